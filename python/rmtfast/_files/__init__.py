@@ -1,0 +1,1 @@
+"""Reading and writing files: data sets, versioned archives, atomic output."""

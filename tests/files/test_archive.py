@@ -1,0 +1,93 @@
+import io
+import os
+import zipfile
+
+import numpy as np
+import pytest
+
+from rmtfast._files import refusal
+from rmtfast._files.archive import load_archive, save_archive
+
+ARRAYS = {
+    "means": np.asfortranarray(np.arange(6.0).reshape(2, 3)),
+    "file": np.array(["a", "bé"]),
+    "count": np.array(7),
+    "empty": np.zeros((0, 4), np.float32),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    save_archive(tmp_path / "saved.bin", "mixture", 2, ARRAYS)
+    return tmp_path / "saved.bin"
+
+
+def refusal_of(path, kind="mixture", newest_version=2):
+    with pytest.raises(ValueError) as caught:
+        load_archive(path, kind, newest_version)
+    message = str(caught.value)
+    assert message.startswith(f"{path}: ") and "\n" not in message
+    return message
+
+
+def add_member(path, contents, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path, "a", compression) as archive:
+        archive.writestr("extra.npy", contents)
+
+
+def npy_header(shape, descr="<f8"):
+    stream = io.BytesIO()
+    fields = {"descr": descr, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(stream, fields)
+    return stream.getvalue()
+
+
+def test_round_trip_at_exactly_the_given_path(saved):
+    version, arrays = load_archive(saved, "mixture", 3)
+    assert os.listdir(saved.parent) == ["saved.bin"]
+    assert version == 2 and list(arrays) == list(ARRAYS)
+    with np.load(saved) as by_numpy:
+        for name, array in ARRAYS.items():
+            np.testing.assert_array_equal(arrays[name], array, strict=True)
+            np.testing.assert_array_equal(by_numpy[name], array, strict=True)
+
+
+def test_objects_are_not_saved_and_the_old_file_stays(saved):
+    with pytest.raises(ValueError, match="labels has type object"):
+        save_archive(saved, "mixture", 1, {"labels": np.array([None])})
+    assert load_archive(saved, "mixture", 2)[0] == 2
+
+
+def test_wrong_kind_and_newer_version(saved):
+    assert "saved mixture, not a moments" in refusal_of(saved, kind="moments")
+    assert "version 2" in refusal_of(saved, newest_version=1)
+
+
+def test_other_files(tmp_path):
+    np.savez(tmp_path / "plain.npz", x=1)
+    np.save(tmp_path / "plain.npy", 1)
+    for name in ("plain.npz", "plain.npy"):
+        assert "not a saved mixture" in refusal_of(tmp_path / name)
+
+
+def test_every_truncation(saved):
+    whole = saved.read_bytes()
+    for length in range(0, len(whole), 7):
+        saved.write_bytes(whole[:length])
+        refusal_of(saved)
+
+
+def test_a_header_that_claims_terabytes(saved):
+    add_member(saved, npy_header((10**6, 10**6)) + bytes(64))
+    assert "8.0 TB" in refusal_of(saved)
+
+
+def test_a_pickle(saved):
+    add_member(saved, npy_header((1,), "|O") + bytes(8))
+    assert "pickled" in refusal_of(saved)
+
+
+def test_a_zip_bomb(saved, monkeypatch):
+    monkeypatch.setattr(refusal, "FREE_BYTES", 1 << 20)
+    add_member(saved, npy_header((10**6,)) + bytes(8 * 10**6), zipfile.ZIP_DEFLATED)
+    assert "would expand" in refusal_of(saved)
