@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from . import _runtime  # noqa: F401  (connects the core to BLAS)
 from ._errors import AccuracyWarning, ConvergenceError
 
 _HOMES = {

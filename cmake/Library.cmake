@@ -1,0 +1,5 @@
+find_package(LAPACK REQUIRED)
+add_library(rmtfast $<TARGET_OBJECTS:rmtfast_objects>)
+add_library(rmtfast::rmtfast ALIAS rmtfast)
+target_include_directories(rmtfast PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>)
+target_link_libraries(rmtfast PUBLIC Eigen3::Eigen PRIVATE LAPACK::LAPACK Threads::Threads)

@@ -1,0 +1,238 @@
+#include "linalg/lapack.hpp"
+
+#include "linalg/checks.hpp"
+#include "linalg/parallel.hpp"
+#include "linalg/routine.hpp"
+
+namespace rmtfast::linalg {
+namespace {
+
+// Above this order a triangular factorisation goes by halves, so that it can be cancelled.
+constexpr Index kUninterruptedOrder = 3072;
+
+template <class T>
+Index stride_of(View<T> A) {
+  if (!column_major(A)) throw std::logic_error("rmtfast: LAPACK needs a column-major matrix");
+  return leading(A);
+}
+
+void require_success(int info, const char* routine) {
+  if (info != 0) throw std::runtime_error(join("LAPACK's ", routine, " failed with info = ", info));
+}
+
+// Runs routine(work, size) twice: to ask for the workspace size, and with it.
+template <class T, class Routine>
+void with_workspace(Routine routine) {
+  T size{};
+  routine(&size, Index{-1});
+  VectorOf<T> work(std::max<Index>(1, static_cast<Index>(std::real(size))));
+  routine(work.data(), work.size());
+}
+
+// Runs body(first, count) over strips of `extent` short enough to cancel between.
+template <class Body>
+void by_strips(Index extent, Body body) {
+  constexpr Index strip = 1024;
+  for (Index first = 0; first < extent; first += strip) {
+    body(first, std::min(strip, extent - first));
+    checkpoint();
+  }
+}
+
+}  // namespace
+
+template <class T>
+bool cholesky(Out<T> A) {
+  const Index p = A.rows();
+  if (p > kUninterruptedOrder) {
+    const Index head = p / 2, tail = p - head;
+    const View<T> top = A.block(0, 0, head, head), side = A.block(head, 0, tail, head),
+                  corner = A.block(head, head, tail, tail);
+    if (!cholesky<T>(top)) return false;
+    by_strips(tail, [&](Index first, Index count) {
+      trsm<T>(Triangle::lower, top, side.middleRows(first, count).transpose());
+    });
+    by_strips(head, [&](Index first, Index count) {
+      syrk<T>(-1, side.middleCols(first, count), 1, corner);
+    });
+    return cholesky<T>(corner);
+  }
+  int info = 0;
+  call(pick<T>(blas_table().spotrf, blas_table().dpotrf), 'L', p, A.data(), stride_of(A), &info);
+  // OpenBLAS's POTRF lets NaN through.
+  for (Index j = 0; info == 0 && j < p; ++j) info = !std::isfinite(A(j, j));
+  return info == 0;
+}
+
+template <class T>
+void cholesky_solve(In<T> L, Out<T> B) {
+  trsm<T>(Triangle::lower, L, B);
+  trsm<T>(Triangle::upper, L.transpose(), B);
+}
+
+// [A 0; B C]⁻¹ = [A⁻¹ 0; −C⁻¹BA⁻¹ C⁻¹]. By halves, nearly all of the work is large TRMMs.
+template <class T>
+void invert_lower(Out<T> L) {
+  const Index p = L.rows();
+  if (p <= 128) {
+    int info = 0;
+    call(pick<T>(blas_table().strtri, blas_table().dtrtri), 'L', 'N', p, L.data(), stride_of(L),
+         &info);
+    return require_success(info, "TRTRI");
+  }
+  const Index head = p / 32 * 16, tail = p - head;
+  const View<T> top = L.block(0, 0, head, head), side = L.block(head, 0, tail, head),
+                corner = L.block(head, head, tail, tail);
+  invert_lower<T>(top);
+  invert_lower<T>(corner);
+  by_strips(tail, [&](Index first, Index count) {
+    trmm<T>(Triangle::upper, top.transpose(), side.middleRows(first, count).transpose());
+  });
+  by_strips(head, [&](Index first, Index count) {
+    trmm<T>(Triangle::lower, corner, side.middleCols(first, count));
+  });
+  for (Index j = 0; j < head; ++j)
+    for (Index i = 0; i < tail; ++i) side(i, j) = -side(i, j);
+}
+
+template <class T>
+void cholesky_inverse(Out<T> L) {
+  invert_lower<T>(L);
+  int info = 0;
+  call(pick<T>(blas_table().slauum, blas_table().dlauum), 'L', L.rows(), L.data(), stride_of(L),
+       &info);
+  mirror_lower<T>(L);
+}
+
+template <class T>
+bool solve(MatrixOf<Value<T>> A, Out<T> B) {
+  if (B.size() == 0) return true;
+  const BlasTable& t = blas_table();
+  const Index p = A.rows();
+  std::vector<int> pivots(p);
+  int info = 0;
+  call(pick<T>(nullptr, t.dgetrf, t.zgetrf), p, p, A.data(), p, pivots.data(), &info);
+  if (info != 0) return false;
+  call(pick<T>(nullptr, t.dgetrs, t.zgetrs), 'N', p, B.cols(), A.data(), p, pivots.data(), B.data(),
+       stride_of(B), &info);
+  return B.eigen().allFinite();
+}
+
+template <class T>
+bool invert(Out<T> A) {
+  if (A.size() == 0) return true;
+  const BlasTable& t = blas_table();
+  const Index p = A.rows(), ld = stride_of(A);
+  std::vector<int> pivots(p);
+  int info = 0;
+  call(pick<T>(nullptr, t.dgetrf, t.zgetrf), p, p, A.data(), ld, pivots.data(), &info);
+  if (info != 0) return false;
+  with_workspace<T>([&](T* work, Index size) {
+    call(pick<T>(nullptr, t.dgetri, t.zgetri), p, A.data(), ld, pivots.data(), work, size, &info);
+  });
+  return info == 0 && A.eigen().allFinite();
+}
+
+Vector symmetric_eigen(View<double> A, bool vectors) {
+  const Index p = A.rows();
+  Vector values(p);
+  std::vector<int> integers(3 + 5 * p);
+  int info = 0;
+  with_workspace<double>([&](double* work, Index size) {
+    call(blas_table().dsyevd, vectors ? 'V' : 'N', 'L', p, A.data(), stride_of(A), values.data(),
+         work, size, integers.data(), 3 + 5 * p, &info);
+  });
+  require_success(info, "SYEVD");
+  return values;
+}
+
+Vector tridiagonal_eigenvalues(Vector diagonal, Vector off_diagonal) {
+  int info = 0;
+  call(blas_table().dsterf, diagonal.size(), diagonal.data(), off_diagonal.data(), &info);
+  require_success(info, "STERF");
+  return diagonal;
+}
+
+VectorOf<Complex> eigenvalues(Matrix A) {
+  if (!A.allFinite()) throw std::runtime_error("eigenvalues of a matrix that is not finite");
+  const Index p = A.rows();
+  Vector real(p), imaginary(p);
+  double unused = 0;
+  int info = 0;
+  with_workspace<double>([&](double* work, Index size) {
+    call(blas_table().dgeev, 'N', 'N', p, A.data(), std::max<Index>(1, p), real.data(),
+         imaginary.data(), &unused, 1, &unused, 1, work, size, &info);
+  });
+  require_success(info, "GEEV");
+  VectorOf<Complex> values(p);
+  for (Index i = 0; i < p; ++i) values[i] = {real[i], imaginary[i]};
+  return values;
+}
+
+Matrix semidefinite_factor(Matrix A) {
+  const Index p = A.rows();
+  std::vector<int> pivots(p);
+  Vector work(2 * p);
+  int rank = 0, info = 0;
+  call(blas_table().dpstrf, 'L', p, A.data(), std::max<Index>(1, p), pivots.data(), &rank, -1.0,
+       work.data(), &info);
+  Matrix F = Matrix::Zero(p, rank);
+  for (Index j = 0; j < rank; ++j)
+    for (Index i = j; i < p; ++i) F(pivots[i] - 1, j) = A(i, j);
+  return F;
+}
+
+void orthonormalise(View<double> A) {
+  const Index m = A.rows(), r = A.cols(), ld = stride_of(A);
+  Vector tau(r);
+  int info = 0;
+  with_workspace<double>([&](double* work, Index size) {
+    call(blas_table().dgeqrf, m, r, A.data(), ld, tau.data(), work, size, &info);
+  });
+  const Vector diagonal = A.eigen().diagonal();
+  with_workspace<double>([&](double* work, Index size) {
+    call(blas_table().dorgqr, m, r, r, A.data(), ld, tau.data(), work, size, &info);
+  });
+  require_success(info, "ORGQR");
+  for (Index j = 0; j < r; ++j)
+    if (diagonal[j] < 0) A.eigen().col(j) *= -1;
+}
+
+void append_rows_to_qr(View<double> R, View<double> rows) {
+  if (rows.size() == 0) return;
+  const Index p = R.cols(), block = std::min<Index>(64, p);
+  Matrix reflectors(block, p), work(block, p);
+  int info = 0;
+  call(blas_table().dtpqrt, rows.rows(), p, 0, block, R.data(), stride_of(R), rows.data(),
+       stride_of(rows), reflectors.data(), block, work.data(), &info);
+  require_success(info, "TPQRT");
+}
+
+Svd svd(Matrix A) {
+  const Index m = A.rows(), p = A.cols(), r = std::min(m, p);
+  Svd result{Matrix(m, r), Matrix(r, p), Vector(r)};
+  if (r == 0) return result;
+  std::vector<int> integers(8 * r);
+  int info = 0;
+  with_workspace<double>([&](double* work, Index size) {
+    call(blas_table().dgesdd, 'S', m, p, A.data(), m, result.values.data(), result.U.data(), m,
+         result.Vt.data(), r, work, size, integers.data(), &info);
+  });
+  require_success(info, "GESDD");
+  return result;
+}
+
+#define RMTFAST_INSTANTIATE(T)                    \
+  template bool cholesky<T>(Out<T>);              \
+  template void cholesky_solve<T>(In<T>, Out<T>); \
+  template void invert_lower<T>(Out<T>);          \
+  template void cholesky_inverse<T>(Out<T>);
+RMTFAST_INSTANTIATE(float)
+RMTFAST_INSTANTIATE(double)
+#undef RMTFAST_INSTANTIATE
+template bool solve<double>(Matrix, Out<double>);
+template bool solve<Complex>(MatrixOf<Complex>, Out<Complex>);
+template bool invert<double>(Out<double>);
+template bool invert<Complex>(Out<Complex>);
+
+}  // namespace rmtfast::linalg

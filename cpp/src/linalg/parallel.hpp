@@ -1,0 +1,36 @@
+// Threads, progress and cancellation inside the core, under the caller's ScopedExecution.
+#pragma once
+
+#include <functional>
+
+#include "rmtfast/types.hpp"
+
+namespace rmtfast {
+
+// Threads for our own loops; 1 inside a parallel_for.
+int thread_count();
+
+// Runs body(begin, end) over chunks of [0, count), each `grain` long but the last. The chunks do
+// not depend on the thread count. Starting a thread costs about 50 µs, so a chunk should take at
+// least that. Threads live only for the call, which keeps fork safe. An exception stops the loop
+// and is rethrown. Large BLAS calls thread themselves and do not belong in the body.
+void parallel_for(Index count, Index grain, const std::function<void(Index, Index)>& body);
+
+// Lets the caller cancel, by an exception. Long loops call this at least once a second.
+void checkpoint();
+
+// Reports a named stage of `total` steps, and is a checkpoint. Only the outermost stage shows.
+class Progress {
+ public:
+  Progress(const char* stage, Index total);
+  ~Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  void advance(Index steps = 1);
+
+ private:
+  const char* stage_;
+  Index done_ = 0, total_;
+};
+
+}  // namespace rmtfast

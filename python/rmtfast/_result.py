@@ -1,0 +1,96 @@
+"""What all results share: they are immutable, picklable, and print a summary."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._errors import ConvergenceError, warn_accuracy
+
+PICKLE_VERSION = 1
+
+
+class Versioned:
+    """Pickles its attributes with a format version, and makes its arrays read-only.
+
+    Attributes named in `_transient`, such as handles on core objects, are left out of a pickle;
+    make them cached properties that rebuild themselves from the others.
+    """
+
+    _transient: tuple[str, ...] = ()
+
+    def _lock_arrays(self) -> None:
+        # A view is locked, not the array itself, which may be the caller's.
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray) and value.flags.writeable:
+                vars(self)[name] = view = value.view()
+                view.flags.writeable = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = {name: value for name, value in vars(self).items() if name not in self._transient}
+        return {"format_version": PICKLE_VERSION, "attributes": kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format_version"] > PICKLE_VERSION:
+            raise ValueError(
+                f"this {type(self).__name__} was pickled in format {state['format_version']}, but "
+                f"this rmtfast reads up to {PICKLE_VERSION}: upgrade rmtfast"
+            )
+        vars(self).update(state["attributes"])
+        self._lock_arrays()
+
+
+class Result(Versioned):
+    """Base of the `@dataclass(frozen=True, eq=False, repr=False)` result types."""
+
+    def __post_init__(self) -> None:
+        self._lock_arrays()
+
+
+@dataclass(frozen=True)
+class Report:
+    """How a solver ended. `warnings` repeats the text of each AccuracyWarning."""
+
+    converged: bool
+    iterations: int
+    residual: float
+    message: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+def checked_report(report: _core.Report, strict: bool = True) -> Report:
+    """Issue the core's warnings. No convergence is an error, or a warning if not `strict`."""
+    if not report.converged:
+        if strict:
+            raise ConvergenceError(f"{report.message}; pass strict=False to see the last iterate")
+        warn_accuracy(report.message)
+    warn_accuracy(report.warnings)
+    return Report(
+        report.converged, report.iterations, report.residual, report.message, tuple(report.warnings)
+    )
+
+
+def per_z(values: Any, scalar: bool) -> Any:
+    """Drop the leading z axis when z was a scalar."""
+    return values[0] if scalar else values
+
+
+def format_table(columns: Mapping[str, Sequence[Any] | Any], most_rows: int = 12) -> str:
+    """Right-aligned columns under their names. A long table shows evenly spaced rows."""
+    values = [np.atleast_1d(column) for column in columns.values()]
+    count = len(values[0])
+    shown = np.unique(np.linspace(0, count - 1, min(count, most_rows)).round().astype(int))
+    cells = [
+        [name, *(f"{x:.4g}" if isinstance(x, np.inexact) else str(x) for x in column[shown])]
+        for name, column in zip(columns, values, strict=True)
+    ]
+    widths = [max(map(len, column)) for column in cells]
+    lines = [
+        "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True))
+        for row in zip(*cells, strict=True)
+    ]
+    if len(shown) < count:
+        lines.append(f"({len(shown)} of {count} rows)")
+    return "\n".join(lines)
