@@ -11,7 +11,7 @@ from .atomic import atomic_write
 from .npy import ZIP_MAGICS, Npz
 from .refusal import naming
 
-_KIND = "rmtfast_kind"
+KIND = "rmtfast_kind"
 _VERSION = "format_version"
 
 
@@ -19,13 +19,13 @@ def save_archive(
     path: str | os.PathLike[str], kind: str, version: int, arrays: Mapping[str, ArrayLike]
 ) -> None:
     """Write `arrays` (numbers or text) atomically to exactly `path`; no suffix is added."""
-    if reserved := sorted({_KIND, _VERSION} & arrays.keys()):
+    if reserved := sorted({KIND, _VERSION} & arrays.keys()):
         raise ValueError(f"arrays must not use the reserved names {reserved}")
     members = {name: np.asarray(value) for name, value in arrays.items()}
     for name, array in members.items():
         if array.dtype.kind not in "biufcSU":
             raise ValueError(f"{name} has type {array.dtype}; only numbers and text can be saved")
-    members = {_KIND: np.asarray(kind), _VERSION: np.asarray(version), **members}
+    members = {KIND: np.asarray(kind), _VERSION: np.asarray(version), **members}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in members.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
@@ -44,16 +44,16 @@ def load_archive(
         if file.read(4) not in ZIP_MAGICS:
             raise ValueError(f"is not a saved {kind}: not an .npz file")
         archive = Npz(file)
-        if not {_KIND, _VERSION} <= set(archive.names):
-            raise ValueError(f"is not a saved {kind}: it lacks {_KIND!r} or {_VERSION!r}")
-        found, version = archive.read(_KIND), archive.read(_VERSION)
+        if not {KIND, _VERSION} <= set(archive.names):
+            raise ValueError(f"is not a saved {kind}: it lacks {KIND!r} or {_VERSION!r}")
+        found, version = archive.read(KIND), archive.read(_VERSION)
         if (
             found.shape
             or found.dtype.kind != "U"
             or version.shape
             or version.dtype.kind not in "iu"
         ):
-            raise ValueError(f"is damaged: {_KIND!r} must be a string and {_VERSION!r} an integer")
+            raise ValueError(f"is damaged: {KIND!r} must be a string and {_VERSION!r} an integer")
         if found.item() != kind:
             raise ValueError(f"holds a saved {found.item()[:40]}, not a {kind}")
         if version < 1:
@@ -63,5 +63,5 @@ def load_archive(
                 f"has format version {version}, and this rmtfast reads up to {newest_version}; "
                 "upgrade rmtfast"
             )
-        names = [name for name in archive.names if name not in (_KIND, _VERSION)]
+        names = [name for name in archive.names if name not in (KIND, _VERSION)]
         return int(version), {name: archive.read(name) for name in names}

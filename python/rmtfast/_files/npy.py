@@ -49,7 +49,7 @@ def read_npy_header(stream: IO[bytes]) -> Layout:
 class Npz:
     """The arrays of an open .npz, by name. Nothing is read until it is asked for."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], size_on_disk: int | None = None) -> None:
         self._file = file
         self._size = file.seek(0, os.SEEK_END)
         try:
@@ -58,11 +58,13 @@ class Npz:
             raise zipfile.BadZipFile(error) from error
         members = [m for m in self._zip.infolist() if m.filename.endswith(".npy")]
         self._members = {member.filename.removesuffix(".npy"): member for member in members}
+        if not members:
+            raise ValueError("is a zip file with no arrays; unpack it, or save a workbook as CSV")
         if len(self._members) < len(members):
             raise ValueError("holds two arrays of one name")
         for member in members:
             self._check_member(member)
-        check_expansion(sum(member.file_size for member in members), self._size)
+        check_expansion(sum(member.file_size for member in members), size_on_disk or self._size)
 
     @property
     def names(self) -> list[str]:

@@ -4,12 +4,12 @@ import gzip
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 # A compressed file may expand to FREE_BYTES whatever its size, and further only to MAX_RATIO
 # times its size. Deflate reaches about 1,030 on constant bytes; MNIST's images reach 5.
-FREE_BYTES = 256 << 20
+FREE_BYTES = 256 * 10**6
 MAX_RATIO = 100
 
 
@@ -39,6 +39,20 @@ def one_line(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def quote(text: object) -> str:
+    """A value from a file as a message shows it: quoted, escaped and short."""
+    text = str(text)
+    return repr(text if len(text) <= 40 else text[:39] + "…")
+
+
+def quote_all(texts: Sequence[object]) -> str:
+    """A short list of values from a file."""
+    shown = list(map(quote, texts if len(texts) <= 12 else [*texts[:8], *texts[-3:]]))
+    if len(texts) > 12:
+        shown.insert(8, f"({len(texts) - 11:,} more)")
+    return ", ".join(shown)
+
+
 def format_bytes(count: int) -> str:
     """A size such as '3.2 GB'."""
     if count >= 10**18:
@@ -58,7 +72,7 @@ def check_expansion(expanded: int, compressed: int) -> None:
     """Refuse a decompression bomb, or a header that claims as much."""
     if expanded > expansion_limit(compressed):
         raise ValueError(
-            f"would expand from {format_bytes(compressed)} to {format_bytes(expanded)}, over the "
-            f"limit of {format_bytes(expansion_limit(compressed))}; "
+            f"would expand from {format_bytes(compressed)} to {format_bytes(expanded)} or more, "
+            f"over the limit of {format_bytes(expansion_limit(compressed))}; "
             "if the file is sound, store it uncompressed"
         )

@@ -1,0 +1,236 @@
+"""One column of a table or a labels file, turned into numbers or labels or refused by row."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..refusal import quote
+from .numerals import MARK_NAMES, Numeral, parse_numeral
+
+_MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "<na>", "\\n", "?", ".", "#n/a", "#div/0!"}
+    | {"#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+# These can be classes ("+" and "-", "none" and "mild"), so they are missing only among numbers.
+_MISSING_NUMBERS = _MISSING | {"none", "-", "--", "–", "—", "missing"}
+_TRUTH = {"true": 1.0, "false": 0.0}
+_INVISIBLE = str.maketrans("", "", "\u200b\u200e\u200f\u2060")
+
+
+def clean(text: str) -> str:
+    """A cell without surrounding space or invisible marks, its accents composed."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return text.strip()
+
+
+def fold(text: str) -> str:
+    """The form in which names are compared: neither letter case nor spacing counts."""
+    return " ".join(clean(text).casefold().split())
+
+
+@dataclass
+class Column:
+    """`cells` are numbers (NaN where missing), or cleaned strings in an object array.
+
+    name: None for the lines of a labels file.
+    rows: each cell's row as the user sees it.
+    """
+
+    name: str | None
+    cells: np.ndarray
+    rows: np.ndarray
+
+    @property
+    def is_text(self) -> bool:
+        return self.cells.dtype == object
+
+    @cached_property
+    def numerals(self) -> dict[str, Numeral | None]:
+        """Each distinct string, in order of appearance, and the number that it spells."""
+        return {text: parse_numeral(text) for text in dict.fromkeys(self.cells)}
+
+    @cached_property
+    def marks(self) -> dict[str, str]:
+        """The decimal marks that some cell proves, each with the first such cell."""
+        if not self.is_text:
+            return {}
+        proofs: dict[str, str] = {}
+        for text, numeral in self.numerals.items():
+            if numeral and len(numeral.values) == 1:
+                proofs.setdefault(next(iter(numeral.values)), text)
+        return proofs
+
+    def first(self, condition: Callable[[str], object]) -> str | None:
+        """The first string that meets a condition."""
+        return next((text for text in self.numerals if condition(text)), None)
+
+    def row_of(self, text: str) -> int:
+        return int(self.rows[np.argmax(self.cells == text)])
+
+    def error(self, row: int, problem: str) -> ValueError:
+        place = f"line {row}" if self.name is None else f"row {row}, column {quote(self.name)}"
+        return ValueError(f"{place}: {problem}")
+
+
+@dataclass(frozen=True)
+class DecimalRule:
+    """How '1.500' and '1,500' are read where their own column does not tell.
+
+    given: the user's choice, which every cell must follow.
+    proven: the marks that other cells of the file prove.
+    usual_point: whether '1.500' is 1.5 when nothing proves otherwise.
+    """
+
+    given: str | None
+    proven: frozenset[str]
+    usual_point: bool
+
+    @classmethod
+    def of(
+        cls, columns: Iterable[Column], given: str | None, usual_point: bool, proven: str = ""
+    ) -> "DecimalRule":
+        marks = frozenset(proven).union(*(column.marks for column in columns))
+        return cls(given, marks, usual_point)
+
+    def mark(self, column: Column) -> str:
+        if self.given:
+            for mark, text in column.marks.items():
+                if mark != self.given:
+                    problem = f"{quote(text)} is not a number under --decimal {self.given!r}"
+                    raise column.error(column.row_of(text), problem)
+            return self.given
+        if len(column.marks) == 2:
+            earlier, later = column.marks.values()
+            raise column.error(
+                column.row_of(later),
+                f"{quote(later)} has another decimal mark than {quote(earlier)} in row "
+                f"{column.row_of(earlier)}; use one mark throughout",
+            )
+        if column.marks:
+            return next(iter(column.marks))
+        unclear = [text for text, number in column.numerals.items() if number and number.ambiguous]
+        if not unclear:
+            return "."
+        if len(self.proven) == 1:
+            return next(iter(self.proven))
+        if self.usual_point and not self.proven and not any("," in text for text in unclear):
+            return "."
+        raise column.error(
+            column.row_of(unclear[0]),
+            f"{quote(unclear[0])} may have a decimal mark or a thousands separator; "
+            "give the decimal mark with --decimal . or --decimal ,",
+        )
+
+
+def to_numbers(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> np.ndarray:
+    """The column as finite float64. `remedy` ends the message for a cell that is no number."""
+    values = _parse(column, rule, notes, remedy) if column.is_text else column.cells.astype(float)
+    if (bad := np.flatnonzero(~np.isfinite(values))).size:
+        row = column.rows[bad[0]]
+        if np.isinf(values[bad[0]]):
+            raise column.error(row, f"the value is infinite; correct it, {remedy}")
+        count = f" ({bad.size:,} in the column)" if bad.size > 1 else ""
+        raise column.error(row, f"the value is missing{count}; fill it in, {remedy}")
+    return values
+
+
+def to_labels(column: Column, rule: DecimalRule, notes: list[str]) -> np.ndarray:
+    """The column as int64 if all are whole numbers, float64 if numbers, and else strings."""
+    remedy = "or delete the row"
+    if column.cells.dtype.kind in "iu":
+        return column.cells
+    if column.is_text and not _holds_numbers(column):
+        return _text_labels(column, notes, remedy)
+    values = to_numbers(column, rule, notes, remedy)
+    if np.abs(values).max() < 2**53:
+        return values.astype(np.int64) if (values == np.rint(values)).all() else values
+    if column.is_text and all(map(str.isdigit, column.numerals)):  # codes that float64 would merge
+        return _text_labels(column, notes, remedy)
+    return values
+
+
+def _holds_numbers(column: Column) -> bool:
+    """Whether labels are numbers, perhaps mistyped, and not names of which some look numeric."""
+    words = [text for text, numeral in column.numerals.items() if numeral is None]
+    if all(text.casefold() in _MISSING_NUMBERS for text in words):
+        return len(words) < len(column.numerals)
+    # Classes such as 1, 2 and '3+' recur; a slip of the hand, or a row of totals, does not.
+    numbers = len(column.numerals) - len(words)
+    strays = sum(column.numerals[text] is None for text in column.cells)
+    return numbers > len(words) and (strays == len(words) or numbers > 20)
+
+
+def _parse(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> np.ndarray:
+    what = "the labels" if column.name is None else f"column {quote(column.name)}"
+    numerals = {text: numeral for text, numeral in column.numerals.items() if numeral}
+    values: dict[str, float] = {}
+    for text in (text for text in column.numerals if text not in numerals):
+        word = text.casefold()
+        if word in _MISSING_NUMBERS:
+            values[text] = np.nan
+        elif word.lstrip("+-") in ("inf", "infinity"):
+            values[text] = np.inf
+        elif word in _TRUTH and not numerals:
+            values[text] = _TRUTH[word]
+        else:
+            advice = "correct it" if numerals else "encode the column as numbers"
+            raise column.error(
+                column.row_of(text), f"{quote(text)} is text, not a number; {advice}, {remedy}"
+            )
+    if not numerals:
+        notes.append(f"read true and false in {what} as 1 and 0")
+    elif unit := _unit(column, numerals):
+        how = "as fractions" if unit == "%" else f"without the {unit} sign"
+        notes.append(f"read the values in {what} {how}")
+    mark = rule.mark(column)
+    if mark == "," and any("," in text for text in numerals):
+        notes.append(f"read numbers with a decimal {MARK_NAMES[mark]}")
+    if grouped := next((text for text, n in numerals.items() if n.is_grouped(mark)), None):
+        notes.append(f"read {quote(grouped)} in {what} as {numerals[grouped].values[mark]:.15g}")
+    values.update((text, numeral.values[mark]) for text, numeral in numerals.items())
+    return np.fromiter(map(values.__getitem__, column.cells), float, len(column.cells))
+
+
+def _unit(column: Column, numerals: dict[str, Numeral]) -> str:
+    """The sign that all of a column's numbers carry; zero may go without."""
+    nonzero = [text for text, numeral in numerals.items() if any(numeral.values.values())]
+    for text in nonzero:
+        if numerals[text].unit != numerals[nonzero[0]].unit:
+            raise column.error(
+                column.row_of(text),
+                f"{quote(text)} is not in the unit of {quote(nonzero[0])} in row "
+                f"{column.row_of(nonzero[0])}; write all in one unit",
+            )
+    return numerals[nonzero[0]].unit if nonzero else ""
+
+
+def _text_labels(column: Column, notes: list[str], remedy: str) -> np.ndarray:
+    if (text := column.first(lambda text: text.casefold() in _MISSING)) is not None:
+        problem = f"{quote(text)} marks a missing label; fill it in, rename the class if it is one,"
+        raise column.error(
+            column.row_of(text),
+            f"{problem if text else 'the label is missing; fill it in,'} {remedy}",
+        )
+    if text := column.first(lambda text: "\n" in text):
+        problem = f"the label {quote(text)} spans lines; look for a stray quotation mark"
+        raise column.error(column.row_of(text), problem)
+    _check_spellings(column, list(column.numerals))
+    if any(column.numerals.values()):
+        notes.append("read all the labels as names of classes, though some are numbers")
+    return column.cells.astype(str)
+
+
+def _check_spellings(column: Column, labels: Sequence[str]) -> None:
+    seen: dict[str, str] = {}
+    for label in labels:
+        earlier = seen.setdefault(fold(label), label)
+        if earlier != label and len(label) > 1:  # single letters, as in handwriting, may differ
+            raise column.error(
+                column.row_of(label),
+                f"the label {quote(label)} differs only in case or spacing from {quote(earlier)} "
+                f"in row {column.row_of(earlier)}; spell them alike, or rename one",
+            )

@@ -1,0 +1,51 @@
+"""A text file with one label on each line."""
+
+import re
+
+import numpy as np
+
+from ..refusal import quote
+from .columns import Column, DecimalRule, clean, fold, to_labels
+from .numerals import parse_numeral
+
+_HEADINGS = frozenset({"y", "label", "labels", "target", "targets", "class", "classes"})
+_SEPARATORS = re.compile(r"[,;\t|]|\d +[-+.\d]")
+
+
+def read_label_lines(text: str, count: int, decimal: str | None, notes: list[str]) -> np.ndarray:
+    """The labels in `text`, where `count` are expected: one line more may be a heading."""
+    cells = np.array([_unquote(clean(line)) for line in text.split("\n")], object)
+    filled = np.flatnonzero(cells != "")
+    if not filled.size:
+        raise ValueError("holds no labels")
+    # An empty line among the labels is a missing one, unless the count shows it to be spacing.
+    kept = np.arange(filled[0], filled[-1] + 1)
+    headed = _is_heading(cells[filled], count, len(kept))
+    if len(filled) - headed == count and len(filled) < len(kept):
+        notes.append("skipped the empty lines among the labels")
+        kept = filled
+    if headed:
+        notes.append(f"took {quote(cells[kept[0]])} for the heading of the labels")
+        kept = kept[1:]
+    column = Column(None, cells[kept], kept + 1)
+    distinct = column.numerals
+    if len(distinct) > len(kept) / 2 and all(
+        numeral is None and _SEPARATORS.search(line) for line, numeral in distinct.items()
+    ):
+        raise ValueError("has several columns; name the one that holds the labels with --target")
+    return to_labels(column, DecimalRule.of([column], decimal, usual_point=True), notes)
+
+
+def _unquote(line: str) -> str:
+    if len(line) >= 2 and line[0] == line[-1] == '"':
+        return clean(line[1:-1].replace('""', '"'))
+    return line
+
+
+def _is_heading(lines: np.ndarray, count: int, span: int) -> bool:
+    first, rest = lines[0], lines[1:]
+    if not len(rest) or first in rest:
+        return False
+    if fold(first) in _HEADINGS and len(first) > 1:
+        return True
+    return count + 1 in (len(lines), span) and len(lines) != count and not parse_numeral(first)

@@ -1,0 +1,61 @@
+"""Text from bytes, in the encodings that editors and spreadsheets save."""
+
+import codecs
+import re
+
+from ..source import Source
+
+# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_SNIFFED_BYTES = 4096
+_CONTROL_CODE = re.compile("[\x00-\x08\x0e-\x1f]")
+_NOT_TEXT = "is not .npy, .npz, IDX, Parquet or text"
+
+
+def read_text(source: Source, notes: list[str]) -> str:
+    """The whole file, without a byte-order mark and with \\n at the end of each line."""
+    start = source.stream.read(_SNIFFED_BYTES)
+    encoding = _declared_encoding(start)
+    # Ctrl-Z ends files from old Windows programs.
+    if _CONTROL_CODE.search(start.decode(encoding or "latin-1", "ignore").rstrip("\x1a")):
+        raise ValueError(_NOT_TEXT)
+    data = source.seekable().read()
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        if encoding:
+            raise ValueError(f"is not valid {encoding.upper()} at byte {error.start:,}") from error
+        text = _decode_windows(data)
+        notes.append("read the text as Windows-1252, since it is not UTF-8")
+    if "\0" in text:
+        raise ValueError(f"{_NOT_TEXT}: it has zero bytes")
+    # Python's csv module on Windows writes \r\r\n unless told otherwise.
+    for line_end in ("\r\r\n", "\r\n", "\r"):
+        text = text.replace(line_end, "\n")
+    return text.replace("\ufeff", "").rstrip("\x1a")
+
+
+def _declared_encoding(start: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if start.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows as a zero in every other byte of digits and separators.
+    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[0::2])):
+        if high_bytes.count(0) > len(high_bytes) / 2:
+            return encoding
+    return None
+
+
+def _decode_windows(data: bytes) -> str:
+    try:
+        return data.decode("cp1252")
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"is neither UTF-8 nor Windows-1252 (byte {error.start:,}); save it as UTF-8"
+        ) from error
