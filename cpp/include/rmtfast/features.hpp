@@ -1,0 +1,19 @@
+// A layer's features of a sample, computed block by block and never stored.
+#pragma once
+
+#include "rmtfast/data.hpp"
+#include "rmtfast/layer.hpp"
+
+namespace rmtfast {
+
+// The layer sees (s − centre)/scale, entry by entry. An empty vector is skipped.
+struct InputScaling {
+  Vector centre, scale;
+};
+
+// The n × layer.features() matrix with rows σ(Ws + b), for the rows s of `inputs`. Every read
+// computes its block afresh, and may come from any thread; call to_matrix() to store them all.
+// A read that meets a NaN or an infinity in `inputs` throws std::invalid_argument.
+RMTFAST_API Data features(Layer layer, Data inputs, InputScaling scaling = {});
+
+}  // namespace rmtfast
