@@ -64,7 +64,7 @@ class TailBound(Result):
         """A distance from the centre within which Z lies with at least this probability."""
         level = as_floats("confidence", confidence)
         if not ((level > 0) & (level < 1)).all():
-            raise ValueError(f"confidence must lie strictly between 0 and 1, but is {confidence}")
+            raise ValueError(f"confidence must lie strictly between 0 and 1, but is {level}")
         return polyval(np.sqrt(math.log(self.constant) - np.log1p(-level)), self.scales)
 
     def moment(self, order: float) -> float:

@@ -1,0 +1,9 @@
+"""Pictures of results. Each function draws on `ax`, or on a new pyplot figure, and returns it.
+
+They need matplotlib, the `plot` extra. Lines are theory or estimates; markers are measurements.
+"""
+
+from ._curves import errors, learning_curve, path, scores
+from ._laws import histogram, spectrum, tails
+
+__all__ = ["errors", "histogram", "learning_curve", "path", "scores", "spectrum", "tails"]

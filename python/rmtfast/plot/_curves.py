@@ -1,0 +1,190 @@
+"""Curves against the regulariser and against the number of samples."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._validation import Floats, as_count
+from ._style import GREY, axes_or_new, colour, finish, line, markers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_Z_LABEL = "regulariser $z$"
+_MSE = "mean squared error"
+
+# For each metric: the label of the axis, and each field that a result may have with its legend.
+_Metrics = Mapping[str, Sequence[tuple[str, Mapping[str, str]]]]
+_PATHS: _Metrics = {
+    "loss": [
+        (_MSE, {"loo_mse": "leave-one-out", "train_mse": "training", "gcv": "GCV"}),
+        ("mean loss", {"alo_loss": "approximate leave-one-out", "train_loss": "training"}),
+    ],
+    "error_rate": [("error rate", {"alo_error_rate": "approximate leave-one-out"})],
+}
+_THEORIES: _Metrics = {
+    "error_rate": [("error rate", {"error_rate": "test", "train_error_rate": "training"})],
+    "loss": [
+        (_MSE, {"test_mse": "test", "train_mse": "training"}),
+        ("mean loss", {"test_loss": "test", "train_loss": "training"}),
+    ],
+}
+_FORECASTS: _Metrics = {
+    "error_rate": [("test error rate", {"error_rate": "error_interval"})],
+    "loss": [(f"test {_MSE}", {"mse": "mse_interval"})],
+}
+
+
+def path(result: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
+    """The result of `ridge_path` or `robust_path` against z, with its best z.
+
+    `metric` is "loss" (the default), or "error_rate" for a classifier's robust path.
+    """
+    ylabel, fields = _choose(_PATHS, metric, result, "ridge_path or robust_path")
+    ax = axes_or_new(ax)
+    z = _sorted_by_z(result, result.z)
+    for series, (name, label) in enumerate(fields.items()):
+        values = _sorted_by_z(result, getattr(result, name))
+        ax.plot(z, values, label=label, zorder=3 - series / 10, **line(series, len(z)))
+    ax.axvline(result.best_z, color=GREY, linewidth=1, label=f"best $z$ = {result.best_z:.3g}")
+    ax.set_xscale("log")
+    # Near p = n the test error can rise by orders of magnitude and flatten its own minimum.
+    estimate = np.ravel(getattr(result, next(iter(fields))))
+    estimate = estimate[np.isfinite(estimate)]
+    if estimate.size and estimate.max() > 30 * estimate.min() > 0:
+        ax.set_yscale("log")
+        ax.set_ylim(estimate.min() / 10, estimate.max() * 2)
+    return finish(ax, _Z_LABEL, ylabel)
+
+
+def errors(
+    theory: Any,
+    simulation: Any = None,
+    *,
+    metric: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The errors that `ridge_theory` or `robust_theory` predicts against z, over `simulate`'s.
+
+    `metric` is "error_rate" (the default where there is one) or "loss". Bars span two standard
+    errors on each side.
+    """
+    ylabel, fields = _choose(_THEORIES, metric, theory, "ridge_theory or robust_theory")
+    ax = axes_or_new(ax)
+    z = _sorted_by_z(theory, theory.z)
+    for series, (name, label) in enumerate(fields.items()):
+        values = _sorted_by_z(theory, getattr(theory, name))
+        ax.plot(z, values, label=f"{label}, theory", **line(series, len(z)))
+        if _has(simulation, name):
+            ax.errorbar(
+                simulation.z,
+                getattr(simulation, name),
+                2 * getattr(simulation.standard_error, name),
+                label=f"{label}, simulation",
+                elinewidth=1,
+                **markers(series),
+            )
+    ax.set_xscale("log")
+    return finish(ax, _Z_LABEL, ylabel)
+
+
+def scores(
+    theory: Any, simulation: Any = None, *, true_class: int = 0, ax: Axes | None = None
+) -> Axes:
+    """The mean of a fresh sample's score against z, in a band of one standard deviation.
+
+    With one output there is a curve for each class. With several there is one for each output, for
+    a sample of the class whose index is `true_class`. Markers and bars show `simulation` likewise.
+    """
+    mean, std, labels, ylabel = _score_curves("theory", theory, true_class)
+    ax = axes_or_new(ax)
+    z = _sorted_by_z(theory, theory.z)
+    for series, label in enumerate(labels):
+        centre, spread = mean[:, series], std[:, series]
+        ax.plot(z, centre, label=label, **line(series, len(z)))
+        ax.fill_between(z, centre - spread, centre + spread, color=colour(series), alpha=0.16, lw=0)
+    if simulation is not None:
+        mean, std, measured, _ = _score_curves("simulation", simulation, true_class)
+        if len(measured) != len(labels):
+            raise ValueError(
+                f"simulation must have the theory's {len(labels)} scores, but has {len(measured)}"
+            )
+        z = _sorted_by_z(simulation, simulation.z)
+        for series in range(len(labels)):
+            ax.errorbar(z, mean[:, series], std[:, series], lw=0.8, capsize=2, **markers(series))
+        ax.plot([], [], label="simulation", **{**markers(0), "color": GREY})
+    ax.set_xscale("log")
+    return finish(ax, _Z_LABEL, ylabel)
+
+
+def learning_curve(forecast: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
+    """The result of `forecast` against the number of samples, in its interval.
+
+    `metric` is "error_rate" (the default where there is one) or "loss".
+    """
+    ylabel, fields = _choose(_FORECASTS, metric, forecast, "forecast")
+    ((name, interval),) = fields.items()
+    ax = axes_or_new(ax)
+    order = np.argsort(np.atleast_1d(forecast.sizes))
+    sizes = np.atleast_1d(forecast.sizes)[order]
+    low, high = np.reshape(getattr(forecast, interval), (-1, 2))[order].T
+    values = np.atleast_1d(getattr(forecast, name))[order]
+    ax.plot(sizes, values, label="forecast", **{**line(0), "marker": "."})
+    ax.fill_between(sizes, low, high, color=colour(0), alpha=0.16, label="interval")
+    ax.set_xscale("log")
+    if len(sizes) <= 8:
+        ax.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
+        ax.set_xticks([], minor=True)
+    return finish(ax, "training samples", ylabel)
+
+
+def _has(result: Any, name: str) -> bool:
+    values = getattr(result, name, None)
+    return values is not None and not np.isnan(values).all()
+
+
+def _choose(
+    metrics: _Metrics, metric: str | None, result: Any, source: str
+) -> tuple[str, dict[str, str]]:
+    """The axis label and the fields that `result` has, for `metric` or the first that it offers."""
+    offered = {
+        name: (ylabel, {field: text for field, text in fields.items() if _has(result, field)})
+        for name, kinds in metrics.items()
+        for ylabel, fields in kinds
+        if _has(result, next(iter(fields)))
+    }
+    if not offered:
+        raise ValueError(f"expected the result of {source}, but got a {type(result).__name__}")
+    if metric is not None and metric not in offered:
+        raise ValueError(f"metric must be one of {list(offered)} here, but is {metric!r}")
+    return offered[metric or next(iter(offered))]
+
+
+def _sorted_by_z(result: Any, values: Any) -> Floats:
+    """A field with a leading axis in ascending z, even where z was a scalar."""
+    if np.ndim(result.z) == 0:
+        return np.asarray(values)[np.newaxis]
+    return np.asarray(values)[np.argsort(result.z)]
+
+
+def _score_curves(name: str, result: Any, true_class: int) -> tuple[Floats, Floats, list[str], str]:
+    """Means and standard deviations as (z, curves), the curves' labels and that of the axis."""
+    if not hasattr(result, "score_mean"):
+        raise ValueError(f"{name} must have a score_mean, but is a {type(result).__name__}")
+    mean = _sorted_by_z(result, result.score_mean)
+    if mean.ndim == 2:
+        std = _sorted_by_z(result, result.score_std)
+    else:
+        std = np.sqrt(np.maximum(np.einsum("zkdd->zkd", _sorted_by_z(result, result.score_cov)), 0))
+    count = mean.shape[1]
+    if as_count("true_class", true_class, 0) >= count:
+        raise ValueError(f"true_class must be below the {count} classes, but is {true_class}")
+    if mean.ndim == 2 or mean.shape[2] == 1:
+        labels = [f"class {index}" for index in range(count)]
+        return mean.reshape(-1, count), std.reshape(-1, count), labels, "score, mean ± s.d."
+    labels = [f"output {output}" for output in range(mean.shape[2])]
+    ylabel = f"score of class {true_class}, mean ± s.d."
+    return mean[:, true_class], std[:, true_class], labels, ylabel
