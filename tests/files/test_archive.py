@@ -1,10 +1,10 @@
-import io
 import os
 import zipfile
 
 import numpy as np
 import pytest
 
+from files.file_bytes import npy_header
 from rmtfast._files import refusal
 from rmtfast._files.archive import load_archive, save_archive
 
@@ -33,13 +33,6 @@ def refusal_of(path, kind="mixture", newest_version=2):
 def add_member(path, contents, compression=zipfile.ZIP_STORED):
     with zipfile.ZipFile(path, "a", compression) as archive:
         archive.writestr("extra.npy", contents)
-
-
-def npy_header(shape, descr="<f8"):
-    stream = io.BytesIO()
-    fields = {"descr": descr, "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(stream, fields)
-    return stream.getvalue()
 
 
 def test_round_trip_at_exactly_the_given_path(saved):

@@ -1,6 +1,7 @@
 """Samples and labels from .npy, .npz and IDX files."""
 
 import math
+import sys
 
 import numpy as np
 
@@ -117,4 +118,7 @@ def _as_labels(array: np.ndarray) -> np.ndarray:
         array = array[:, 0]
     if array.dtype.kind == "S":
         return np.strings.decode(array, "utf-8")
-    return np.array(array, array.dtype.newbyteorder("="))
+    labels = np.array(array, array.dtype.newbyteorder("="), order="C")
+    if labels.dtype.kind == "U" and labels.view(np.uint32).max() > sys.maxunicode:
+        raise ValueError("holds damaged text")
+    return labels

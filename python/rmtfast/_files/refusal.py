@@ -27,6 +27,8 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         yield
     except BadFile:
         raise
+    except UnicodeDecodeError as error:
+        raise BadFile(one_line(f"{os.fspath(path)}: holds damaged text ({error})")) from error
     except ValueError as error:
         raise BadFile(one_line(f"{os.fspath(path)}: {error}")) from error
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:

@@ -1,7 +1,7 @@
 """Tables and text files of labels. Nothing is left out or retyped without a note.
 
-A reader (`delimited`, `parquet`) gives a `Table` of raw cells; `columns` interprets one column;
-`samples` chooses the columns and checks the whole.
+A reader (`delimited`, `parquet`) gives a `Table` of raw cells; `columns` and `labels` interpret
+one column; `samples` chooses the columns and checks the whole.
 """
 
 from .label_lines import read_label_lines

@@ -1,21 +1,22 @@
-"""One column of a table or a labels file, turned into numbers or labels or refused by row."""
+"""One column of a table or a labels file, turned into numbers or refused by row."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ..refusal import quote
-from .numerals import MARK_NAMES, Numeral, parse_numeral
+from .numerals import Numeral, parse_numeral
 
-_MISSING = frozenset(
+MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "<na>", "\\n", "?", ".", "#n/a", "#div/0!"}
     | {"#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 # These can be classes ("+" and "-", "none" and "mild"), so they are missing only among numbers.
-_MISSING_NUMBERS = _MISSING | {"none", "-", "--", "–", "—", "missing"}
+MISSING_NUMBERS = MISSING | {"none", "-", "--", "–", "—", "missing"}
+DECIMAL_COMMA_NOTE = "read numbers with a decimal comma"
 _TRUTH = {"true": 1.0, "false": 0.0}
 _INVISIBLE = str.maketrans("", "", "\u200b\u200e\u200f\u2060")
 
@@ -28,8 +29,18 @@ def clean(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """The form in which names are compared: neither letter case nor spacing counts."""
-    return " ".join(clean(text).casefold().split())
+    """The form in which names are compared: letter case, width and spacing do not count."""
+    return " ".join(unicodedata.normalize("NFKC", clean(text)).casefold().split())
+
+
+def is_word(text: str) -> bool:
+    """Whether a cell is neither a number nor a way to write a missing or infinite one."""
+    word = text.casefold()
+    return word not in MISSING_NUMBERS and not _is_infinity(word) and not parse_numeral(text)
+
+
+def _is_infinity(word: str) -> bool:
+    return word.lstrip("+-") in ("inf", "infinity", "∞")
 
 
 @dataclass
@@ -138,41 +149,15 @@ def to_numbers(column: Column, rule: DecimalRule, notes: list[str], remedy: str)
     return values
 
 
-def to_labels(column: Column, rule: DecimalRule, notes: list[str]) -> np.ndarray:
-    """The column as int64 if all are whole numbers, float64 if numbers, and else strings."""
-    remedy = "or delete the row"
-    if column.cells.dtype.kind in "iu":
-        return column.cells
-    if column.is_text and not _holds_numbers(column):
-        return _text_labels(column, notes, remedy)
-    values = to_numbers(column, rule, notes, remedy)
-    if np.abs(values).max() < 2**53:
-        return values.astype(np.int64) if (values == np.rint(values)).all() else values
-    if column.is_text and all(map(str.isdigit, column.numerals)):  # codes that float64 would merge
-        return _text_labels(column, notes, remedy)
-    return values
-
-
-def _holds_numbers(column: Column) -> bool:
-    """Whether labels are numbers, perhaps mistyped, and not names of which some look numeric."""
-    words = [text for text, numeral in column.numerals.items() if numeral is None]
-    if all(text.casefold() in _MISSING_NUMBERS for text in words):
-        return len(words) < len(column.numerals)
-    # Classes such as 1, 2 and '3+' recur; a slip of the hand, or a row of totals, does not.
-    numbers = len(column.numerals) - len(words)
-    strays = sum(column.numerals[text] is None for text in column.cells)
-    return numbers > len(words) and (strays == len(words) or numbers > 20)
-
-
 def _parse(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> np.ndarray:
     what = "the labels" if column.name is None else f"column {quote(column.name)}"
     numerals = {text: numeral for text, numeral in column.numerals.items() if numeral}
     values: dict[str, float] = {}
     for text in (text for text in column.numerals if text not in numerals):
         word = text.casefold()
-        if word in _MISSING_NUMBERS:
+        if word in MISSING_NUMBERS:
             values[text] = np.nan
-        elif word.lstrip("+-") in ("inf", "infinity"):
+        elif _is_infinity(word):
             values[text] = np.inf
         elif word in _TRUTH and not numerals:
             values[text] = _TRUTH[word]
@@ -188,7 +173,7 @@ def _parse(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> 
         notes.append(f"read the values in {what} {how}")
     mark = rule.mark(column)
     if mark == "," and any("," in text for text in numerals):
-        notes.append(f"read numbers with a decimal {MARK_NAMES[mark]}")
+        notes.append(DECIMAL_COMMA_NOTE)
     if grouped := next((text for text, n in numerals.items() if n.is_grouped(mark)), None):
         notes.append(f"read {quote(grouped)} in {what} as {numerals[grouped].values[mark]:.15g}")
     values.update((text, numeral.values[mark]) for text, numeral in numerals.items())
@@ -206,31 +191,3 @@ def _unit(column: Column, numerals: dict[str, Numeral]) -> str:
                 f"{column.row_of(nonzero[0])}; write all in one unit",
             )
     return numerals[nonzero[0]].unit if nonzero else ""
-
-
-def _text_labels(column: Column, notes: list[str], remedy: str) -> np.ndarray:
-    if (text := column.first(lambda text: text.casefold() in _MISSING)) is not None:
-        problem = f"{quote(text)} marks a missing label; fill it in, rename the class if it is one,"
-        raise column.error(
-            column.row_of(text),
-            f"{problem if text else 'the label is missing; fill it in,'} {remedy}",
-        )
-    if text := column.first(lambda text: "\n" in text):
-        problem = f"the label {quote(text)} spans lines; look for a stray quotation mark"
-        raise column.error(column.row_of(text), problem)
-    _check_spellings(column, list(column.numerals))
-    if any(column.numerals.values()):
-        notes.append("read all the labels as names of classes, though some are numbers")
-    return column.cells.astype(str)
-
-
-def _check_spellings(column: Column, labels: Sequence[str]) -> None:
-    seen: dict[str, str] = {}
-    for label in labels:
-        earlier = seen.setdefault(fold(label), label)
-        if earlier != label and len(label) > 1:  # single letters, as in handwriting, may differ
-            raise column.error(
-                column.row_of(label),
-                f"the label {quote(label)} differs only in case or spacing from {quote(earlier)} "
-                f"in row {column.row_of(earlier)}; spell them alike, or rename one",
-            )

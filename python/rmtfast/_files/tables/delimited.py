@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..refusal import quote
-from .columns import Column, clean
+from .columns import DECIMAL_COMMA_NOTE, Column, clean
 from .numerals import parse_numeral
 from .sniff import TextLayout, sniff, split_rows
 from .table import UNNAMED, Table, is_blank, require
+
+_FREE_CELLS = 10**7
 
 
 def read_text_table(text: str, target: str | None, decimal: str | None, notes: list[str]) -> Table:
@@ -24,7 +26,9 @@ def read_text_table(text: str, target: str | None, decimal: str | None, notes: l
         )
     if layout.header is None:
         notes.append("found no header, so the first row is data")
-    cells, proves_point = _split(text, layout, decimal)
+    cells, proven_mark = _split(text, layout, decimal)
+    if proven_mark == ",":
+        notes.append(DECIMAL_COMMA_NOTE)
     rows = layout.first_row + np.arange(len(cells[0]))
     filled = np.array([~is_blank(column) for column in cells])
     kept = _data_rows(cells, filled, rows, notes)
@@ -40,40 +44,58 @@ def read_text_table(text: str, target: str | None, decimal: str | None, notes: l
             raise _too_many_cells(rows[kept][np.argmax(is_filled)], layout)
         name = " ".join(str(name).split()) or UNNAMED.format(position)
         columns.append(Column(name, np.asarray(column)[kept], rows[kept]))
-    return Table(columns, layout.delimiter != ";", "." if proves_point else "")
+    return Table(columns, layout.delimiter != ";", proven_mark)
 
 
-def _split(text: str, layout: TextLayout, decimal: str | None) -> tuple[list[np.ndarray], bool]:
+def _split(text: str, layout: TextLayout, decimal: str | None) -> tuple[list[np.ndarray], str]:
     """Every column: as numbers if they can be read in one way only, else as strings.
 
-    Also whether those numbers prove a decimal point.
+    Also the decimal mark that those numbers prove, if any.
     """
     body = text[layout.offset :].encode()
-    first = next(
-        (cells for cells, _ in split_rows(text, layout.offset, layout.delimiter) if any(cells)),
-        None,
-    )
-    if first is None:
+    rows = (cells for cells, _ in split_rows(text, layout.offset, layout.delimiter) if any(cells))
+    if (first := next(rows, None)) is None:
         raise ValueError("has a header but no rows of data")
     # One column to spare, for a delimiter at the end of some rows.
     width = max(len(first), len(layout.header or [])) + 1
+    _check_density(body, width)
+    commas_in_cells = (b'"' if layout.delimiter == "," else b",") in body
+    mark = decimal or ("," if any("," in cell and parse_numeral(cell) for cell in first) else ".")
+    options = {"na_values": [""], "decimal": mark, **_exact_floats()}
     try:
-        frame = _read_csv(body, layout, width, na_values=[""], float_precision="round_trip")
+        frame = _read_csv(body, layout, width, **options)
     except require("pandas").errors.ParserError as error:
         width = _widest_row(text, layout, width, error)
-        frame = _read_csv(body, layout, width, na_values=[""], float_precision="round_trip")
+        frame = _read_csv(body, layout, width, **options)
     cells = [frame[position].to_numpy() for position in range(width)]
-    pointed = [decimal != "," and _proves_point(column) for column in cells]
+    proofs = [_proves_mark(column) for column in cells]
+    certain = decimal or (not commas_in_cells and (any(proofs) or layout.delimiter != ";"))
     unsettled = [
         position
         for position, column in enumerate(cells)
-        if not (pointed[position] or column.dtype.kind in "iu" or _is_empty(column))
+        if column.dtype.kind not in "iuf"
+        or not (certain or proofs[position] or column.dtype.kind != "f" or np.isnan(column).all())
     ]
     if unsettled:
-        frame = _read_csv(body, layout, width, dtype=object, na_filter=False)
+        frame = _read_csv(body, layout, width, usecols=unsettled, dtype=object, na_filter=False)
         for position in unsettled:
             cells[position] = np.array([clean(cell) for cell in frame[position].to_numpy()], object)
-    return cells, any(pointed)
+    return cells, mark if any(proofs) else ""
+
+
+def _exact_floats() -> dict[str, str]:
+    """Before 3.1, pandas rounds correctly only on request; since, it deprecates the request."""
+    version = tuple(map(int, require("pandas").__version__.split(".")[:2]))
+    return {"float_precision": "round_trip"} if version < (3, 1) else {}
+
+
+def _check_density(body: bytes, width: int) -> None:
+    """Short rows are padded, so a few wide ones could make a small file fill the memory."""
+    rows = body.count(b"\n")
+    if rows * width > max(_FREE_CELLS, 4 * len(body)):
+        raise ValueError(
+            f"has {width - 1:,} columns, but most of its {rows:,} rows are far shorter"
+        )
 
 
 def _read_csv(body: bytes, layout: TextLayout, width: int, **options: Any) -> Any:
@@ -118,17 +140,13 @@ def _too_many_cells(row: int, layout: TextLayout) -> ValueError:
     )
 
 
-def _proves_point(column: np.ndarray) -> bool:
-    """Whether some value cannot be a whole number with a thousands point, as 1.250 can."""
+def _proves_mark(column: np.ndarray) -> bool:
+    """Whether some value cannot be a whole number with its thousands marked, as 1.250 can."""
     if column.dtype.kind != "f":
         return False
     values = column[np.isfinite(column)]
     values = np.abs(values[values != np.rint(values)])
     return bool(np.any((values < 1) | (values >= 1000) | (values != values.round(3))))
-
-
-def _is_empty(column: np.ndarray) -> bool:
-    return column.dtype.kind == "f" and bool(np.isnan(column).all())
 
 
 def _data_rows(
@@ -137,7 +155,9 @@ def _data_rows(
     """The rows that hold data: not empty, no comment, and no footnote below an empty row."""
     counts = filled.sum(axis=0)
     kept = counts > 0
-    if empty := np.count_nonzero(~kept[: np.flatnonzero(kept)[-1]]):
+    if not kept.any():
+        raise ValueError("has a header but no rows of data")
+    if empty := int(np.sum(~kept[: np.flatnonzero(kept)[-1]])):
         notes.append(f"skipped {_rows(empty)} with nothing in {'it' if empty == 1 else 'them'}")
     first = cells[int(np.argmax(filled.any(axis=1)))]
     if first.dtype != object or np.median(counts[kept]) < 2:

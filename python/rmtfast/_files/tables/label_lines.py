@@ -5,16 +5,25 @@ import re
 import numpy as np
 
 from ..refusal import quote
-from .columns import Column, DecimalRule, clean, fold, to_labels
+from .columns import Column, DecimalRule, clean, fold
+from .labels import to_labels
 from .numerals import parse_numeral
 
 _HEADINGS = frozenset({"y", "label", "labels", "target", "targets", "class", "classes"})
 _SEPARATORS = re.compile(r"[,;\t|]|\d +[-+.\d]")
+_COMMENTS = re.compile(r"(?:\s*# .*\n)+")
 
 
 def read_label_lines(text: str, count: int, decimal: str | None, notes: list[str]) -> np.ndarray:
     """The labels in `text`, where `count` are expected: one line more may be a heading."""
-    cells = np.array([_unquote(clean(line)) for line in text.split("\n")], object)
+    if comments := _COMMENTS.match(text):
+        notes.append(f"skipped the comments above the labels: {quote(comments[0].strip())}")
+        text = "\n" * comments[0].count("\n") + text[comments.end() :]
+    lines = [clean(line) for line in text.split("\n")]
+    if all(line[-1] in ",;" for line in lines if line):  # an empty second column
+        lines = [line[:-1].rstrip() for line in lines]
+    _check_single_column([line for line in lines if line], decimal)
+    cells = np.array([_unquote(line) for line in lines], object)
     filled = np.flatnonzero(cells != "")
     if not filled.size:
         raise ValueError("holds no labels")
@@ -28,12 +37,20 @@ def read_label_lines(text: str, count: int, decimal: str | None, notes: list[str
         notes.append(f"took {quote(cells[kept[0]])} for the heading of the labels")
         kept = kept[1:]
     column = Column(None, cells[kept], kept + 1)
-    distinct = column.numerals
-    if len(distinct) > len(kept) / 2 and all(
-        numeral is None and _SEPARATORS.search(line) for line, numeral in distinct.items()
-    ):
-        raise ValueError("has several columns; name the one that holds the labels with --target")
     return to_labels(column, DecimalRule.of([column], decimal, usual_point=True), notes)
+
+
+def _check_single_column(lines: list[str], decimal: str | None) -> None:
+    """Refuse lines that all have a separator outside quotation marks. '3,1' may be id and label."""
+    if not lines or not all(_SEPARATORS.search(re.sub('"[^"]*"', "", line)) for line in lines):
+        return
+    numbers = all(map(parse_numeral, lines))
+    if not (numbers and decimal):
+        other = "give the decimal mark with --decimal" if numbers else "put each in quotation marks"
+        raise ValueError(
+            f"seems to have several columns, as in {quote(lines[0])}; name the one that holds the "
+            f"labels with --target, or, if each line is one label, {other}"
+        )
 
 
 def _unquote(line: str) -> str:

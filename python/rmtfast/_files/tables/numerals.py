@@ -3,11 +3,10 @@
 import re
 from typing import NamedTuple
 
-MARK_NAMES = {".": "point", ",": "comma"}
-
 _UNIT = "[$€£¥₹%]"
 _AFFIXES = re.compile(rf"([-+]?)({_UNIT}?) ?([-+]?)([0-9.,].*?) ?({_UNIT}?)(-?)")
-_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ") | _FULL_WIDTH
 
 
 def _digits_pattern(mark: str, other: str) -> re.Pattern[str]:

@@ -1,5 +1,7 @@
 """Parquet, read by pandas through Arrow."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any
 
@@ -13,13 +15,14 @@ from .table import Table, require
 
 def read_parquet_table(source: Source, notes: list[str]) -> Table:
     """The file's columns. A list of numbers in each cell, such as an embedding, stays 2-D."""
-    pandas, arrow, parquet = map(require, ("pandas", "pyarrow", "pyarrow.parquet"))
-    try:
-        file = parquet.ParquetFile(source.seekable())
-        check_expansion(file.metadata.num_rows * file.metadata.num_columns, source.size)
+    pandas, parquet = map(require, ("pandas", "pyarrow.parquet"))
+    stream = source.seekable()
+    with _as_damage():
+        file = parquet.ParquetFile(stream)
+        claimed = _least_bytes(file.metadata)
+    check_expansion(claimed, source.size)
+    with _as_damage():
         frame = file.read(use_threads=False).to_pandas(use_threads=False)
-    except (arrow.ArrowException, OSError, KeyError, TypeError) as error:
-        raise ValueError(f"is a truncated or damaged Parquet file ({error})") from error
     if frame.empty:
         raise ValueError("has no rows of data")
     if not isinstance(frame.index, pandas.RangeIndex):
@@ -30,6 +33,25 @@ def read_parquet_table(source: Source, notes: list[str]) -> Table:
         name = " ".join(clean(str(label)).split())
         columns.append(Column(name, _cells(name, series), rows))
     return Table(columns)
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    """pandas rebuilds its types from unchecked JSON in the file, so any error can come of it."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"is a truncated or damaged Parquet file ({error})") from error
+
+
+def _least_bytes(metadata: Any) -> int:
+    """What the footer claims: the pages once decompressed, and a byte or more for each value."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(index) for group in groups for index in range(group.num_columns))
+    claimed = sum(max(chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
+    return max(claimed, metadata.num_rows * metadata.num_columns)
 
 
 def _cells(name: str, series: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Features and labels from a table. Nothing is left out or retyped without a note."""
+"""Features and labels from a table."""
 
 import re
 import shlex
@@ -8,8 +8,10 @@ import numpy as np
 
 from ..refusal import quote, quote_all
 from ..source import Source
-from .columns import Column, DecimalRule, fold, to_labels, to_numbers
+from .columns import Column, DecimalRule, fold, to_numbers
 from .delimited import read_text_table
+from .labels import to_labels
+from .numerals import parse_numeral
 from .parquet import read_parquet_table
 from .table import UNNAMED, Table, find_columns
 from .text import read_text
@@ -62,9 +64,10 @@ def table_samples(
     ]
     rule = _rule(table, features + [table.columns[index] for index in labelled], decimal)
     _check_header_is_not_repeated(table)
+    _check_second_header(features)
 
     numbers = [(str(column.name), _feature(column, rule, notes)) for column in features]
-    if table.columns[0].name and _INDEX_NAME.fullmatch(names[0]) and _has_index(table, unused):
+    if 0 not in unused and _has_index(names):
         _check_index(features[0], numbers.pop(0)[1], notes)
     if not numbers:
         raise ValueError(
@@ -122,9 +125,9 @@ def _counts_rows(values: np.ndarray) -> bool:
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _has_index(table: Table, unused: set[int]) -> bool:
-    """Whether the first column is a feature, and alone in having no name."""
-    return 0 not in unused and UNNAMED.format(2) not in table.names
+def _has_index(names: list[str]) -> bool:
+    """Whether the first column is alone in having no name."""
+    return bool(_INDEX_NAME.fullmatch(names[0])) and names[1:2] not in ([], [UNNAMED.format(2)])
 
 
 def _check_index(column: Column, values: np.ndarray, notes: list[str]) -> None:
@@ -144,6 +147,20 @@ def _check_header_is_not_repeated(table: Table) -> None:
     for index in np.flatnonzero(first.cells == first.name):
         if all(fold(column.cells[index]) == fold(str(column.name)) for column in others):
             raise ValueError(f"row {first.rows[index]} repeats the header; delete it")
+
+
+def _check_second_header(features: list[Column]) -> None:
+    """Refuse a first row without numbers above a row with some."""
+    rows = features[0].rows if len(features) > 1 else []
+    if len(rows) > 1 and not _has_number(features, 0) and _has_number(features, 1):
+        raise ValueError(f"row {rows[0]} has no numbers, like units or a second header; delete it")
+
+
+def _has_number(columns: list[Column], index: int) -> bool:
+    cells = (column.cells[index] for column in columns)
+    return any(
+        parse_numeral(cell) if isinstance(cell, str) else not np.isnan(cell) for cell in cells
+    )
 
 
 def _check_totals(table: Table, X: np.ndarray) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from .columns import clean
+from .columns import clean, is_word
 from .numerals import parse_numeral
 from .table import matching
 
@@ -45,8 +45,8 @@ class _Row:
         return sum(map(bool, self.cells))
 
     @property
-    def numeric(self) -> list[bool]:
-        return [parse_numeral(cell) is not None for cell in self.cells if cell]
+    def numbers(self) -> int:
+        return sum(parse_numeral(cell) is not None for cell in self.cells)
 
 
 def sniff(text: str, target: str | None) -> TextLayout:
@@ -106,7 +106,7 @@ def _fit(rows: list[_Row], delimiter: str, target: str | None) -> tuple[bool, bo
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if 2 * widths.total() < max(len(rows), 1):
         return False, False, False, 0.0
-    named = _row_naming(rows, target) is not None
+    named = is_word(target or "") and _row_naming(rows, target) is not None
     return True, delimiter != " ", named, max(widths.values()) / len(rows)
 
 
@@ -116,23 +116,30 @@ def _usual_filling(rows: list[_Row]) -> int:
 
 
 def _row_naming(rows: list[_Row], target: str | None) -> _Row | None:
-    """The fullest row that has the target's name: a title may mention it too."""
-    if target is None or parse_numeral(clean(target)):
+    """The row that has the target's name. A title may have it too, and so may a label."""
+    if target is None:
         return None
+    if parse_numeral(target):  # a year or a wavelength, unless it can be a position
+        top = _first_wide_row(rows)
+        is_position = target.isdecimal() and int(target) <= len(top.cells)
+        return top if target in top.cells and not is_position else None
     enough = _usual_filling(rows) / 2
     named = (row for row in rows if row.filled >= enough and matching(row.cells, target))
-    return max(named, key=lambda row: row.filled, default=None)
+    return max(named, key=lambda row: (-row.numbers, row.filled), default=None)
 
 
 def _first_wide_row(rows: list[_Row]) -> _Row:
-    """The first row as wide as the data, allowing one unnamed column, as for an index."""
+    """The first row as wide as the data, allowing one unnamed column or one missing value."""
     usual = _usual_filling(rows)
-    return next(row for row in rows if row.filled + (not row.cells[0]) >= usual)
+    return next(
+        row for row in rows if row.filled + (not row.cells[0]) >= usual or 2 * row.numbers >= usual
+    )
 
 
 def _is_data(row: _Row, following: _Row) -> bool:
-    """Whether the top row looks like the next, and is not the header 0, 1, 2, … of an array."""
+    """Whether the top row has numbers, no word above a number, and is not an array's 0, 1, 2, …"""
     names = [cell for cell in row.cells if cell]
     if len(names) > 2 and names == [str(position) for position in range(len(names))]:
         return False
-    return any(row.numeric) and row.numeric == following.numeric
+    pairs = zip(row.cells, following.cells, strict=False)
+    return row.numbers > 0 and not any(is_word(top) and parse_numeral(low) for top, low in pairs)

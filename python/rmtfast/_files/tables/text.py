@@ -15,16 +15,16 @@ _MARKS = (
 )
 _SNIFFED_BYTES = 4096
 _CONTROL_CODE = re.compile("[\x00-\x08\x0e-\x1f]")
-_NOT_TEXT = "is not .npy, .npz, IDX, Parquet or text"
+_CODE_FENCE = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
 
 
 def read_text(source: Source, notes: list[str]) -> str:
     """The whole file, without a byte-order mark and with \\n at the end of each line."""
     start = source.stream.read(_SNIFFED_BYTES)
     encoding = _declared_encoding(start)
-    # Ctrl-Z ends files from old Windows programs.
-    if _CONTROL_CODE.search(start.decode(encoding or "latin-1", "ignore").rstrip("\x1a")):
-        raise ValueError(_NOT_TEXT)
+    control_codes = _CONTROL_CODE.findall(start.decode(encoding or "latin-1", "ignore"))
+    if len(control_codes) > 1 + len(start) / 20:
+        raise ValueError("is not .npy, .npz, IDX, Parquet or text")
     data = source.seekable().read()
     try:
         text = data.decode(encoding or "utf-8")
@@ -33,12 +33,17 @@ def read_text(source: Source, notes: list[str]) -> str:
             raise ValueError(f"is not valid {encoding.upper()} at byte {error.start:,}") from error
         text = _decode_windows(data)
         notes.append("read the text as Windows-1252, since it is not UTF-8")
-    if "\0" in text:
-        raise ValueError(f"{_NOT_TEXT}: it has zero bytes")
     # Python's csv module on Windows writes \r\r\n unless told otherwise.
     for line_end in ("\r\r\n", "\r\n", "\r"):
         text = text.replace(line_end, "\n")
-    return text.replace("\ufeff", "").rstrip("\x1a")
+    text = text.replace("\ufeff", "").rstrip("\x1a")  # Ctrl-Z ends files from old Windows programs
+    if code := _CONTROL_CODE.search(text):
+        line = text.count("\n", 0, code.start()) + 1
+        raise ValueError(f"line {line} has the control character {code[0]!r}; delete it")
+    if fenced := _CODE_FENCE.fullmatch(text):
+        notes.append("skipped the code fence around the text")
+        return "\n" * text.count("\n", 0, fenced.start(1)) + fenced[1]
+    return text
 
 
 def _declared_encoding(start: bytes) -> str | None:

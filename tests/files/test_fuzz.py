@@ -1,0 +1,114 @@
+"""A damaged file is read, or refused in one line that names it. Nothing else may happen.
+
+RMTFAST_FUZZ_ROUNDS sets the number of mutations of each file, for a longer search.
+"""
+
+import gzip
+import os
+
+import numpy as np
+import pytest
+
+from files.file_bytes import idx, npy, npz
+from rmtfast._files import load_dataset
+from rmtfast._files.archive import load_archive, save_archive
+
+ROUNDS = int(os.environ.get("RMTFAST_FUZZ_ROUNDS", 200))
+X = np.arange(24).reshape(4, 6)
+Y = np.array([3, 1, 3, 1])
+TABLE = 'Title\n\nsize;"net weight";y\n1,5;2;cat\n"3,25";1.000;dog\n\n4;5;cat\n6;7;dog\n'
+TELLING_BYTES = b"\x00\x01\x7f\x80\xff\n\r\t\"',;.-e#9( "
+
+
+def mutations(contents, rounds=ROUNDS):
+    """Seeded cuts, overwritten bytes and fields, insertions, deletions and repeats."""
+    rng = np.random.default_rng(0)
+    for _ in range(rounds):
+        data = bytearray(contents)
+        for _ in range(rng.integers(1, 4)):
+            start = int(rng.integers(len(data) + 1))
+            stop = start + int(rng.integers(1, 9))
+            telling = bytes([TELLING_BYTES[rng.integers(len(TELLING_BYTES))]])
+            match rng.integers(7):
+                case 0:
+                    del data[start:]
+                case 1:
+                    del data[start:stop]
+                case 2:
+                    data[start:start] = telling
+                case 3:
+                    data[start:start] = data[start:stop]
+                case 4:
+                    data[start:stop] = telling * (stop - start)
+                case _:
+                    data[start : start + 1] = rng.bytes(1)
+        yield bytes(data)
+
+
+def survivors(read, files, write):
+    """What `read` gives for the files that it does not refuse."""
+    for contents in files:
+        path = write(contents)
+        try:
+            yield read(path)
+        except ValueError as error:
+            assert str(error).startswith(str(path.parent)) and str(error).isprintable(), contents
+        finally:
+            path.unlink()  # a mapped file must not be overwritten
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    "contents", [idx(X.reshape(4, 2, 3)), idx(X, "f4"), npy(X), npz(X=X)], ids=range(4)
+)
+def test_damaged_samples(write, contents, pack):
+    labels = write(npy(Y), "labels")
+    files = map(pack, mutations(contents))
+    for dataset in survivors(lambda path: load_dataset(path, labels), files, write):
+        assert dataset.X.ndim == 2 and len(dataset.X) == 4
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [gzip.compress(idx(X), mtime=0), npz(X=X), npz(X=X, compressed=True)],
+    ids=["gzip", "npz", "compressed npz"],
+)
+def test_a_checksum_lets_no_damage_through(write, contents):
+    labels = write(npy(Y), "labels")
+    for dataset in survivors(lambda path: load_dataset(path, labels), mutations(contents), write):
+        assert dataset.is_table or np.array_equal(dataset.X, X)
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [idx(Y), npy(Y.astype("S")), npy(Y.astype("U")), b'y\n1,5\n"2"\n3\n4\n'],
+    ids=range(4),
+)
+def test_damaged_labels(write, contents):
+    samples = write(npy(X), "samples")
+    for dataset in survivors(lambda path: load_dataset(samples, path), mutations(contents), write):
+        assert len(dataset.y.tolist()) == 4
+
+
+def test_a_damaged_archive_is_never_misread(write, tmp_path):
+    stored = {"X": X, "names": np.array(["a", "b"])}
+    save_archive(tmp_path / "saved", "mixture", 1, stored)
+    files = mutations((tmp_path / "saved").read_bytes(), 3 * ROUNDS)
+    for version, found in survivors(lambda path: load_archive(path, "mixture", 1), files, write):
+        assert version == 1
+        assert all(np.array_equal(array, stored[name]) for name, array in found.items())
+
+
+@pytest.mark.parametrize("form", ["semicolons", "commas", "parquet"])
+def test_damaged_tables(write, form):
+    pandas = pytest.importorskip("pandas")
+    if form == "parquet":
+        pytest.importorskip("pyarrow")
+        contents = pandas.DataFrame({"a": X[:, 0] / 2, "y": list("abab")}).to_parquet()
+    else:
+        text = TABLE if form == "semicolons" else TABLE.replace(",", ".").replace(";", ",")
+        contents = text.encode()
+    for dataset in survivors(
+        lambda path: load_dataset(path, target="y"), mutations(contents), write
+    ):
+        assert np.isfinite(dataset.X).all() and len(dataset.X) == len(dataset.y) > 0
