@@ -96,11 +96,16 @@ void invert_lower(Out<T> L) {
 }
 
 template <class T>
-void cholesky_inverse(Out<T> L) {
-  invert_lower<T>(L);
+void lower_gram(Out<T> L) {
   int info = 0;
   call(pick<T>(blas_table().slauum, blas_table().dlauum), 'L', L.rows(), L.data(), stride_of(L),
        &info);
+}
+
+template <class T>
+void cholesky_inverse(Out<T> L) {
+  invert_lower<T>(L);
+  lower_gram<T>(L);
   mirror_lower<T>(L);
 }
 
@@ -226,6 +231,7 @@ Svd svd(Matrix A) {
   template bool cholesky<T>(Out<T>);              \
   template void cholesky_solve<T>(In<T>, Out<T>); \
   template void invert_lower<T>(Out<T>);          \
+  template void lower_gram<T>(Out<T>);            \
   template void cholesky_inverse<T>(Out<T>);
 RMTFAST_INSTANTIATE(float)
 RMTFAST_INSTANTIATE(double)

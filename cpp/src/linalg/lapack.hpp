@@ -18,6 +18,10 @@ void cholesky_solve(In<T> L, Out<T> B);
 template <class T = double>
 void invert_lower(Out<T> L);
 
+// lower(L) = LᵀL, for a lower triangular L.
+template <class T = double>
+void lower_gram(Out<T> L);
+
 // L = (LLᵀ)⁻¹, both triangles.
 template <class T = double>
 void cholesky_inverse(Out<T> L);
