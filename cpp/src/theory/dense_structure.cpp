@@ -1,0 +1,314 @@
+// Covariances with no structure: a Cholesky factorisation for real weights, LU for complex ones.
+#include <limits>
+
+#include "linalg/checks.hpp"
+#include "linalg/lapack.hpp"
+#include "linalg/parallel.hpp"
+#include "theory/covariance.hpp"
+#include "theory/structure.hpp"
+
+namespace rmtfast::theory {
+namespace {
+
+using linalg::Triangle;
+
+class Dense final : public Structure {
+ public:
+  Dense(Matrix means, MatrixRef covariances, std::vector<Matrix> roots)
+      : covariances_(covariances), roots_(std::move(roots)) {
+    means_ = std::move(means);
+    traces_.resize(classes());
+    for (Index a = 0; a < classes(); ++a) traces_[a] = covariance(a).trace();
+  }
+
+  Eigen::Map<const Matrix> covariance(Index a) const {
+    return {&covariances_(0, a * dimension()), dimension(), dimension()};
+  }
+  const Matrix& root(Index a) const { return roots_[a]; }
+
+  // lower(sum) = Σ w_a Σ_a + zI
+  template <class T>
+  void combine(const VectorOf<T>& w, T z, MatrixOf<T>& sum) const {
+    const Index p = dimension();
+    for (Index j = 0; j < p; ++j) {
+      auto column = sum.col(j).tail(p - j);
+      column = w[0] * covariance(0).col(j).tail(p - j);
+      for (Index a = 1; a < classes(); ++a) column += w[a] * covariance(a).col(j).tail(p - j);
+      column[0] += z;
+    }
+  }
+
+  void require_workspace(Index matrices) const {
+    const double bytes = 8.0 * dimension() * dimension() * matrices;
+    if (bytes > 64e6)
+      require_memory(bytes, join("the theory of a dense mixture at p = ", dimension()));
+  }
+
+  Matrix apply(Index a, MatrixRef V) const override { return linalg::product(covariance(a), V); }
+
+  void apply_root(Index a, View<double> V) const override {
+    linalg::trmm(Triangle::lower, root(a), V);
+  }
+
+  Vector eigenvalues(const Vector& w) const override {
+    Matrix sum = Matrix::Zero(dimension(), dimension());
+    combine(w, 0.0, sum);
+    return linalg::symmetric_eigen(sum, false);
+  }
+
+  Index rank(const std::vector<bool>& chosen, bool with_means) const override {
+    // Each term is brought to unit size, so that none hides another.
+    Matrix sum = Matrix::Zero(dimension(), dimension());
+    for (Index a = 0; a < classes(); ++a) {
+      if (!chosen[a]) continue;
+      if (traces_[a] > 0) sum += covariance(a) / traces_[a];
+      const double length = with_means ? means_.col(a).squaredNorm() : 0;
+      if (length > 0) linalg::syrk(1 / length, means_.col(a), 1.0, sum);
+    }
+    return equilibrated_factor(sum).cols();
+  }
+
+  double round_off() const override { return std::numeric_limits<double>::epsilon(); }
+
+ private:
+  std::unique_ptr<Inverse<double>> real_inverse() const override;
+  std::unique_ptr<Inverse<Complex>> complex_inverse() const override;
+
+  MatrixRef covariances_;
+  std::vector<Matrix> roots_;
+};
+
+// tr AB, for symmetric matrices given by their lower triangles.
+double symmetric_dot(Eigen::Ref<const Matrix> A, Eigen::Ref<const Matrix> B) {
+  const Index p = A.rows();
+  double sum = 0;
+  for (Index j = 0; j < p; ++j) {
+    sum += A(j, j) * B(j, j) + 2 * A.col(j).tail(p - j - 1).dot(B.col(j).tail(p - j - 1));
+  }
+  return sum;
+}
+
+// With Σ w_a Σ_a + zI = LLᵀ and Σ_a = F_a F_aᵀ, all triangular, tr Σ_a P Σ_b P = tr A_a A_b for
+// A_a = (L⁻¹F_a)(L⁻¹F_a)ᵀ. That takes a third of the work of the product PΣ_a, and loses nothing
+// to the large entries that P has where Σ_a is singular.
+class RealInverse final : public Inverse<double> {
+ public:
+  explicit RealInverse(const Dense& dense) : dense_(dense), p_(dense.dimension()) {
+    dense.require_workspace(3 * dense.classes() + 2);
+    whitener_.setZero(p_, p_);
+  }
+
+  bool factor(const Vector& w, double z) override {
+    dense_.combine(w, z, whitener_);
+    if (!linalg::cholesky(whitener_)) return false;
+    linalg::invert_lower(whitener_);
+    return true;
+  }
+
+  Traces<double> traces(bool pairs) override {
+    const Index k = dense_.classes();
+    Traces<double> result{whitener_.squaredNorm(), Vector(k), {}};
+    if (!pairs) {
+      scratch_ = whitener_;
+      linalg::lower_gram(scratch_);
+      for (Index a = 0; a < k; ++a)
+        result.classes[a] = symmetric_dot(dense_.covariance(a), scratch_);
+      return result;
+    }
+    packed_.resize(p_ * (p_ - 1) / 2, k);
+    Matrix diagonals(p_, k);
+    for (Index a = 0; a < k; ++a) {
+      whiten(a);
+      diagonals.col(a) = scratch_.diagonal();
+      for (Index j = 0, at = 0; j < p_; at += p_ - ++j) {
+        packed_.col(a).segment(at, p_ - j - 1) = scratch_.col(j).tail(p_ - j - 1);
+      }
+    }
+    result.classes = diagonals.colwise().sum();
+    result.pairs = linalg::product(diagonals.transpose(), diagonals);
+    if (p_ > 1) linalg::gemm(2.0, packed_.transpose(), packed_, 1.0, result.pairs);
+    return result;
+  }
+
+  Vector squared_traces() override {
+    const Matrix P = dense();
+    Vector result(dense_.classes());
+    for (Index a = 0; a < result.size(); ++a) {
+      scratch_ = P;
+      linalg::trmm(Triangle::upper, dense_.root(a).transpose(), scratch_);
+      result[a] = scratch_.squaredNorm();
+      checkpoint();
+    }
+    return result;
+  }
+
+  Matrix apply(MatrixRef V) override {
+    Matrix Y = half(V);
+    linalg::trmm(Triangle::upper, whitener_.transpose(), Y);
+    return Y;
+  }
+
+  Matrix forms(MatrixRef V) override {
+    const Matrix Y = half(V);
+    return linalg::product(Y.transpose(), Y);
+  }
+
+  Sandwiches<double> sandwiches(MatrixRef V, const Matrix& K) override {
+    const Index k = dense_.classes(), r = V.cols();
+    const Matrix Y = apply(V);
+    Sandwiches<double> result{linalg::product(Y.transpose(), Y), {}, {}};
+    Matrix Z(p_, r * k);
+    for (Index a = 0; a < k; ++a) {
+      auto block = Z.middleCols(a * r, r);
+      block = Y;
+      linalg::trmm(Triangle::upper, dense_.root(a).transpose(), block);
+      result.classes.push_back(linalg::product(block.transpose(), block));
+      if (K.size() > 0) dense_.apply_root(a, block);
+    }
+    if (K.size() == 0) return result;
+    linalg::trmm(Triangle::lower, whitener_, Z);
+    Matrix ZK(p_, r * k);
+    for (Index a = 0; a < k; ++a) {
+      linalg::gemm(1.0, Z.middleCols(a * r, r), K, 0.0, ZK.middleCols(a * r, r));
+    }
+    result.pairs = linalg::product(MatrixRef(Z.data(), k, p_ * r, p_ * r, 1),
+                                   MatrixRef(ZK.data(), p_ * r, k, 1, p_ * r));
+    return result;
+  }
+
+  Matrix dense() override {
+    Matrix P = whitener_;
+    linalg::lower_gram(P);
+    linalg::mirror_lower(P);
+    return P;
+  }
+
+ private:
+  // L⁻¹V
+  Matrix half(MatrixRef V) const {
+    Matrix Y = V.eigen();
+    linalg::trmm(Triangle::lower, whitener_, Y);
+    return Y;
+  }
+
+  // lower(scratch) = A_a, from panels of columns of L⁻¹F_a, which are zero above the diagonal.
+  void whiten(Index a) {
+    const Index width = std::clamp<Index>(p_ / 64 * 8, 64, 256);
+    scratch_.resize(p_, p_);
+    panel_.resize(p_, std::min(width, p_));
+    for (Index first = 0; first < p_; first += width) {
+      const Index rows = p_ - first, cols = std::min(width, rows);
+      auto panel = panel_.topLeftCorner(rows, cols);
+      panel = dense_.root(a).block(first, first, rows, cols);
+      linalg::trmm(Triangle::lower, whitener_.bottomRightCorner(rows, rows), panel);
+      linalg::syrk(1.0, panel, first == 0 ? 0.0 : 1.0, scratch_.bottomRightCorner(rows, rows));
+      checkpoint();
+    }
+  }
+
+  const Dense& dense_;
+  Index p_;
+  Matrix whitener_;  // L⁻¹, zero above the diagonal.
+  Matrix scratch_, panel_, packed_;
+};
+
+class ComplexInverse final : public Inverse<Complex> {
+  using Complexes = MatrixOf<Complex>;
+
+ public:
+  explicit ComplexInverse(const Dense& dense) : dense_(dense), p_(dense.dimension()) {
+    dense.require_workspace(4 * dense.classes() + 4);
+    P_.resize(p_, p_);
+  }
+
+  bool factor(const VectorOf<Complex>& w, Complex z) override {
+    dense_.combine(w, z, P_);
+    linalg::mirror_lower<Complex>(P_);
+    return linalg::invert<Complex>(P_);
+  }
+
+  Traces<Complex> traces(bool pairs) override {
+    const Index k = dense_.classes();
+    Traces<Complex> result{P_.trace(), VectorOf<Complex>(k), {}};
+    for (Index a = 0; a < k; ++a) result.classes[a] = P_.cwiseProduct(dense_.covariance(a)).sum();
+    if (!pairs) return result;
+    products_.resize(p_ * p_, k);
+    result.pairs.resize(k, k);
+    for (Index a = 0; a < k; ++a) {
+      times_covariance(P_, a, &products_(0, a));
+      scratch_.resize(p_, p_);
+      linalg::copy<Complex, Complex>({&products_(0, a), p_, p_, p_, 1}, scratch_);
+      linalg::gemm<Complex>(1, products_.leftCols(a + 1).transpose(),
+                            {scratch_.data(), p_ * p_, 1, 1, p_ * p_}, 0,
+                            result.pairs.col(a).head(a + 1));
+      checkpoint();
+    }
+    linalg::mirror_lower<Complex>(result.pairs.transpose());
+    return result;
+  }
+
+  VectorOf<Complex> squared_traces() override {
+    VectorOf<Complex> result(dense_.classes());
+    scratch_.resize(p_, p_);
+    for (Index a = 0; a < result.size(); ++a) {
+      times_covariance(P_, a, scratch_.data());
+      result[a] = scratch_.cwiseProduct(P_).sum();
+      checkpoint();
+    }
+    return result;
+  }
+
+  Complexes apply(View<const Complex> V) override { return linalg::product<Complex>(P_, V); }
+
+  Complexes forms(MatrixRef V) override {
+    const Complexes vectors = V.eigen().cast<Complex>();
+    return linalg::product<Complex>(vectors.transpose(), apply(vectors));
+  }
+
+  Sandwiches<Complex> sandwiches(MatrixRef V, const Complexes& K) override {
+    const Index k = dense_.classes(), r = V.cols();
+    const Complexes Y = apply(Complexes(V.eigen().cast<Complex>())), rows = Y.transpose();
+    Sandwiches<Complex> result{linalg::product<Complex>(rows, Y), {}, {}};
+    Complexes Z(r * p_, k), KZP(r * p_, k);  // Column a holds Z_a = YᵀΣ_a, and KZ_aP.
+    for (Index a = 0; a < k; ++a) {
+      times_covariance(rows, a, &Z(0, a));
+      const View<const Complex> Z_a(&Z(0, a), r, p_, 1, r);
+      result.classes.push_back(linalg::product<Complex>(Z_a, Y));
+      if (K.size() == 0) continue;
+      linalg::gemm<Complex>(1, linalg::product<Complex>(K, Z_a), P_, 0, {&KZP(0, a), r, p_, 1, r});
+    }
+    if (K.size() > 0) result.pairs = linalg::product<Complex>(Z.transpose(), KZP);
+    return result;
+  }
+
+  Complexes dense() override { return P_; }
+
+ private:
+  // out = AΣ_a, as a real product: a complex column is a real one of twice the length.
+  void times_covariance(const Complexes& A, Index a, Complex* out) const {
+    const Index rows = 2 * A.rows();
+    linalg::gemm(1.0, {reinterpret_cast<const double*>(A.data()), rows, p_, 1, rows},
+                 dense_.covariance(a), 0.0, {reinterpret_cast<double*>(out), rows, p_, 1, rows});
+  }
+
+  const Dense& dense_;
+  Index p_;
+  Complexes P_, scratch_, products_;
+};
+
+std::unique_ptr<Inverse<double>> Dense::real_inverse() const {
+  return std::make_unique<RealInverse>(*this);
+}
+
+std::unique_ptr<Inverse<Complex>> Dense::complex_inverse() const {
+  return std::make_unique<ComplexInverse>(*this);
+}
+
+}  // namespace
+
+std::unique_ptr<Structure> dense_structure(Matrix means, MatrixRef covariances,
+                                           std::vector<Matrix> roots) {
+  return std::make_unique<Dense>(std::move(means), covariances, std::move(roots));
+}
+
+}  // namespace rmtfast::theory

@@ -1,0 +1,203 @@
+// Covariances that are diagonal in one basis. Everything but `dense` is linear in p.
+#include <algorithm>
+#include <limits>
+
+#include "linalg/checks.hpp"
+#include "linalg/lapack.hpp"
+#include "linalg/parallel.hpp"
+#include "theory/structure.hpp"
+
+namespace rmtfast::theory {
+namespace {
+
+constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+
+template <class T>
+class DiagonalInverse final : public Inverse<T> {
+ public:
+  DiagonalInverse(const Matrix& variances, const Vector& traces)
+      : variances_(variances), traces_(traces), k_(variances.cols()), P_(variances.rows()) {}
+
+  bool factor(const VectorOf<T>& w, T z) override {
+    // In this unit the squared modulus of an entry cannot overflow.
+    const double unit = 1 / (std::abs(z) + w.cwiseAbs().dot(traces_));
+    bool exists = true;
+    by_blocks([&](Index first, Index count) {
+      auto P = P_.segment(first, count).array();
+      P.setConstant(z);
+      for (Index a = 0; a < k_; ++a) P += w[a] * variances_.col(a).segment(first, count).array();
+      if constexpr (std::is_same_v<T, Complex>) {
+        P *= unit;
+        P = P.conjugate() * (unit / P.abs2());
+      } else {
+        exists &= P.minCoeff() > 0;
+        P = P.inverse();
+      }
+      exists &= std::isfinite(std::abs(P.sum()));
+    });
+    return exists;
+  }
+
+  Traces<T> traces(bool pairs) override {
+    Traces<T> result{0, VectorOf<T>::Zero(k_), {}};
+    if (pairs) result.pairs.setZero(k_, k_);
+    by_blocks([&](Index first, Index count) {
+      times_P(variances_, first, count, ratios_);
+      result.plain += P_.segment(first, count).sum();
+      for (Index a = 0; a < k_; ++a) result.classes[a] += ratios_.col(a).sum();
+      if (pairs) add_gram(ratios_, ratios_, result.pairs);
+    });
+    return result;
+  }
+
+  VectorOf<T> squared_traces() override {
+    VectorOf<T> result(k_);
+    for (Index a = 0; a < k_; ++a) {
+      result[a] = (P_.array() * variances_.col(a).array() * P_.array()).sum();
+    }
+    return result;
+  }
+
+  MatrixOf<T> apply(View<const T> V) override { return P_.asDiagonal() * V.eigen(); }
+
+  MatrixOf<T> forms(MatrixRef V) override {
+    MatrixOf<T> result = MatrixOf<T>::Zero(V.cols(), V.cols());
+    by_blocks([&](Index first, Index count) {
+      load(V, first, count);
+      add_gram(vectors_, solved_, result);
+    });
+    return result;
+  }
+
+  Sandwiches<T> sandwiches(MatrixRef V, const MatrixOf<T>& K) override {
+    const MatrixOf<T> zero = MatrixOf<T>::Zero(V.cols(), V.cols());
+    Sandwiches<T> result{zero, std::vector<MatrixOf<T>>(k_, zero), {}};
+    if (K.size() > 0) result.pairs.setZero(k_, k_);
+    by_blocks([&](Index first, Index count) {
+      load(V, first, count);
+      add_gram(solved_, solved_, result.plain);
+      for (Index a = 0; a < k_; ++a) {
+        work_ = variances_.col(a).segment(first, count).asDiagonal() * solved_;
+        add_gram(solved_, work_, result.classes[a]);
+      }
+      if (K.size() == 0) return;
+      // Coordinate i adds (Σ_a P)_ii (Σ_b P)_ii times its leverage P_ii v_iᵀKv_i.
+      linalg::gemm<T>(1, vectors_, K, 0, work_);
+      leverages_.setZero(count);
+      for (Index j = 0; j < V.cols(); ++j) leverages_ += work_.col(j).cwiseProduct(solved_.col(j));
+      times_P(variances_, first, count, ratios_);
+      work_ = leverages_.asDiagonal() * ratios_;
+      add_gram(ratios_, work_, result.pairs);
+    });
+    return result;
+  }
+
+  MatrixOf<T> dense() override {
+    const double p = static_cast<double>(P_.size());
+    require_memory(2 * p * p * sizeof(T), join("a p×p matrix at p = ", P_.size()));
+    return P_.asDiagonal();
+  }
+
+ private:
+  // Blocks of coordinates whose temporaries stay in cache.
+  template <class Body>
+  void by_blocks(Body body) const {
+    constexpr Index block = 512;
+    for (Index first = 0; first < P_.size(); first += block) {
+      body(first, std::min(block, P_.size() - first));
+      if (first > 0 && first % (64 * block) == 0) checkpoint();
+    }
+  }
+
+  void times_P(const Matrix& A, Index first, Index count, MatrixOf<T>& out) const {
+    out = P_.segment(first, count).asDiagonal() * A.middleRows(first, count);
+  }
+
+  void load(MatrixRef V, Index first, Index count) {
+    vectors_.resize(count, V.cols());
+    linalg::copy<double, T>(V.middleRows(first, count), vectors_);
+    solved_ = P_.segment(first, count).asDiagonal() * vectors_;
+  }
+
+  static void add_gram(const MatrixOf<T>& A, const MatrixOf<T>& B, MatrixOf<T>& sum) {
+    linalg::gemm<T>(1, A.transpose(), B, 1, sum);
+  }
+
+  const Matrix& variances_;
+  const Vector& traces_;
+  Index k_;
+  VectorOf<T> P_, leverages_;
+  MatrixOf<T> ratios_, vectors_, solved_, work_;
+};
+
+class Diagonal final : public Structure {
+ public:
+  Diagonal(Matrix means, Matrix variances, Matrix basis)
+      : variances_(std::move(variances)), basis_(std::move(basis)) {
+    means_ = to_basis(std::move(means));
+    traces_ = variances_.colwise().sum();
+  }
+
+  Matrix apply(Index a, MatrixRef V) const override {
+    return variances_.col(a).asDiagonal() * V.eigen();
+  }
+
+  void apply_root(Index a, View<double> V) const override {
+    const Vector spread = variances_.col(a).cwiseSqrt();
+    V.eigen().array().colwise() *= spread.array();
+  }
+
+  Vector eigenvalues(const Vector& w) const override {
+    Vector values = linalg::product(variances_, w);
+    std::sort(values.data(), values.data() + values.size());
+    return values;
+  }
+
+  Index rank(const std::vector<bool>& chosen, bool with_means) const override {
+    Vector total = Vector::Zero(dimension());
+    for (Index a = 0; a < classes(); ++a) {
+      if (chosen[a]) total += variances_.col(a);
+    }
+    const Index varying = (total.array() > 0).count();
+    if (!with_means || varying == dimension()) return varying;
+    // The means add what they span of the other coordinates.
+    Matrix rest = Matrix::Zero(dimension() - varying, classes());
+    for (Index a = 0; a < classes(); ++a) {
+      const double length = means_.col(a).norm();
+      for (Index i = 0, row = 0; chosen[a] && length > 0 && i < dimension(); ++i) {
+        if (total[i] == 0) rest(row++, a) = means_(i, a) / length;
+      }
+    }
+    return varying + (linalg::svd(std::move(rest)).values.array() > std::sqrt(kEpsilon)).count();
+  }
+
+  double round_off() const override { return basis_.size() > 0 ? kEpsilon : 0; }
+
+  Matrix to_basis(Matrix V) const override {
+    if (basis_.size() == 0) return V;
+    return linalg::product(basis_.transpose(), V);
+  }
+
+  Matrix from_basis(Matrix V) const override {
+    if (basis_.size() == 0) return V;
+    return linalg::product(basis_, V);
+  }
+
+ private:
+  std::unique_ptr<Inverse<double>> real_inverse() const override {
+    return std::make_unique<DiagonalInverse<double>>(variances_, traces_);
+  }
+  std::unique_ptr<Inverse<Complex>> complex_inverse() const override {
+    return std::make_unique<DiagonalInverse<Complex>>(variances_, traces_);
+  }
+
+  Matrix variances_, basis_;
+};
+
+}  // namespace
+
+std::unique_ptr<Structure> diagonal_structure(Matrix means, Matrix variances, Matrix basis) {
+  return std::make_unique<Diagonal>(std::move(means), std::move(variances), std::move(basis));
+}
+
+}  // namespace rmtfast::theory
