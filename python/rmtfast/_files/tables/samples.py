@@ -151,7 +151,9 @@ def _check_header_is_not_repeated(table: Table) -> None:
 
 def _check_second_header(features: list[Column]) -> None:
     """Refuse a first row without numbers above a row with some."""
-    rows = features[0].rows if len(features) > 1 else []
+    if len(features) < 2:
+        return
+    rows = features[0].rows
     if len(rows) > 1 and not _has_number(features, 0) and _has_number(features, 1):
         raise ValueError(f"row {rows[0]} has no numbers, like units or a second header; delete it")
 
