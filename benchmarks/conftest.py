@@ -8,7 +8,7 @@ import pytest
 
 from harness import SideBySide
 from harness.machine import describe_machine
-from harness.summary import align, summary_rows
+from harness.summary import TEXT_COLUMNS, align, summary_rows
 
 SIZES = ("tiny", "standard", "full")
 _RESULTS = pytest.StashKey[dict]()
@@ -41,7 +41,7 @@ def pytest_terminal_summary(terminalreporter, config):
         terminalreporter.section("ratios against targets")
         machine = "{commit}; {cpu}; {blas}; threads: {threads}; DGEMM: {dgemm_gflops:.0f} GFLOP/s"
         terminalreporter.line(machine.format(**next(iter(results.values()))))
-        for line in align(summary_rows(results), left=(0, 7, 11)):
+        for line in align(summary_rows(results.items()), left=TEXT_COLUMNS):
             terminalreporter.line(line, red=line.endswith("MISSED"))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 _HEADINGS = ("benchmark", "n", "p", "time", "GFLOP/s", "of DGEMM", "peak")
 _BASELINE_HEADINGS = ("baseline", "time", "ratio", "target", "")
+TEXT_COLUMNS = (0, 7, 11)
 
 
 def format_seconds(seconds: float) -> str:
@@ -27,10 +28,10 @@ def align(rows: Sequence[Sequence[str]], left: Iterable[int]) -> list[str]:
     return [pattern.format(*row).rstrip() for row in rows]
 
 
-def summary_rows(results: Mapping[str, Mapping[str, Any]]) -> list[Sequence[str]]:
-    """Headings, then a row for each benchmark and baseline, from `extra_info` by benchmark."""
+def summary_rows(results: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Sequence[str]]:
+    """Headings, then a row for each benchmark and baseline, from pairs of name and `extra_info`."""
     return [_HEADINGS + _BASELINE_HEADINGS] + [
-        row for name, info in results.items() for row in _rows(name, info)
+        row for name, info in results for row in _rows(name, info)
     ]
 
 
