@@ -2,6 +2,8 @@
 
 #include "common.hpp"
 #include "linalg/checks.hpp"
+#include "linalg/simd_check.hpp"
+#include "rmtfast/feature_mixture.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -42,6 +44,11 @@ const Registration layer_registration(Stage::inputs, [](py::module_& m) {
             return features(layer, X, {std::move(centre), std::move(scale)});
           },
           "X"_a, "centre"_a, "scale"_a);
+});
+
+const Registration feature_registration(Stage::functions, [](py::module_& m) {
+  m.def("feature_mixture", &feature_mixture, "layer"_a, "inputs"_a, Released());
+  m.def("elementary", &simd::elementary, "name"_a, "x"_a);
   m.def(
       "to_array",
       [](const Data& X) { return X.single_precision() ? stored<float>(X) : stored<double>(X); },

@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._data import Samples, as_samples
 from ._layer import LazyFeatures, random_layer
+from ._runtime import Progress
+from ._theory.mixture import Mixture
 from ._validation import Floats
 
 
@@ -76,6 +78,18 @@ class RandomFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         if not fitted:
             self._draw(inputs.shape[1])
         return self._layer.lazy(inputs)
+
+    def mixture(self, inputs: Mixture, *, progress: Progress = None) -> Mixture:
+        """The means and covariances of the features of Gaussian `inputs`, without sampling.
+
+        The result is dense, and has the counts and classes of `inputs`. An unfitted transformer
+        is fitted first, so that `transform` then applies the same layer.
+        """
+        if not isinstance(inputs, Mixture):
+            raise ValueError(f"inputs must be a Mixture, but is a {type(inputs).__name__}")
+        if not self.__sklearn_is_fitted__():
+            self._draw(inputs.means.shape[1])
+        return self._layer.mixture(inputs, progress)
 
     @property
     def weights_(self) -> Floats:

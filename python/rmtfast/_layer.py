@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._data import Samples, as_samples
 from ._result import Result
+from ._runtime import Progress, reporting
+from ._theory.mixture import Mixture
 from ._validation import Floats, as_count, as_floats, as_scalar
 
 ACTIVATIONS = ("relu", "erf", "tanh", "sigmoid", "abs", "cos", "identity")
@@ -42,6 +44,12 @@ class Layer(Result):
         )
         features.core()  # Refuses wrong shapes now, not at the first read.
         return features
+
+    def mixture(self, inputs: Mixture, progress: Progress = None) -> Mixture:
+        """The moments of the features of Gaussian inputs."""
+        with reporting(progress):
+            handle = _core.feature_mixture(self.handle, inputs.core())
+        return Mixture.__new__(Mixture)._adopt(handle, inputs.classes)
 
     def _per_input(self, name: str, value: ArrayLike | None) -> Floats:
         if value is None:

@@ -8,13 +8,7 @@
 namespace rmtfast {
 namespace {
 
-template <class Function>
-void map(double* values, Index count, Function f) {
-  simd::run([=] {
-#pragma omp simd
-    for (Index i = 0; i < count; ++i) values[i] = f(values[i]);
-  });
-}
+using simd::map;
 
 // values = σ(values). `total` is at least the magnitude of each.
 void evaluate(Activation activation, double* values, Index count, double total) {

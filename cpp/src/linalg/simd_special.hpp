@@ -2,9 +2,19 @@
 // NaN in gives NaN out.
 #pragma once
 
+#include "linalg/simd.hpp"
 #include "linalg/simd_math.hpp"
 
 namespace rmtfast::simd {
+
+// values = f(values), vectorised.
+template <class Function>
+void map(double* values, std::ptrdiff_t count, Function f) {
+  run([=] {
+#pragma omp simd
+    for (std::ptrdiff_t i = 0; i < count; ++i) values[i] = f(values[i]);
+  });
+}
 
 // erf a = 1 − exp(−a·h(a)), where h = −ln(erfc a)/a is smooth, so one formula serves every a ≥ 0.
 // The polynomial is a least-squares fit of h on [0, 6], weighted for erf's relative error (1e-16).
