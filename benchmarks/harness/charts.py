@@ -63,6 +63,7 @@ def ratios(run: Run) -> go.Figure:
         mode="text",
         text=[f"\u00a0\u00a0{_times(value)}" for value in values],
         textposition="middle right",
+        cliponaxis=False,
         showlegend=False,
     )
     reach = [1, *values, *filter(None, targets)]
@@ -131,7 +132,7 @@ def history(runs: Sequence[Run], labels: Sequence[str], file: str) -> go.Figure:
     for position, run in enumerate(runs):
         for case, info in run.by_file().get(file, {}).items():
             cases[case][position] = info
-    figure = make_subplots(cols=2, horizontal_spacing=0.09)
+    figure = make_subplots(cols=2, horizontal_spacing=0.14)
     reach = [1.0]
     for (case, infos), colour in zip(cases.items(), cycle(_COLOURS)):
         title = _title(case)
