@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from files.file_bytes import idx, npy, npz
+from rmtfast import Mixture
 from rmtfast._files import load_dataset
 from rmtfast._files.archive import load_archive, save_archive
 
@@ -97,6 +98,34 @@ def test_a_damaged_archive_is_never_misread(write, tmp_path):
     for version, found in survivors(lambda path: load_archive(path, "mixture", 1), files, write):
         assert version == 1
         assert all(np.array_equal(array, stored[name]) for name, array in found.items())
+
+
+WRONG_ARRAYS = [
+    *(np.ones(shape) for shape in [(), (0,), (1,), (3,), (2, 0), (2, 1), (2, 3, 2), (2, 2, 2, 2)]),
+    *(np.full(shape, value) for shape in [(), (2,), (2, 3)] for value in [np.nan, -1, 1j, "a"]),
+]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_sound_archive_of_wrong_arrays(write, tmp_path, shared):
+    means, counts, path = np.eye(2, 3), [5, 6], tmp_path / "saved"
+    if shared:
+        Mixture.shared(means, np.eye(3), counts, [1, 2]).save(path)
+    else:
+        Mixture(means, [np.eye(3)] * 2, counts).save(path)
+    version, stored = load_archive(path, "Mixture", 99)
+
+    def files():
+        for name in stored:
+            rest = {other: array for other, array in stored.items() if other != name}
+            for change in [{}, *({name: array} for array in WRONG_ARRAYS)]:
+                yield npz(rmtfast_kind="Mixture", format_version=version, **rest, **change)
+
+    loaded = list(survivors(Mixture.load, files(), write))
+    assert loaded  # some arrays are optional
+    for mixture in loaded:
+        samples, labels = mixture.sample()
+        assert np.isfinite(samples).all() and len(samples) == len(labels)
 
 
 @pytest.mark.parametrize("form", ["semicolons", "commas", "parquet"])

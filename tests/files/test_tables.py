@@ -39,6 +39,7 @@ SAVED_FORMS = {
     "declared separator": ("sep=;\n" + CLEAN.replace(",", ";"), None),
     "all quoted": (quoted(CLEAN), None),
     "trailing separators": (CLEAN.replace("\n", ",,,\n") + ",,,\n", None),
+    "a whole sheet": (CLEAN + ",,,\n" * 2**20, None),
     "crlf": (CLEAN.replace("\n", "\r\n"), None),
     "cr": (CLEAN.replace("\n", "\r"), None),
     "byte-order mark": (CLEAN.encode("utf-8-sig"), None),
@@ -102,7 +103,7 @@ BAD_TABLES = {
     "no rows": (HEADER, "no rows of data"),
     "no target": (changed("tree kind", "sort"), "no column 'tree kind' for --target; it has"),
     "two targets": (changed("count", "tree kind"), "columns 3 and 4"),
-    "padding bomb": (HEADER + ROWS[0][:-1] + "," * 9000 + "\n" * 9000, "far shorter"),
+    "padding bomb": (HEADER + ROWS[0][:-1] + "," * 9000 + "\n" * 9000 + BODY, "far shorter"),
 } | {
     f"spelling {index}": (changed("oak", label), "row 4, column 'tree kind': the label 'oak'")
     for index, label in enumerate(["OAK", "oak.", "ｏａｋ", "**oak**", "<b>oak</b>"])

@@ -8,7 +8,7 @@ import numpy as np
 
 from .refusal import format_bytes
 
-CHUNK_BYTES = 1 << 22
+_CHUNK_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Layout:
         buffer = np.empty(self.nbytes, np.uint8)
         filled = 0
         while filled < buffer.size:
-            chunk = stream.read(min(CHUNK_BYTES, buffer.size - filled))
+            chunk = stream.read(min(_CHUNK_BYTES, buffer.size - filled))
             if not chunk:
                 self.check_size(filled)
             buffer[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)

@@ -11,7 +11,7 @@ from typing import IO, Literal, cast
 import numpy as np
 
 from .idx import is_idx
-from .layout import CHUNK_BYTES, Layout
+from .layout import Layout
 from .npy import NPY_MAGIC, ZIP_MAGICS
 from .refusal import check_expansion, expansion_limit, naming
 
@@ -56,17 +56,10 @@ class Source:
 
     def seekable(self) -> IO[bytes]:
         """The contents from their start, for a reader that jumps about."""
+        if self.gzipped:  # seeking decompresses and discards, so a bomb takes no memory
+            check_expansion(self.stream.seek(expansion_limit(self.size) + 1), self.size)
         self.stream.seek(0)
-        if not self.gzipped:
-            return self.stream
-        contents = io.BytesIO()
-        while contents.tell() <= expansion_limit(self.size) and (
-            chunk := self.stream.read(CHUNK_BYTES)
-        ):
-            contents.write(chunk)
-        check_expansion(contents.tell(), self.size)
-        contents.seek(0)
-        return contents
+        return io.BytesIO(self.stream.read()) if self.gzipped else self.stream
 
 
 @contextmanager

@@ -19,6 +19,8 @@ _FREE_CELLS = 10**7
 def read_text_table(text: str, target: str | None, decimal: str | None, notes: list[str]) -> Table:
     """The table's named columns, without its title, empty rows and footnotes."""
     require("pandas")
+    # A spreadsheet can trail off in a million rows of bare separators.
+    text = text.rstrip("\n\t ,;|") + "\n"
     layout = sniff(text, target)
     if layout.skipped:
         notes.append(
@@ -92,9 +94,9 @@ def _exact_floats() -> dict[str, str]:
 def _check_density(body: bytes, width: int) -> None:
     """Short rows are padded, so a few wide ones could make a small file fill the memory."""
     rows = body.count(b"\n")
-    if rows * width > max(_FREE_CELLS, 4 * len(body)):
+    if rows * width > max(_FREE_CELLS, 1.5 * len(body)):
         raise ValueError(
-            f"has {width - 1:,} columns, but most of its {rows:,} rows are far shorter"
+            f"has {width - 1:,} columns, but most of its {rows:,} rows are empty or far shorter"
         )
 
 

@@ -19,7 +19,7 @@ def read_label_lines(text: str, count: int, decimal: str | None, notes: list[str
     if comments := _COMMENTS.match(text):
         notes.append(f"skipped the comments above the labels: {quote(comments[0].strip())}")
         text = "\n" * comments[0].count("\n") + text[comments.end() :]
-    lines = [clean(line) for line in text.split("\n")]
+    lines = [clean(line) for line in text.rstrip().split("\n")]
     if all(line[-1] in ",;" for line in lines if line):  # an empty second column
         lines = [line[:-1].rstrip() for line in lines]
     _check_single_column([line for line in lines if line], decimal)

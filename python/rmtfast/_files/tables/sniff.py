@@ -14,6 +14,7 @@ from .table import matching
 # On a tie the earlier wins: commas also stand inside numbers, and spaces inside names.
 _DELIMITERS = "\t;|, "
 _SNIFFED_ROWS = 100
+_SEARCHED_ROWS = 10_000
 _DECLARATION = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 _LINE = re.compile(r".*\n|.+")
 
@@ -62,7 +63,7 @@ def sniff(text: str, target: str | None) -> TextLayout:
         delimiter = next(iter(samples))  # a single column
     rows = samples[delimiter]
     if not rows:
-        raise ValueError("holds no table")
+        raise ValueError(f"holds no table in its first {_SEARCHED_ROWS:,} rows")
     named = _row_naming(rows, target)
     top = named or _first_wide_row(rows)
     position = rows.index(top)
@@ -95,7 +96,8 @@ def split_rows(text: str, start: int, delimiter: str) -> Iterator[tuple[list[str
 
 
 def _filled_rows(text: str, start: int, delimiter: str) -> Iterator[_Row]:
-    for number, (cells, end) in enumerate(split_rows(text, start, delimiter), 1):
+    rows = split_rows(text, start, delimiter)
+    for number, (cells, end) in enumerate(islice(rows, _SEARCHED_ROWS), 1):
         if any(cells):
             yield _Row(number, cells, start, end)
         start = end
