@@ -61,6 +61,10 @@ class DeltaSolver {
   // branch is enforced, which serves the gaps of a spectrum.
   DeltaSolution<T> newton(T z, const DeltaGuess<T>& guess, int steps);
 
+  // The map's value at `state.delta`, or nothing if Q̄ does not exist. Fills in the state's
+  // weights, trace, forms and round-off, and its Ψ on request.
+  std::optional<VectorOf<T>> evaluate(DeltaSolution<T>& state, bool with_psi);
+
   // Q̄ for a given δ, in the structure's basis.
   MatrixOf<T> matrix(T z, const VectorOf<T>& delta);
 
@@ -76,9 +80,6 @@ class DeltaSolver {
   };
 
   std::optional<Woodbury> factor(T z, const VectorOf<T>& weights);
-  // The map's value at `state.delta`, or nothing if Q̄ does not exist. Fills in the state's
-  // weights, trace, forms and round-off, and its Ψ on request.
-  std::optional<VectorOf<T>> evaluate(DeltaSolution<T>& state, bool with_psi);
   VectorOf<T> weights(const VectorOf<T>& delta) const;
   Vector isotropic_start(double z) const;
   DeltaSolution<T> solve_safely(T z);
