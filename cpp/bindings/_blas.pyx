@@ -48,6 +48,7 @@ routines = {
     "zgetrs": capsule(<void*>lapack.zgetrs),
     "dgetri": capsule(<void*>lapack.dgetri),
     "zgetri": capsule(<void*>lapack.zgetri),
+    "zsytrf": capsule(<void*>lapack.zsytrf),
     "slarfg": capsule(<void*>lapack.slarfg),
     "dlarfg": capsule(<void*>lapack.dlarfg),
     "dsyevd": capsule(<void*>lapack.dsyevd),

@@ -43,6 +43,8 @@ using getrs = void(C, I, I, T*, I, I, T*, I, I);
 template <class T>
 using getri = void(I, T*, I, I, T*, I, I);
 template <class T>
+using sytrf = void(C, I, T*, I, I, T*, I, I);
+template <class T>
 using larfg = void(I, T*, T*, I, T*);
 template <class T>
 using syevd = void(C, C, I, T*, I, T*, T*, I, I, I, I);
@@ -81,6 +83,7 @@ using geev = void(C, C, I, T*, I, T*, T*, T*, I, T*, I, T*, I, I);
   X(dgetrf, getrf, double) X(zgetrf, getrf, Complex) \
   X(dgetrs, getrs, double) X(zgetrs, getrs, Complex) \
   X(dgetri, getri, double) X(zgetri, getri, Complex) \
+  X(zsytrf, sytrf, Complex) \
   X(slarfg, larfg, float) X(dlarfg, larfg, double) \
   X(dsyevd, syevd, double) \
   X(dsterf, sterf, double) \

@@ -138,6 +138,31 @@ bool invert(Out<T> A) {
   return info == 0 && A.eigen().allFinite();
 }
 
+// Schur complements keep the sign of the imaginary part, so the pivots of A = LDLᵀ lie in the same
+// half plane as its eigenvalues, and their arguments have the same sum.
+double symmetric_phase(View<Complex> A) {
+  const Index p = A.rows();
+  std::vector<int> pivots(p);
+  int info = 0;
+  with_workspace<Complex>([&](Complex* work, Index size) {
+    call(blas_table().zsytrf, 'L', p, A.data(), stride_of(A), pivots.data(), work, size, &info);
+  });
+  const auto angle = [](Complex value) { return std::abs(std::arg(value)); };
+  double sum = 0;
+  for (Index j = 0; j < p; ++j) {
+    if (pivots[j] > 0) {
+      sum += angle(A(j, j));
+      continue;
+    }
+    // A 2×2 block, whose largest entry is off the diagonal.
+    const Complex mean = (A(j, j) + A(j + 1, j + 1)) / 2.0, off = A(j + 1, j);
+    const Complex ratio = (A(j, j) - mean) / off, radius = off * std::sqrt(1.0 + ratio * ratio);
+    sum += angle(mean + radius) + angle(mean - radius);
+    ++j;
+  }
+  return sum;
+}
+
 Vector symmetric_eigen(View<double> A, bool vectors) {
   const Index p = A.rows();
   Vector values(p);

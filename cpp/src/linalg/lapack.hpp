@@ -34,6 +34,10 @@ template <class T = double>
 template <class T = double>
 [[nodiscard]] bool invert(Out<T> A);
 
+// Σ|arg λ| over the eigenvalues of the complex symmetric matrix in lower(A), whose imaginary part
+// must be semidefinite. For a real A it is π times the number of negative ones. A is destroyed.
+double symmetric_phase(View<Complex> A);
+
 // The ascending eigenvalues of the symmetric matrix in lower(A). With `vectors`, A becomes the
 // eigenvectors; without, it is destroyed.
 Vector symmetric_eigen(View<double> A, bool vectors);

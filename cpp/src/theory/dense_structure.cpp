@@ -56,6 +56,12 @@ class Dense final : public Structure {
     return linalg::symmetric_eigen(sum, false);
   }
 
+  double phase(const VectorOf<Complex>& w, Complex z) const override {
+    MatrixOf<Complex> sum(dimension(), dimension());
+    combine(w, z, sum);
+    return linalg::symmetric_phase(sum);
+  }
+
   Index rank(const std::vector<bool>& chosen, bool with_means) const override {
     // Each term is brought to unit size, so that none hides another.
     Matrix sum = Matrix::Zero(dimension(), dimension());

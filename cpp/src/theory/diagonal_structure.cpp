@@ -153,6 +153,16 @@ class Diagonal final : public Structure {
     return values;
   }
 
+  double phase(const VectorOf<Complex>& w, Complex z) const override {
+    long double sum = 0;
+    for (Index i = 0; i < dimension(); ++i) {
+      Complex value = z;
+      for (Index a = 0; a < classes(); ++a) value += w[a] * variances_(i, a);
+      sum += std::abs(std::arg(value));
+    }
+    return static_cast<double>(sum);
+  }
+
   Index rank(const std::vector<bool>& chosen, bool with_means) const override {
     Vector total = Vector::Zero(dimension());
     for (Index a = 0; a < classes(); ++a) {

@@ -80,6 +80,8 @@ class Structure {
   virtual void apply_root(Index a, View<double> V) const = 0;
   // The p ascending eigenvalues of Σ_a w_a Σ_a.
   virtual Vector eigenvalues(const Vector& w) const = 0;
+  // Σ|arg λ| over the eigenvalues of Σ_a w_a Σ_a + zI, where Im z and all Im w_a have one sign.
+  virtual double phase(const VectorOf<Complex>& w, Complex z) const = 0;
   // The rank of the sum over the chosen classes of Σ_a, or of Σ_a + m_a m_aᵀ.
   virtual Index rank(const std::vector<bool>& chosen, bool with_means) const = 0;
   // How far round-off may move an eigenvalue of Σ_a, as a share of the largest.
