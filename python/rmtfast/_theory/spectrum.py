@@ -1,0 +1,106 @@
+"""The law of the eigenvalues of XᵀX/n, for samples from a mixture."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._result import Report, Result, checked_report, format_table
+from .._runtime import Progress, reporting
+from .._validation import Floats, as_floats
+from .mixture import Mixture, as_mixture
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spike(Result):
+    """An eigenvalue that the class means place outside the bulk.
+
+    location: the eigenvalue.
+    vector: (p,), the part of its unit eigenvector that is not noise, up to sign. It is the best
+        direction to align with, and its squared norm is that alignment.
+    """
+
+    location: float
+    vector: Floats
+
+    def alignment(self, direction: ArrayLike) -> Any:
+        """The squared cosine between the eigenvector and a (p,) direction, or each of (m, p)."""
+        given = as_floats("direction", direction, 1, 2)
+        if given.shape[-1] != len(self.vector):
+            raise ValueError(
+                f"direction must have {len(self.vector)} entries, but has shape {given.shape}"
+            )
+        largest = np.abs(given).max(axis=-1, keepdims=True)
+        if not np.all(np.isfinite(largest) & (largest > 0)):
+            raise ValueError("direction must be finite and not zero")
+        scaled = given / largest
+        return (scaled @ self.vector) ** 2 / np.sum(scaled**2, axis=-1)
+
+    def __repr__(self) -> str:
+        return f"Spike(location={self.location:.6g})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spectrum(Result):
+    """The result of `spectrum`. Its methods take a number or an array of any shape.
+
+    support: (m, 2), the ends of the bulk's intervals, ascending.
+    atom: the share of eigenvalues that are zero.
+    spikes: ascending, and repeated by multiplicity.
+    """
+
+    mixture: Mixture
+    support: Floats
+    atom: float
+    spikes: tuple[Spike, ...]
+    report: Report
+    _strict: bool
+
+    _transient = ("_handle",)
+
+    @cached_property
+    def _handle(self) -> _core.Spectrum:
+        return _core.Spectrum(self.mixture.core())
+
+    def density(self, x: ArrayLike, *, progress: Progress = None) -> Any:
+        """The density of the bulk, whose mass is 1 − atom."""
+        return self._evaluate("density", as_floats("x", x), progress)
+
+    def cdf(self, x: ArrayLike, *, progress: Progress = None) -> Any:
+        """The share of eigenvalues at or below x, the atom included."""
+        return self._evaluate("cdf", as_floats("x", x), progress)
+
+    def quantile(self, q: ArrayLike, *, progress: Progress = None) -> Any:
+        """The least x with cdf(x) ≥ q. For q = 0 it is the start of the law."""
+        return self._evaluate("quantile", as_floats("q", q), progress)
+
+    def _evaluate(self, method: str, points: Floats, progress: Progress) -> Any:
+        with reporting(progress):
+            values, report = getattr(self._handle, method)(points.ravel())
+        checked_report(report, self._strict)
+        return values.reshape(points.shape)[()]
+
+    def __repr__(self) -> str:
+        p, n = self.mixture.means.shape[1], self.mixture.counts.sum()
+        lines = [f"Spectrum: p = {p}, n = {n:g}, atom at zero {self.atom:.4g}"]
+        if len(self.support):
+            lines.append(format_table({"from": self.support[:, 0], "to": self.support[:, 1]}))
+        locations = ", ".join(f"{spike.location:.4g}" for spike in self.spikes)
+        return "\n".join([*lines, f"spikes: {locations or 'none'}"])
+
+
+def spectrum(mixture: Mixture, *, strict: bool = True, progress: Progress = None) -> Spectrum:
+    """The eigenvalues of XᵀX/n for X drawn from the mixture: bulk, atom at zero and spikes.
+
+    X is not centred. With `strict=False`, a failure to converge is a warning and not an error.
+    """
+    with reporting(progress):
+        handle = _core.Spectrum(as_mixture(mixture).core())
+    report = checked_report(handle.report, strict)
+    spikes = tuple(Spike(spike.location, spike.vector.copy()) for spike in handle.spikes)
+    result = Spectrum(mixture, handle.support, handle.atom, spikes, report, strict)
+    vars(result)["_handle"] = handle
+    return result
