@@ -1,0 +1,51 @@
+#include "rmtfast/robust_path.hpp"
+
+#include "common.hpp"
+
+namespace rmtfast::bindings {
+namespace {
+
+RobustOptions make_options(bool fit_intercept, Vector sample_weight, Index max_iterations) {
+  return {fit_intercept, std::move(sample_weight), max_iterations};
+}
+
+const Registration robust_path_registration(Stage::functions, [](py::module_& m) {
+  py::class_<RobustOptions>(m, "RobustOptions")
+      .def(py::init(&make_options), "fit_intercept"_a, "sample_weight"_a, "max_iterations"_a);
+  py::class_<RobustFit>(m, "RobustFit")
+      .def_readonly("z", &RobustFit::z)
+      .def_readonly("coef", &RobustFit::coef)
+      .def_readonly("intercept", &RobustFit::intercept)
+      .def_readonly("scores", &RobustFit::scores)
+      .def_readonly("alo_scores", &RobustFit::alo_scores)
+      .def_readonly("kappa", &RobustFit::kappa)
+      .def_readonly("leverage", &RobustFit::leverage)
+      .def_readonly("doubtful_samples", &RobustFit::doubtful_samples)
+      .def_readonly("train_loss", &RobustFit::train_loss)
+      .def_readonly("alo_loss", &RobustFit::alo_loss)
+      .def_readonly("alo_error_rate", &RobustFit::alo_error_rate)
+      .def_readonly("doubtful", &RobustFit::doubtful)
+      .def_readonly("report", &RobustFit::report);
+  py::class_<RobustPath>(m, "RobustPath")
+      .def_readonly("fits", &RobustPath::fits)
+      .def_readonly("best", &RobustPath::best)
+      .def_readonly("at_edge", &RobustPath::at_edge)
+      .def_readonly("report", &RobustPath::report);
+  py::class_<RobustFits>(m, "RobustFits")
+      .def_readonly("coef", &RobustFits::coef)
+      .def_readonly("intercept", &RobustFits::intercept)
+      .def_readonly("scores", &RobustFits::scores)
+      .def_readonly("report", &RobustFits::report);
+  m.def("robust_path", &robust_path, "X"_a, "Y"_a, "loss"_a, "z"_a, "options"_a, Released());
+  m.def("robust_fit", &robust_fit, "X"_a, "Y"_a, "loss"_a, "z"_a, "options"_a, "start"_a,
+        Released());
+  m.def("robust_fits", &robust_fits, "X"_a, "y"_a, "loss"_a, "z"_a, "options"_a, Released());
+  m.def("robust_grid", &robust_grid, "X"_a, "Y"_a, "loss"_a, "options"_a, Released());
+  m.def("robust_loo_coefficients", &robust_loo_coefficients, "X"_a, "y"_a, "loss"_a, "z"_a,
+        "rows"_a, "options"_a, "start"_a, Released());
+  m.def("huber_threshold", &huber_threshold, "X"_a, "y"_a, "options"_a, Released());
+  m.def("robust_scale", &robust_scale, "values"_a, "weights"_a, Released());
+});
+
+}  // namespace
+}  // namespace rmtfast::bindings

@@ -1,0 +1,38 @@
+#include "sample/robust_side.hpp"
+
+#include "linalg/checks.hpp"
+#include "linalg/lapack.hpp"
+
+namespace rmtfast::robust {
+
+using linalg::Triangle;
+
+void Factor::compute(Index order, const std::function<void(Matrix&)>& fill) {
+  lower_.resize(order, order);
+  inverted_ = false;
+  for (double jitter = 0;; jitter = std::max(1e-14, 100 * jitter)) {
+    fill(lower_);
+    diagonal_ = lower_.diagonal() *= 1 + jitter;
+    require(diagonal_.allFinite() && jitter < 1,
+            "X, z and the loss must give a finite Hessian, but it overflows: rescale them");
+    if (linalg::cholesky(lower_)) return;
+  }
+}
+
+void Factor::solve(View<double> B) const {
+  if (!inverted_) return linalg::cholesky_solve(lower_, B);
+  linalg::trmm(Triangle::lower, lower_, B);
+  linalg::trmm(Triangle::upper, lower_.transpose(), B);
+}
+
+void Factor::invert() {
+  if (inverted_) return;
+  linalg::invert_lower(lower_);
+  inverted_ = true;
+  const Index order = lower_.rows();
+  condition_ = 0;
+  for (Index j = 0; j < order; ++j)
+    condition_ += diagonal_[j] * lower_.col(j).tail(order - j).squaredNorm();
+}
+
+}  // namespace rmtfast::robust

@@ -1,0 +1,99 @@
+"""A data set and a loss as the robust solvers take them, and one fit as they return it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _core, losses
+from .._data import Samples, as_samples
+from .._result import Result
+from .._validation import Floats, as_count, as_floats, as_weights, encode_labels
+
+MAX_ITERATIONS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """The arrays of one z, each with a last axis for the columns of the targets."""
+
+    coef: Floats
+    intercept: Floats
+    scores: Floats
+    alo_scores: Floats
+    kappa: Floats
+    leverage: Floats
+    doubtful_samples: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, fit: _core.RobustFit) -> "Fit":
+        return cls(**{name: getattr(fit, name) for name in cls.__dataclass_fields__})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem(Result):
+    """`targets` is n×d: one column for regression or two classes, else one for each class."""
+
+    X: Samples
+    targets: Floats
+    classes: NDArray[Any] | None
+    loss: losses.Loss
+    fit_intercept: bool
+    weights: Floats
+    max_iterations: int
+
+    def options(self) -> _core.RobustOptions:
+        return _core.RobustOptions(self.fit_intercept, self.weights, self.max_iterations)
+
+    def with_threshold(self) -> "Problem":
+        """The same, with a threshold from the data for a Huber regression that has none."""
+        if self.loss != losses.Huber():
+            return self
+        threshold = _core.HUBER_THRESHOLD
+        if self.classes is None:
+            threshold = _core.huber_threshold(self.X.core(), self.targets[:, 0], self.options())
+        return replace(self, loss=losses.Huber(threshold))
+
+
+def make_problem(
+    X: Any,
+    y: ArrayLike,
+    loss: str | losses.Loss,
+    *,
+    fit_intercept: bool,
+    sample_weight: ArrayLike | None,
+    max_iterations: int = MAX_ITERATIONS,
+    classify: bool = False,
+) -> Problem:
+    """With a margin loss, or with `classify`, y holds labels."""
+    samples, loss = as_samples(X), losses.resolve(loss)
+    n = len(samples)
+    weights = as_weights(sample_weight, n)
+    if classify or loss.is_margin:
+        classes, targets = _signs(y, n, weights)
+    else:
+        classes, targets = None, as_floats("y", y, 1)[:, None].copy()
+    iterations = as_count("max_iterations", max_iterations)
+    return Problem(samples, targets, classes, loss, bool(fit_intercept), weights, iterations)
+
+
+def _signs(y: ArrayLike, n: int, weights: Floats) -> tuple[NDArray[Any], Floats]:
+    """The classes that have weight, and ±1 columns that set each against the rest."""
+    if n == 0:
+        raise ValueError("X must have at least one row, but has none")
+    labels, codes = encode_labels("y", y, n)
+    present = np.unique(codes[weights != 0] if weights.any() else codes)
+    classes = labels[present]
+    if len(classes) < 2:
+        raise ValueError(
+            f"y must hold at least 2 classes with positive weight, but holds only one class, "
+            f"{classes.tolist()[0]!r}"
+        )
+    if len(classes) > 2 and classes.dtype.kind == "f" and (classes % 1 != 0).any():
+        raise ValueError(
+            f"y must hold class labels, but holds {len(classes)} continuous values: "
+            "for regression use the loss 'huber' or 'squared'"
+        )
+    marked = present[1:] if len(present) == 2 else present
+    return classes, np.where(codes[:, None] == marked, 1.0, -1.0)
