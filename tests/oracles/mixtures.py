@@ -70,3 +70,10 @@ def score_law(mixture, z, targets=None, fit_intercept=False):
         "test_mse": shares @ risks,
         "train_mse": shares @ (risks / (1 + delta) ** 2),
     }
+
+
+def figure_2_mixture(p=256, n=4096):
+    """ReLU of N(0, I) and of N(0, 2I), whose coordinates are independent."""
+    scales = np.array([1.0, 2.0])
+    means = np.sqrt(scales / (2 * np.pi))[:, None] * np.ones(p)
+    return Mixture(means, scales * (1 / 2 - 1 / (2 * np.pi)), [n / 2, n / 2])

@@ -14,7 +14,7 @@ namespace {
 constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // On the last step. It is added to δ, which is then exact to round-off; the rest is off by as much.
-constexpr double kTolerance = 1e-12;
+constexpr double kTolerance = 2e-12;
 // Steps that round-off keeps above the tolerance count as converged up to this size.
 constexpr double kLoosestTolerance = 1e-4;
 constexpr double kDoubtful = 1e-6;
@@ -134,8 +134,8 @@ DeltaSolution<T> DeltaSolver<T>::newton(T z, const DeltaGuess<T>& guess, int ste
           std::max(state.round_off + kEpsilon * step->gain.cwiseAbs().maxCoeff(), size);
       break;
     }
-    const bool fresh = exact || count == 0;
-    const double rate = fresh ? size : shrinkage;
+    // The next step is this one times the error in Ψ, and a guess knows Ψ less well than δ.
+    const double rate = exact ? size : count == 0 ? 0.1 * std::sqrt(size) : shrinkage;
     exact = rate > 0.1 || (size * rate < kTolerance && (exact_psi_ || state.round_off >= 1e-9));
   }
   return state;

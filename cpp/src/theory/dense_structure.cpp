@@ -75,6 +75,7 @@ class Dense final : public Structure {
   }
 
   double round_off() const override { return std::numeric_limits<double>::epsilon(); }
+  double flops() const override { return (classes() + 1) * std::pow(dimension(), 3); }
 
  private:
   std::unique_ptr<Inverse<double>> real_inverse() const override;

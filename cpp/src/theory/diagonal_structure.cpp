@@ -182,6 +182,7 @@ class Diagonal final : public Structure {
   }
 
   double round_off() const override { return basis_.size() > 0 ? kEpsilon : 0; }
+  double flops() const override { return 2 * std::pow(classes() + 4, 3) * dimension(); }
 
   Matrix to_basis(Matrix V) const override {
     if (basis_.size() == 0) return V;

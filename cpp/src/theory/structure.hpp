@@ -86,6 +86,8 @@ class Structure {
   virtual Index rank(const std::vector<bool>& chosen, bool with_means) const = 0;
   // How far round-off may move an eigenvalue of Σ_a, as a share of the largest.
   virtual double round_off() const = 0;
+  // Roughly what one real factorisation with its pair traces costs.
+  virtual double flops() const = 0;
 
   virtual Matrix to_basis(Matrix V) const { return V; }
   virtual Matrix from_basis(Matrix V) const { return V; }

@@ -1,0 +1,17 @@
+// Rational interpolation of a vector-valued function of z > 0.
+#pragma once
+
+#include "rmtfast/types.hpp"
+
+namespace rmtfast::theory {
+
+// The barycentric form r(z) = Σ β_j f_j/(z − z_j) / Σ β_j/(z − z_j). It interpolates most of the
+// samples, and β is fitted to the others by linearised least squares, as in the AAA algorithm of
+// Nakatsukasa, Sète and Trefethen. All components share the denominator.
+//
+// Column j of `values` is the function at nodes[j], which ascend; an error in an entry counts in
+// proportion to that entry of `weights`. Returns a column for each point, none of which is a node.
+Matrix interpolate_rationally(const Vector& nodes, const Matrix& values, const Matrix& weights,
+                              const Vector& points);
+
+}  // namespace rmtfast::theory

@@ -1,0 +1,170 @@
+"""The law of the ridge score on a mixture, and the errors that follow from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._result import Report, Result, checked_report, format_table, per_z
+from .._runtime import Progress, reporting
+from .._validation import Floats, as_count, as_floats, as_grid
+from .mixture import Mixture, as_mixture
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RidgeTheory(Result):
+    """The score βᵀx + b of a fresh sample of class l is N(score_mean[l], score_cov[l]).
+
+    For an array z, each field that depends on z has a leading axis of its length. `confusion`,
+    `error_rate` and `best_z` are computed when first read.
+
+    targets: (k, d).
+    delta: (k,). A training sample's leverage is δ/(1 + δ).
+    score_mean, score_cov: (k, d) and (k, d, d).
+    train_mse, test_mse: the mean squared norm of the error over the d outputs.
+    degrees_of_freedom: the trace of the hat matrix.
+    report: its iterations are factorisations, over all z.
+    """
+
+    mixture: Mixture
+    fit_intercept: bool
+    seed: int
+    z: Any
+    targets: Floats
+    delta: Floats
+    score_mean: Floats
+    score_cov: Floats
+    train_mse: Any
+    test_mse: Any
+    degrees_of_freedom: Any
+    report: Report
+
+    _transient = ("confusion", "_best")
+
+    @cached_property
+    def confusion(self) -> Floats:
+        """(k, k): the chance that a sample of the row's class scores nearest the column's target.
+
+        Exact for two classes or one output, and otherwise by quasi-Monte-Carlo to about 1e-3.
+        """
+        confusion = self._confusion(self.score_mean, self.score_cov)
+        confusion.flags.writeable = False
+        return confusion
+
+    @property
+    def error_rate(self) -> Any:
+        """The chance of a wrong class, with the classes in the proportions of their counts."""
+        return self._error_rate(self.confusion)
+
+    @property
+    def best_z(self) -> float:
+        """The z of least test MSE, refined between the grid's points."""
+        return self._best[0]
+
+    @property
+    def best_z_at_edge(self) -> bool:
+        """Whether the test MSE is least at an end of the grid, so that it may fall beyond it."""
+        return self._best[1]
+
+    @cached_property
+    def _best(self) -> tuple[float, bool]:
+        z, _, at_edge, report = _core.best_ridge(
+            self.mixture.core(),
+            np.atleast_1d(self.z),
+            np.atleast_1d(self.test_mse),
+            self.targets,
+            self.fit_intercept,
+        )
+        if self.report.converged and not self.report.warnings:
+            checked_report(report, strict=False)
+        return z, at_edge
+
+    def _confusion(self, means: Floats, covariances: Floats) -> Floats:
+        k, d = self.targets.shape
+        rows = _core.gaussian_confusion(
+            means.reshape(-1, d), covariances.reshape(-1, d), self.targets, self.seed
+        )
+        return rows.reshape(*means.shape[:-1], k)
+
+    def _error_rate(self, confusion: Floats) -> Any:
+        # Adding up the mistakes keeps the digits of a tiny rate.
+        counts = self.mixture.counts
+        mistakes = (1 - np.eye(len(counts))) * (counts / counts.sum())[:, None]
+        return (confusion * mistakes).sum(axis=(-2, -1))
+
+    def __repr__(self) -> str:
+        k, p = self.mixture.means.shape
+        title = f"RidgeTheory: k = {k}, p = {p}, n = {self.mixture.counts.sum():g}"
+        if not self.report.converged:
+            return f"{title}\n{self.report.message}"
+        count = np.size(self.z)
+        shown = np.linspace(0, count - 1, min(count, 12)).round().astype(int)
+        rows: Any = shown if np.ndim(self.z) else ...
+        confusion = self._confusion(self.score_mean[rows], self.score_cov[rows])
+        columns = {"z": self.z, "train MSE": self.train_mse, "test MSE": self.test_mse}
+        columns = {name: np.asarray(values)[rows] for name, values in columns.items()}
+        lines = [title, format_table({**columns, "error rate": self._error_rate(confusion)})]
+        if len(shown) < count:
+            lines.append(f"({len(shown)} of {count} rows)")
+        if count > 1:
+            edge = ", at the end of the grid: the test MSE may fall beyond it"
+            lines.append(f"best z = {self.best_z:.4g}{edge if self.best_z_at_edge else ''}")
+        return "\n".join(lines)
+
+
+def ridge_theory(
+    mixture: Mixture,
+    z: ArrayLike | None = None,
+    *,
+    targets: ArrayLike | None = None,
+    fit_intercept: bool = False,
+    interpolate: bool = True,
+    seed: int = 0,
+    strict: bool = True,
+    progress: Progress = None,
+) -> RidgeTheory:
+    """Predict ridge regression on samples from `mixture`, without drawing any.
+
+    The fit minimises the mean squared error plus z‖β‖², so scikit-learn's alpha is n·z.
+
+    z: positive; a scalar, an array in any order, or None for a grid fitted to the mixture's scale.
+    targets: (k, d), or (k,) for d = 1. By default one-hot.
+    interpolate: lets a long grid be interpolated from some of its points, verified to 1e-9.
+    seed: of the quasi-Monte-Carlo behind `confusion`.
+    strict: if False, a failure to converge is a warning and not a ConvergenceError.
+
+    Moments estimated from too few samples give an AccuracyWarning: the result is then optimistic.
+    """
+    core, seed = as_mixture(mixture).core(), as_count("seed", seed, 0)
+    grid, scalar = as_grid(z)
+    with reporting(progress):
+        grid, Y, delta, means, covariances, train, test, freedom, report = _core.ridge_theory(
+            core, grid, _as_targets(targets), bool(fit_intercept), bool(interpolate)
+        )
+    k, d = Y.shape
+    return RidgeTheory(
+        mixture=mixture,
+        fit_intercept=bool(fit_intercept),
+        seed=seed,
+        z=per_z(grid, scalar),
+        targets=Y,
+        delta=per_z(delta, scalar),
+        score_mean=per_z(means.reshape(-1, k, d), scalar),
+        score_cov=per_z(covariances.reshape(-1, k, d, d), scalar),
+        train_mse=per_z(train, scalar),
+        test_mse=per_z(test, scalar),
+        degrees_of_freedom=per_z(freedom, scalar),
+        report=checked_report(report, strict),
+    )
+
+
+def _as_targets(targets: ArrayLike | None) -> Floats:
+    if targets is None:
+        return np.empty((0, 0))
+    Y = as_floats("targets", targets, 1, 2)
+    if Y.size == 0:
+        raise ValueError(f"targets must have a row for each class, but has shape {Y.shape}")
+    return Y.reshape(len(Y), -1)
