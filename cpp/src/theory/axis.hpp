@@ -27,8 +27,10 @@ class AxisSolver {
 
   // Newton's method from the guess; nothing unless it reaches the right branch.
   std::optional<AxisPoint> refine(double x, const VectorOf<Complex>& guess);
-  // As `refine`, but failing that, or with no guess, it comes down from the complex plane. At an
-  // edge, where the root is double, the point may move by round-off. A failure goes in the report.
+  // Comes down from the complex plane, which needs no guess but costs several times more.
+  std::optional<AxisPoint> descend(double x);
+  // The first of the two that succeeds. At an edge, where the root is double, the point may move
+  // by round-off. A failure goes in the report.
   std::optional<AxisPoint> find(double x, const VectorOf<Complex>& guess = {});
 
   // Eigenvalues in each unit of ln x, in all and for each class.
@@ -46,7 +48,6 @@ class AxisSolver {
 
  private:
   bool stable(const DeltaSolution<Complex>& solution, const std::vector<Index>& classes) const;
-  std::optional<AxisPoint> descend(double x);
 
   Mixture mixture_;
   DeltaSolver<Complex> solver_;

@@ -176,10 +176,13 @@ class Explorer {
 
   // The longest of the steps length, length/2, … that lands in the support, near its prediction.
   std::optional<AxisPoint> step(const AxisPoint& from, double length, Index leader) {
+    int failures = 0;
     for (const double tiny = blur(from); std::abs(length) > tiny; length /= 2) {
       const double x = std::max(from.x + length, bulk_.floor);
       const VectorOf<Complex> guess = from.predict(x);
       std::optional<AxisPoint> to = axis_.refine(x, guess);
+      // No shorter step gets past an edge of another class that lies within the leader's band.
+      if (!to && ++failures > 1) to = axis_.descend(x);
       if (!to || !to->inside) continue;
       const double height =
           std::max(from.delta[leader].imag() * (from.x / x), to->delta[leader].imag());
@@ -194,12 +197,18 @@ class Explorer {
     return kResolution * point.x + std::min(64 * structure_.round_off() * size, 0.01 * point.x);
   }
 
-  // Where the rank equals the number of samples, the density grows as 1/√x toward zero.
+  // Where the rank equals the number of samples, the count grows from zero as a power of x, most
+  // often ½. The power is trusted if it also gives the slope of the density.
   void extend_to_zero(const AxisPoint& lowest) {
+    const double density = axis_.log_density(lowest);
     bulk_.floor = lowest.x;
-    bulk_.floor_count = std::max(axis_.count(lowest) - bulk_.zeros, 1e-300);
-    bulk_.power = std::min(axis_.log_density(lowest) / bulk_.floor_count, 1e3);
-    if (std::abs(bulk_.power - 0.5) > 0.01) warn_of_floor(bulk_.floor_count, "are extrapolated");
+    bulk_.floor_count = std::max(axis_.count(lowest) - bulk_.zeros, 1e-3 * density);
+    bulk_.power = density / bulk_.floor_count;
+    const double ratio = 1.01;
+    const AxisPoint next{ratio * lowest.x, lowest.predict(ratio * lowest.x), {}, true};
+    const double power = std::log(axis_.log_density(next) / density) / std::log(ratio);
+    if (!(std::abs(power - bulk_.power) < 0.01))
+      warn_of_floor(bulk_.floor_count, "are extrapolated");
   }
 
   void warn_of_floor(double count, const char* fate) {
