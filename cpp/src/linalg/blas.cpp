@@ -76,14 +76,21 @@ template <class T>
 void gemm(Value<T> alpha, In<T> A, In<T> B, Value<T> beta, Out<T> C) {
   conform(A.rows() == C.rows() && A.cols() == B.rows() && B.cols() == C.cols());
   if (C.size() == 0) return;
-  if (!column_major(C) || (C.rows() == 1 && C.cols() > 1)) {
-    return gemm<T>(alpha, B.transpose(), A.transpose(), beta, output_storage(C.transpose()));
+  if (C.cols() > 1 && (C.rows() == 1 || !column_major(C))) {
+    conform(C.rows() == 1 || column_major(C.transpose()));
+    return gemm<T>(alpha, B.transpose(), A.transpose(), beta, C.transpose());
   }
   const BlasTable& t = blas_table();
   const Operand<T> a(A);
   if (C.cols() == 1 && A.cols() > 0 && B.rowStride() > 0) {
     return call(pick<T>(t.sgemv, t.dgemv, t.zgemv), a.op(), a.stored.rows(), a.stored.cols(), alpha,
-                a.data(), a.ld(), B.data(), B.rowStride(), beta, C.data(), 1);
+                a.data(), a.ld(), B.data(), B.rowStride(), beta, C.data(),
+                C.rows() > 1 ? C.rowStride() : 1);
+  }
+  if (!column_major(C)) {  // A strided column, which BLAS can take as a row.
+    const Operand<T> b(B);
+    return call(pick<T>(t.sgemm, t.dgemm, t.zgemm), b.op(true), a.op(true), 1, C.rows(), A.cols(),
+                alpha, b.data(), b.ld(), a.data(), a.ld(), beta, C.data(), C.rowStride());
   }
   const Operand<T> b(B);
   call(pick<T>(t.sgemm, t.dgemm, t.zgemm), a.op(), b.op(), C.rows(), C.cols(), A.cols(), alpha,

@@ -45,7 +45,9 @@ using getri = void(I, T*, I, I, T*, I, I);
 template <class T>
 using sytrf = void(C, I, T*, I, I, T*, I, I);
 template <class T>
-using larfg = void(I, T*, T*, I, T*);
+using latrd = void(C, I, I, T*, I, T*, T*, T*, I);
+template <class T>
+using larft = void(C, C, I, I, T*, I, T*, T*, I);
 template <class T>
 using syevd = void(C, C, I, T*, I, T*, T*, I, I, I, I);
 template <class T>
@@ -84,7 +86,8 @@ using geev = void(C, C, I, T*, I, T*, T*, T*, I, T*, I, T*, I, I);
   X(dgetrs, getrs, double) X(zgetrs, getrs, Complex) \
   X(dgetri, getri, double) X(zgetri, getri, Complex) \
   X(zsytrf, sytrf, Complex) \
-  X(slarfg, larfg, float) X(dlarfg, larfg, double) \
+  X(slatrd, latrd, float) X(dlatrd, latrd, double) \
+  X(slarft, larft, float) X(dlarft, larft, double) \
   X(dsyevd, syevd, double) \
   X(dsterf, sterf, double) \
   X(dgeqrf, geqrf, double) \

@@ -3,49 +3,25 @@
 #include <cmath>
 
 #include "linalg/blas.hpp"
+#include "linalg/centring.hpp"
 #include "linalg/checks.hpp"
+#include "linalg/gram_sum.hpp"
 #include "linalg/simd.hpp"
 
 namespace rmtfast::linalg {
 namespace {
 
-// line[k] = scale · scales[k] · (line[k] − shift − shifts[k]), where either array may be null.
-template <class T>
-void transform_line(T* line, Index length, double scale, const double* scales, double shift,
-                    const double* shifts) {
-  simd::run([=] {
-    if (shifts) {
-      for (Index k = 0; k < length; ++k) line[k] = static_cast<T>(scale * (line[k] - shifts[k]));
-    } else if (scales) {
-      for (Index k = 0; k < length; ++k)
-        line[k] = static_cast<T>(scale * scales[k] * (line[k] - shift));
-    } else {
-      for (Index k = 0; k < length; ++k) line[k] = static_cast<T>(scale * (line[k] - shift));
-    }
-  });
-}
-
 // lower(Σ FFᵀ) over the order×count factors F = factor(first, count, panel).
 template <class T, class Factor>
 Matrix sum_of_squares(Index order, Index extent, Factor factor) {
-  require_memory((std::is_same_v<T, double> ? 8.0 : 12.0) * order * order,
-                 join("a ", order, " x ", order, " Gram matrix"));
-  Matrix gram = Matrix::Zero(order, order);
-  MatrixOf<T> part;
+  GramSum<T> gram(order);
   Panel<T> panel;
   Progress progress("Gram matrix", extent);
   for_each_panel(extent, order, [&](Index first, Index count) {
-    if constexpr (std::is_same_v<T, double>) {
-      syrk(1, factor(first, count, panel), 1, gram);
-    } else {
-      part.resize(order, order);
-      syrk<T>(1, factor(first, count, panel), 0, part);
-      for (Index j = 0; j < order; ++j)
-        gram.col(j).tail(order - j) += part.col(j).tail(order - j).template cast<double>();
-    }
+    gram.add(factor(first, count, panel));
     progress.advance(count);
   });
-  return gram;
+  return gram.take();
 }
 
 // Runs body(block, row, col) over panels along A's longer side.
@@ -68,20 +44,8 @@ void for_each_block(const Design& A, Body body) {
 template <class T>
 void Design::read(Index row, Index col, View<T> out) const {
   X.source().read({row}, col, out);
-  const double* shifts = centre.size() ? centre.data() + col : nullptr;
-  const double* scales = row_scale.size() ? row_scale.data() + row : nullptr;
-  if (out.size() == 0 || (!shifts && !scales && scale == 1)) return;
-  const bool by_rows = out.colStride() == 1 && (out.rowStride() != 1 || out.rows() == 1);
-  const Index lines = by_rows ? out.rows() : out.cols(), length = out.size() / lines;
-  parallel_for(lines, (Index{1} << 18) / length, [&](Index begin, Index end) {
-    for (Index k = begin; k < end; ++k) {
-      if (by_rows) {
-        transform_line(&out(k, 0), length, scale * (scales ? scales[k] : 1), nullptr, 0, shifts);
-      } else {
-        transform_line(&out(0, k), length, scale, scales, shifts ? shifts[k] : 0, nullptr);
-      }
-    }
-  });
+  shift_and_scale(out, centre.size() ? centre.data() + col : nullptr,
+                  row_scale.size() ? row_scale.data() + row : nullptr, scale);
 }
 
 template <class T>

@@ -1,0 +1,79 @@
+// Ridge regression at every z from one reduction, with exact leave-one-out:
+//
+//   minimise Σ_i w_i ‖y_i − b − βᵀx_i‖² / Σw + z‖β‖²
+#pragma once
+
+#include <memory>
+
+#include "rmtfast/data.hpp"
+
+namespace rmtfast {
+
+struct RidgeOptions {
+  bool fit_intercept = false;  // The intercept b is never penalised.
+  Vector sample_weight;        // Empty for equal weights.
+  IndexVector groups;          // Rows with one value here are left out together. Empty for none.
+};
+
+// For d outputs, the columns that belong to the k-th z start at k·d.
+struct RidgeFit {
+  Matrix coef;       // p × d·m
+  Vector intercept;  // d·m
+  Report report;
+};
+struct LeaveOneOut {
+  Matrix scores;     // n × d·m. A row of zero weight gets the full fit's prediction.
+  Matrix leverages;  // n × m: the hat matrix's diagonal. Empty with groups.
+  Report report;
+};
+
+// A handle on X (n×p), a copy of Y (n×d), and the reduction, which the first query makes and later
+// ones reuse. Where float32 arithmetic or the Gram matrix would lose accuracy at a query's z, a
+// more careful reduction replaces it; a doubt that remains is a warning in the report.
+// Copies share their state, and all members may be called from several threads.
+class RMTFAST_API Ridge {
+ public:
+  Ridge(Data X, MatrixRef Y, RidgeOptions options = {});
+
+  RidgeFit fit(VectorRef z) const;
+  // Leaving rows out keeps the penalty z·Σw as it was.
+  LeaveOneOut leave_one_out(VectorRef z) const;
+  // S (n × new rows) such that the predictions at X_new are SᵀY.
+  Matrix smoother(const Data& X_new, double z) const;
+  // The problem in which these rows have zero weight, from a downdate of the Gram matrix.
+  // Its z is relative to its own Σw.
+  Ridge without(const IndexVector& rows) const;
+
+  // For the library's own use.
+  struct State;
+  const State& state() const { return *state_; }
+
+ private:
+  explicit Ridge(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  std::shared_ptr<const State> state_;
+};
+
+// The end of a grid at which the criterion is least and still falling.
+enum class GridEdge { none, lower, upper };
+
+// One entry or row for each z, in the caller's order. Means over samples are weighted.
+struct RidgeCurve {
+  Vector z, train_mse, gcv;
+  Vector dof;  // The hat matrix's trace.
+  Vector loo_mse;
+  Matrix loo_mse_by_output;
+  // The minimum, refined between grid points, of loo_mse, or of gcv where there are no samples.
+  double best_z = 0, best_mse = 0;
+  GridEdge edge = GridEdge::none;
+  Report report;
+};
+
+// An empty z stands for a grid that is fitted to the data and extends until it holds the minimum.
+RMTFAST_API RidgeCurve ridge_path(const Ridge& ridge, VectorRef z = Vector());
+
+inline RidgeCurve ridge_path(Data X, MatrixRef Y, VectorRef z = Vector(),
+                             RidgeOptions options = {}) {
+  return ridge_path(Ridge(std::move(X), Y, std::move(options)), z);
+}
+
+}  // namespace rmtfast

@@ -1,0 +1,216 @@
+#include "linalg/tridiagonal.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "linalg/blas.hpp"
+#include "linalg/parallel.hpp"
+#include "linalg/routine.hpp"
+#include "linalg/simd.hpp"
+
+namespace rmtfast::linalg {
+namespace {
+
+// W = H₀H₁⋯ for the reflectors H_j = I − τ_j v_j v_jᵀ, with v_j = A(j + 1:, j). Taken from the last
+// block to the first, each block I − VSVᵀ meets a matrix of the form diag(I, trailing).
+template <class T>
+void accumulate_reflectors(View<T> A, const VectorOf<T>& tau, View<T> W, Progress& progress) {
+  const Index p = A.rows(), block = std::clamp<Index>(p / 128 * 16, 16, 128);
+  for (Index j = 0; j < p; ++j) {
+    std::fill_n(&W(0, j), p, T{0});
+    W(j, j) = 1;
+  }
+  MatrixOf<T> S(block, block), work(p, block);
+  for (Index first = (p - 2) / block * block; p > 1 && first >= 0; first -= block) {
+    const Index size = p - 1 - first, width = std::min(block, size), rest = size - width;
+    const View<T> V = A.block(first + 1, first, size, width);
+    for (Index j = 1; j < width; ++j) std::fill_n(&V(0, j), j, T{0});
+    call(pick<T>(blas_table().slarft, blas_table().dlarft), 'F', 'C', size, width, V.data(),
+         leading(V), tau.data() + first, S.data(), block);
+    const View<T> target = W.block(first + 1, first + 1, size, size);
+    const View<T> Z = View<T>(work).block(0, 0, size, width);  // targetᵀV
+    copy<T, T>(V.middleRows(0, width), Z.middleRows(0, width));
+    if (rest > 0) {
+      gemm<T>(1, target.block(width, width, rest, rest).transpose(), V.middleRows(width, rest), 0,
+              Z.middleRows(width, rest));
+    }
+    trmm<T>(Triangle::upper, View<T>(S).block(0, 0, width, width), Z.transpose());
+    gemm<T>(-1, V, Z.transpose(), 1, target);
+    progress.advance(width);
+  }
+}
+
+// Whether sign·(T − xI) is positive definite.
+bool definite(const Tridiagonal& T, double x, double sign) {
+  double pivot = sign * (T.diagonal[0] - x);
+  for (Index j = 1; pivot > 0 && j < T.order(); ++j) {
+    const double off = T.off_diagonal[j - 1];
+    pivot = sign * (T.diagonal[j] - x) - off / pivot * off;
+  }
+  return pivot > 0;
+}
+
+// Moves `outside` to within 1% of the spectrum's end, which lies between it and `inside`.
+double approach(const Tridiagonal& T, double outside, double inside, double sign) {
+  while (std::max(outside, inside) > 1.01 * std::min(outside, inside)) {
+    const double middle = std::sqrt(outside) * std::sqrt(inside);
+    (definite(T, middle, sign) ? outside : inside) = middle;
+  }
+  return outside;
+}
+
+// forms(i, k) += Σ_j v_j²/D_j, with v_j = u_j − L(j, j − 1) v_{j−1}, for a strip of at most `lanes`
+// rows. A tile of the strip stays in the first cache while every z goes over it.
+template <class T, int lanes>
+void strip_forms(View<const T> U, const T* multipliers, const T* inverse_pivots, T* carried,
+                 View<double> forms) {
+  constexpr Index depth = 64;
+  const Index rows = U.rows(), p = U.cols();
+  alignas(64) T tile[depth][lanes];
+  for (Index first = 0; first < p; first += depth) {
+    const Index width = std::min(depth, p - first);
+    for (Index j = 0; j < width; ++j) {
+      const T* column = &U(0, first + j);
+      if (rows == lanes) {
+        for (int i = 0; i < lanes; ++i) tile[j][i] = column[i];
+      } else {
+        for (int i = 0; i < lanes; ++i) tile[j][i] = i < rows ? column[i] : 0;
+      }
+    }
+    for (Index k = 0; k < forms.cols(); ++k) {
+      const T* multiplier = multipliers + k * p + first;
+      const T* inverse_pivot = inverse_pivots + k * p + first;
+      T v[lanes], sum[lanes];
+      for (int i = 0; i < lanes; ++i) v[i] = first ? carried[k * lanes + i] : 0, sum[i] = 0;
+      for (Index j = 0; j < width; ++j) {
+#pragma omp simd
+        for (int i = 0; i < lanes; ++i) {
+          v[i] = tile[j][i] - multiplier[j] * v[i];
+          sum[i] += v[i] * inverse_pivot[j] * v[i];
+        }
+      }
+      for (int i = 0; i < lanes; ++i) carried[k * lanes + i] = v[i];
+      double* out = &forms(0, k);
+      for (Index i = 0; i < rows; ++i) out[i] = (first ? out[i] : 0) + sum[i];
+    }
+  }
+}
+
+}  // namespace
+
+// SYTRD's own loop, written out so that it can be cancelled between blocks.
+template <class T>
+Tridiagonal reduce_to_tridiagonal(View<T> A, View<T> W) {
+  const Index p = A.rows(), block = p > 256 ? 32 : 16;
+  VectorOf<T> off_diagonal(p), tau(p);
+  MatrixOf<T> work(p, block);
+  Progress progress("Tridiagonal form", 2 * p - 1);
+  for (Index first = 0; first < p; first += block) {
+    const Index size = p - first, width = std::min(block, size), rest = size - width;
+    call(pick<T>(blas_table().slatrd, blas_table().dlatrd), 'L', size, width, &A(first, first),
+         leading(A), off_diagonal.data() + first, tau.data() + first, work.data(), p);
+    if (rest > 0) {
+      syr2k<T>(-1, A.block(first + width, first, rest, width),
+               View<T>(work).block(width, 0, rest, width), 1,
+               A.block(first + width, first + width, rest, rest));
+    }
+    progress.advance(width);
+  }
+  Tridiagonal result{Vector(p), off_diagonal.head(p - 1).template cast<double>()};
+  for (Index j = 0; j < p; ++j) result.diagonal[j] = A(j, j);
+  accumulate_reflectors(A, tau, W, progress);
+  return result;
+}
+
+Interval eigenvalue_range(const Tridiagonal& T) {
+  const double largest = T.diagonal.maxCoeff();
+  if (!(largest > 1e-290)) return {0, 3 * std::max(largest, 0.0)};
+  const double upper = approach(T, 3.01 * largest, largest, -1), resolved = 1e-17 * upper;
+  return {definite(T, resolved, 1) ? approach(T, resolved, largest, 1) : 0, upper};
+}
+
+ShiftedFactors::ShiftedFactors(const Tridiagonal& T, const Vector& z)
+    : multipliers_(z.size(), T.order()), inverse_pivots_(z.size(), T.order()) {
+  for (Index j = 0; j < T.order(); ++j) {
+    const double off = j ? T.off_diagonal[j - 1] : 0;
+    for (Index k = 0; k < z.size(); ++k) {
+      const double multiplier = multipliers_(k, j) = j ? off * inverse_pivots_(k, j - 1) : 0;
+      // No pivot is below z, unless rounding has made T indefinite.
+      const double pivot = T.diagonal[j] + z[k] - multiplier * off;
+      inverse_pivots_(k, j) = 1 / (pivot >= z[k] ? pivot : z[k] + std::abs(T.diagonal[j]));
+    }
+  }
+}
+
+Matrix ShiftedFactors::solve(MatrixRef B) const {
+  const Index p = B.rows(), d = B.cols(), m = count();
+  Matrix solutions(p, d * m), x(m, p);
+  for (Index c = 0; c < d; ++c) {
+    x.col(0).setConstant(B(0, c));
+    for (Index j = 1; j < p; ++j)
+      for (Index k = 0; k < m; ++k) x(k, j) = B(j, c) - multipliers_(k, j) * x(k, j - 1);
+    x.array() *= inverse_pivots_.array();
+    for (Index j = p - 1; j > 0; --j)
+      for (Index k = 0; k < m; ++k) x(k, j - 1) -= multipliers_(k, j) * x(k, j);
+    copy<double, double>(x.transpose(), {&solutions(0, c), p, m, 1, p * d});
+  }
+  return solutions;
+}
+
+// The inverse's diagonal obeys g_j = 1/D_j + L(j + 1, j)² g_{j+1}.
+Vector ShiftedFactors::traces() const {
+  Vector traces = Vector::Zero(count()), carried = Vector::Zero(count());
+  for (Index j = multipliers_.cols() - 1; j >= 0; --j) {
+    for (Index k = 0; k < count(); ++k) {
+      const double entry = inverse_pivots_(k, j) + carried[k];
+      traces[k] += entry;
+      carried[k] = multipliers_(k, j) * multipliers_(k, j) * entry;
+    }
+  }
+  return traces;
+}
+
+template <class T>
+void ShiftedFactors::forms(View<const T> U, View<double> forms) const {
+  constexpr int lanes = 128 / sizeof(T);
+  const Index p = U.cols(), m = count();
+  MatrixOf<T> multipliers(p, m), inverse_pivots(p, m);
+  copy<double, T>(multipliers_.transpose(), multipliers);
+  copy<double, T>(inverse_pivots_.transpose(), inverse_pivots);
+  const Index grain = lanes * (1 + (Index{1} << 21) / (lanes * p * m));
+  parallel_for(U.rows(), grain, [&](Index begin, Index end) {
+    VectorOf<T> carried(lanes * m);
+    simd::run([&] {
+      for (Index first = begin; first < end; first += lanes) {
+        const Index rows = std::min<Index>(lanes, end - first);
+        strip_forms<T, lanes>(U.middleRows(first, rows), multipliers.data(), inverse_pivots.data(),
+                              carried.data(), forms.middleRows(first, rows));
+      }
+    });
+  });
+}
+
+template <class T>
+void ShiftedFactors::whiten(Index k, View<const T> U, View<double> V) const {
+  const Index rows = U.rows();
+  Vector carried = Vector::Zero(rows);
+  simd::run([&] {
+    for (Index j = 0; j < U.cols(); ++j) {
+      const double multiplier = multipliers_(k, j), scale = std::sqrt(inverse_pivots_(k, j));
+      const T* u = &U(0, j);
+      double *v = carried.data(), *out = &V(0, j);
+#pragma omp simd
+      for (Index i = 0; i < rows; ++i) out[i] = scale * (v[i] = u[i] - multiplier * v[i]);
+    }
+  });
+}
+
+#define RMTFAST_INSTANTIATE(T)                                               \
+  template Tridiagonal reduce_to_tridiagonal<T>(View<T>, View<T>);           \
+  template void ShiftedFactors::forms<T>(View<const T>, View<double>) const; \
+  template void ShiftedFactors::whiten<T>(Index, View<const T>, View<double>) const;
+RMTFAST_INSTANTIATE(float)
+RMTFAST_INSTANTIATE(double)
+#undef RMTFAST_INSTANTIATE
+
+}  // namespace rmtfast::linalg

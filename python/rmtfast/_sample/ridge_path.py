@@ -1,0 +1,125 @@
+"""Exact leave-one-out for ridge regression over a grid of z."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._result import Report, Result, checked_report, format_table, per_z
+from .._runtime import Progress, reporting
+from .._validation import Floats, as_grid
+from .ridge_model import RidgeFits, RidgeModel
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RidgeCurve(Result):
+    """Training error, GCV and degrees of freedom for each z, and coefficients at any z.
+
+    best_z: the minimum, refined between grid points, and `best_mse` the value there.
+    best_z_at_edge: "lower" or "upper" if the curve still falls at that end of the grid, else None.
+    """
+
+    z: Floats
+    train_mse: Floats
+    gcv: Floats
+    dof: Floats
+    best_z: float
+    best_mse: float
+    best_z_at_edge: Literal["lower", "upper"] | None
+    report: Report
+    _model: RidgeFits
+
+    def coef(self, z: ArrayLike) -> Floats:
+        """β at any z: (p, d), or (p,) for a one-dimensional Y."""
+        return self._model.fit(z)[0]
+
+    def intercept(self, z: ArrayLike) -> Any:
+        """The intercept at any z: (d,), or a number for a one-dimensional Y."""
+        return self._model.fit(z)[1]
+
+    def _criteria(self) -> dict[str, Any]:
+        return {"gcv": self.gcv}
+
+    def __repr__(self) -> str:
+        criteria = self._criteria()
+        name = next(iter(criteria))
+        lines = [f"{type(self).__name__}: best z = {self.best_z:.4g}, {name} = {self.best_mse:.4g}"]
+        if self.best_z_at_edge:
+            lines.append(
+                f"The curve still falls at the grid's {self.best_z_at_edge} end: widen it."
+            )
+        columns = {"z": self.z, **criteria, "train_mse": self.train_mse, "dof": self.dof}
+        return "\n".join([*lines, format_table(columns)])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RidgePath(RidgeCurve):
+    """A `RidgeCurve` with leave-one-out errors, which set `best_z`.
+
+    It refers to X, which must not change while it is in use; a pickle includes X.
+    """
+
+    loo_mse: Floats
+    loo_mse_by_output: Floats
+    _model: RidgeModel
+
+    def loo_scores(self, z: ArrayLike) -> Floats:
+        """Each row's score from the fit without it, or without its group: (n, d), or (n,)."""
+        return self._model.leave_one_out(z)[0]
+
+    def leverages(self, z: ArrayLike) -> Floats:
+        """The hat matrix's diagonal h, (n,). The class means of h/(1 − h) estimate δ."""
+        if self._model.groups.size:
+            raise ValueError("leverages belong to single rows: call ridge_path without groups")
+        return self._model.leave_one_out(z)[1]
+
+    def _criteria(self) -> dict[str, Any]:
+        return {"loo_mse": self.loo_mse, "gcv": self.gcv}
+
+
+def curve_fields(curve: _core.RidgeCurve, scalar: bool) -> dict[str, Any]:
+    """The fields of a `RidgeCurve`, and those of a `RidgePath` if the curve has them."""
+    names = ["z", "train_mse", "gcv", "dof"]
+    if curve.loo_mse.size:
+        names += ["loo_mse", "loo_mse_by_output"]
+    return {
+        **{name: per_z(np.array(getattr(curve, name)), scalar) for name in names},
+        "best_z": curve.best_z,
+        "best_mse": curve.best_mse,
+        "best_z_at_edge": (None, "lower", "upper")[curve.edge],
+        "report": checked_report(curve.report),
+    }
+
+
+def path_of(model: RidgeModel, z: ArrayLike | None) -> RidgePath:
+    grid, scalar = as_grid(z)
+    return RidgePath(**curve_fields(model.core.path(grid), scalar), _model=model)
+
+
+def ridge_path(
+    X: Any,
+    Y: ArrayLike,
+    z: ArrayLike | None = None,
+    *,
+    fit_intercept: bool = False,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    progress: Progress = None,
+) -> RidgePath:
+    """Minimise Σ w‖y − b − βᵀx‖²/Σw + z‖β‖² for every z, with exact leave-one-out errors.
+
+    X: (n, p): an array of any real type, a memory map, a DataFrame, a sparse matrix or lazy
+        features. It is read by panels and never copied.
+    Y: (n,) or (n, d).
+    z: positive; scikit-learn's alpha is z·Σw. None is a grid fitted to the data, which extends
+        until it holds the minimum.
+    groups: a label for each row. Rows with one label are left out together.
+    progress: True for a bar, or a callback (stage, done, total).
+    """
+    model = RidgeModel(
+        X, Y, fit_intercept=fit_intercept, sample_weight=sample_weight, groups=groups
+    )
+    with reporting(progress):
+        return path_of(model, z)
