@@ -15,6 +15,9 @@ struct RobustOptions {
   Vector sample_weight = {};
   // Newton steps allowed at each z.
   Index max_iterations = 1000;
+  // Lets a large, well-conditioned problem with n > p factorise its Hessian in float, at twice the
+  // speed. Leverages are then good to about 1e-5. Coefficients keep their accuracy.
+  bool mixed_precision = true;
 };
 
 // The fit at one z. Each of the d columns of Y is a problem of its own.

@@ -49,7 +49,7 @@ class DualSide : public Side {
 
   // A curvature of zero is raised to one far too small to matter. All that belongs to such a
   // sample scales with its S, so dividing by S loses nothing.
-  void factorise(const Vector& curvature, double z) override {
+  void factorise(const Vector& curvature, double z, bool) override {
     ridge_ = 2 * z;
     const double largest = curvature.maxCoeff(), felt = ridge_ / K_.diagonal().maxCoeff();
     root_ = curvature.cwiseSqrt().cwiseMax(1e-20 *

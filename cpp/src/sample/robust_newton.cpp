@@ -23,8 +23,11 @@ double largest(const Vector& values) { return values.cwiseAbs().maxCoeff<Eigen::
 
 }  // namespace
 
-Newton::Newton(Side& side, Objective objective, Index max_iterations)
-    : side_(side), objective_(std::move(objective)), max_iterations_(max_iterations) {
+Newton::Newton(Side& side, Objective objective, Index max_iterations, bool mixed_precision)
+    : side_(side),
+      objective_(std::move(objective)),
+      max_iterations_(max_iterations),
+      mixed_precision_(mixed_precision) {
   const double score = objective_.null_score();
   Move null{Vector::Zero(side.size()), Vector::Constant(objective_.y.size(), score)};
   null.coef[side.size() - 1] = score;
@@ -98,7 +101,8 @@ void Newton::start_from(const Vector& scores) {
 }
 
 void Newton::factorise(const Vector& curvature) {
-  side_.factorise(curvature, z_);
+  const bool maybe_quadratic = !objective_.loss->is_margin() && objective_.is_uniform(curvature);
+  side_.factorise(curvature, z_, mixed_precision_ && !maybe_quadratic);
   side_.user = this;
   factored_curvature_ = curvature;
   factored_z_ = z_;

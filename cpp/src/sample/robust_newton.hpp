@@ -25,11 +25,13 @@ struct Objective {
                      double bend) const;
   // The best constant score, or 0 without an intercept.
   double null_score() const;
+  // Whether all samples have the same ℓ″, as under the squared loss. ALO may then be exact.
+  bool is_uniform(const Vector& curvature) const;
 };
 
 class Newton {
  public:
-  Newton(Side& side, Objective objective, Index max_iterations);
+  Newton(Side& side, Objective objective, Index max_iterations, bool mixed_precision);
 
   // Solves at z, and leaves the side factorised at the solution. `start` may hold scores near it.
   Report solve(double z, const Vector& start = {});
@@ -66,6 +68,7 @@ class Newton {
   Side& side_;
   Objective objective_;
   Index max_iterations_;
+  bool mixed_precision_;
   std::vector<Node> nodes_;
   double z_ = 0, factored_z_ = 0;
   Vector factored_curvature_;

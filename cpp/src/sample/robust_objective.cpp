@@ -49,6 +49,11 @@ double Objective::line_search(const Vector& scores, const Vector& direction, dou
   return low;
 }
 
+bool Objective::is_uniform(const Vector& curvature) const {
+  const Vector second = curvature.cwiseQuotient(weights);
+  return second.maxCoeff() <= (1 + 1e-12) * second.minCoeff();
+}
+
 double Objective::null_score() const {
   if (!intercept) return 0;
   const Vector zeros = Vector::Zero(y.size());

@@ -73,8 +73,24 @@ void fit_to_scale(Problem& problem, Fits& fits) {
   }
 }
 
-// Every trial costs a factorisation, so a large problem settles for 1% in z. At an end of the
-// grid, one trial just inside tells whether the minimum lies between the last two points.
+// Where the polynomial through `points` is least, between `left` and `right`.
+double interpolated_minimum(const std::vector<linalg::Point>& points, linalg::Point left,
+                            linalg::Point best, linalg::Point right) {
+  const auto polynomial = [&](double x) {
+    double sum = 0;
+    for (const linalg::Point& a : points) {
+      double term = a.value;
+      for (const linalg::Point& b : points) term *= &a == &b ? 1 : (x - b.x) / (a.x - b.x);
+      sum += term;
+    }
+    return sum;
+  };
+  return linalg::minimise(polynomial, left, best, right, 1e-5).x;
+}
+
+// Every trial costs a factorisation. On a smooth curve one is enough: at the minimum of a quartic
+// through the grid, if adding it to the quartic's points does not move that minimum. At an end of
+// the grid, one trial just inside tells whether the minimum lies between the last two points.
 RobustFit refine(Problem& problem, const Fits& fits, double tolerance) {
   const Index k = best_of(fits), last = fits.size() - 1;
   RobustFit best = fits[k];
@@ -93,6 +109,16 @@ RobustFit refine(Problem& problem, const Fits& fits, double tolerance) {
   if (k == 0 || k == last) {
     trial(k == 0 ? right.x - tolerance : left.x + tolerance);
     if (best.z == fits[k].z) return best;
+  } else if (last >= 4) {
+    std::vector<linalg::Point> points;
+    for (Index j = 0; j < 5; ++j)
+      points.push_back(point(fits[std::clamp<Index>(k, 2, last - 2) - 2 + j]));
+    const double guess = interpolated_minimum(points, left, point(best), right);
+    if (std::fabs(guess - std::log(best.z)) > 1e-5) {
+      points.push_back({guess, trial(guess)});
+      const double second_guess = interpolated_minimum(points, left, point(best), right);
+      if (best.z != fits[k].z && std::fabs(second_guess - guess) < tolerance) return best;
+    }
   }
   linalg::minimise(trial, left, point(best), right, tolerance);
   return best;
@@ -122,6 +148,7 @@ RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z
   if (!given) fit_to_scale(problem, fits);
 
   RobustPath path;
+  // A large problem settles for 1% in z.
   const double work = 1.0 * X.rows() * X.cols() * std::min(X.rows(), X.cols());
   RobustFit best = refine(problem, fits, work < 1e7 ? 1e-4 : 1e-2);
   path.at_edge = falls_at_edge(fits) && (best.z == fits.front().z || best.z == fits.back().z);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <tuple>
 
 #include "linalg/blas.hpp"
 #include "sample/robust_side.hpp"
@@ -10,6 +11,11 @@
 
 namespace rmtfast::robust {
 namespace {
+
+// A float factor pays from this order on. Leverages then err by about 6·10⁻⁷ times condition()/p,
+// so that must be small, 1 − h not tiny, and z well inside the range of a float.
+constexpr Index kSingleOrder = 384;
+constexpr double kSingleCondition = 30, kSingleSlack = 0.01, kSingleRange = 1e15;
 
 class PrimalSide : public Side {
  public:
@@ -31,7 +37,7 @@ class PrimalSide : public Side {
 
   Matrix score_gradients(const IndexVector& rows) override {
     Matrix gradients = Matrix::Constant(p_ + 1, rows.size(), intercept_);
-    X_.gather(rows.data(), nullptr, Vector::Zero(p_), gradients.topRows(p_).transpose());
+    X_.gather<double>(rows.data(), nullptr, Vector::Zero(p_), gradients.topRows(p_).transpose());
     return gradients;
   }
 
@@ -39,22 +45,16 @@ class PrimalSide : public Side {
     return gradient.dot(direction.coef);
   }
 
-  void factorise(const Vector& curvature, double z) override {
+  void factorise(const Vector& curvature, double z, bool rough) override {
     curvature_ = curvature;
+    z_ = z;
     intercept_form_ = intercept_ ? 1 / curvature.sum() : 0;
     mean_ = intercept_ ? X_.multiply_transposed(intercept_form_ * curvature) : Vector::Zero(p_);
-    std::vector<Index> rows;
-    std::vector<double> roots;
-    for (Index i = 0; i < n_; ++i)
-      if (curvature[i] != 0) rows.push_back(i), roots.push_back(std::sqrt(curvature[i]));
-    factor_.compute(p_, [&](Matrix& A) {
-      A.setZero();
-      for_each_strip(rows.size(), [&](Index first, View<double> strip) {
-        X_.gather(&rows[first], &roots[first], mean_, strip);
-        linalg::syrk(1, strip.transpose(), 1, A);
-      });
-      A.diagonal().array() += 2 * z;
-    });
+    single_ = rough && p_ >= kSingleOrder && z > single_failed_at_ && z < kSingleRange;
+    const auto fill = [&](auto& A) { fill_hessian(A); };
+    if (single_ && factor_.compute_single(p_, fill, kSingleCondition * p_)) return;
+    if (std::exchange(single_, false)) single_failed_at_ = z;
+    factor_.compute(p_, fill);
   }
 
   void solve(View<double> gradients) const override {
@@ -74,16 +74,14 @@ class PrimalSide : public Side {
 
   Leverage leverage() override {
     const double error = std::numeric_limits<double>::epsilon() * std::sqrt(condition());
-    std::vector<Index> rows(n_);
-    std::iota(rows.begin(), rows.end(), 0);
-    Vector form(n_);
-    for_each_strip(n_, [&](Index first, View<double> strip) {
-      X_.gather(&rows[first], nullptr, mean_, strip);
-      linalg::trmm(linalg::Triangle::lower, factor_.lower(), strip.transpose());
-      linalg::squared_row_norms<double>(strip, &form[first]);
-    });
-    form.array() += intercept_form_;
-    return {form, 1 - curvature_.array() * form.array(), Vector::Constant(n_, error)};
+    const Vector form = single_ ? forms(factor_.single()) : forms(factor_.lower());
+    const Vector slack = 1 - curvature_.array() * form.array();
+    if (!single_ || (slack.array() > kSingleSlack).all()) {
+      return {form, slack, Vector::Constant(n_, error)};
+    }
+    single_failed_at_ = z_;
+    factorise(curvature_, z_, false);
+    return leverage();
   }
 
  private:
@@ -94,19 +92,54 @@ class PrimalSide : public Side {
     return whole;
   }
 
-  template <class Body>
+  template <class T>
+  void fill_hessian(MatrixOf<T>& A) {
+    // In float, products of rows that far below the rest would be subnormal, and slow.
+    const double negligible = std::is_same_v<T, float> ? 1e-20 * curvature_.mean() : 0;
+    std::vector<Index> rows;
+    std::vector<double> roots;
+    for (Index i = 0; i < n_; ++i) {
+      if (curvature_[i] <= negligible) continue;
+      rows.push_back(i);
+      roots.push_back(std::sqrt(curvature_[i]));
+    }
+    A.setZero();
+    for_each_strip<T>(rows.size(), [&](Index first, View<T> strip) {
+      X_.gather(&rows[first], &roots[first], mean_, strip);
+      linalg::syrk<T>(1, strip.transpose(), 1, A);
+    });
+    A.diagonal().array() += static_cast<T>(2 * z_);
+  }
+
+  template <class T>
+  Vector forms(const MatrixOf<T>& inverse_factor) {
+    std::vector<Index> rows(n_);
+    std::iota(rows.begin(), rows.end(), 0);
+    Vector norms(n_);
+    for_each_strip<T>(n_, [&](Index first, View<T> strip) {
+      X_.gather(&rows[first], nullptr, mean_, strip);
+      linalg::trmm<T>(linalg::Triangle::lower, inverse_factor, strip.transpose());
+      linalg::squared_row_norms<T>(strip, &norms[first]);
+    });
+    return norms.array() + intercept_form_;
+  }
+
+  template <class T, class Body>
   void for_each_strip(Index rows, Body body) {
-    linalg::for_each_panel(
-        rows, p_, [&](Index first, Index count) { body(first, panel_.shape(count, p_, true)); });
+    linalg::for_each_panel(rows, p_, [&](Index first, Index count) {
+      body(first, std::get<linalg::Panel<T>>(panels_).shape(count, p_, true));
+    });
   }
 
   Index n_, p_;
   bool intercept_;
   RowSweep X_;
-  linalg::Panel<double> panel_;
+  std::tuple<linalg::Panel<float>, linalg::Panel<double>> panels_;
   Factor factor_;
   Vector curvature_, mean_;
-  double intercept_form_ = 0;
+  double z_ = 0, intercept_form_ = 0;
+  bool single_ = false;
+  double single_failed_at_ = 1 / kSingleRange;
 };
 
 }  // namespace

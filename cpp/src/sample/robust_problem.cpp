@@ -143,7 +143,8 @@ Side& Problem::side() {
 Newton& Problem::solver(Index column) {
   std::unique_ptr<Newton>& solver = solvers_[column];
   if (!solver)
-    solver = std::make_unique<Newton>(side(), objectives_[column], options_.max_iterations);
+    solver = std::make_unique<Newton>(side(), objectives_[column], options_.max_iterations,
+                                      options_.mixed_precision);
   return *solver;
 }
 

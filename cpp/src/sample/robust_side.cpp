@@ -19,6 +19,20 @@ void Factor::compute(Index order, const std::function<void(Matrix&)>& fill) {
   }
 }
 
+bool Factor::compute_single(Index order, const std::function<void(MatrixOf<float>&)>& fill,
+                            double limit) {
+  single_.resize(order, order);
+  fill(single_);
+  diagonal_ = single_.diagonal().cast<double>();
+  if (!linalg::cholesky<float>(single_)) return false;
+  linalg::invert_lower<float>(single_);
+  lower_.resize(order, order);
+  for (Index j = 0; j < order; ++j)
+    lower_.col(j).tail(order - j) = single_.col(j).tail(order - j).cast<double>();
+  measure_condition();
+  return condition_ <= limit;
+}
+
 void Factor::solve(View<double> B) const {
   if (!inverted_) return linalg::cholesky_solve(lower_, B);
   linalg::trmm(Triangle::lower, lower_, B);
@@ -28,6 +42,10 @@ void Factor::solve(View<double> B) const {
 void Factor::invert() {
   if (inverted_) return;
   linalg::invert_lower(lower_);
+  measure_condition();
+}
+
+void Factor::measure_condition() {
   inverted_ = true;
   const Index order = lower_.rows();
   condition_ = 0;

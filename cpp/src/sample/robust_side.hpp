@@ -37,7 +37,11 @@ class Factor {
   // Factorises the lower triangle that `fill` writes. Where rounding has left it indefinite, its
   // diagonal is raised a little, which condition() then shows.
   void compute(Index order, const std::function<void(Matrix&)>& fill);
+  // The same in float, inverted at once. False if that fails, or condition() exceeds `limit`.
+  bool compute_single(Index order, const std::function<void(MatrixOf<float>&)>& fill, double limit);
   void solve(View<double> B) const;
+  // L⁻¹, after compute_single.
+  const MatrixOf<float>& single() const { return single_; }
   // L until invert() is called, and L⁻¹ afterwards.
   const Matrix& lower() const { return lower_; }
   void invert();
@@ -46,7 +50,10 @@ class Factor {
   bool inverted() const { return inverted_; }
 
  private:
+  void measure_condition();
+
   Matrix lower_;
+  MatrixOf<float> single_;
   Vector diagonal_;
   bool inverted_ = false;
   double condition_ = 1;
@@ -69,7 +76,8 @@ class Side {
   // The derivative along a scored direction.
   virtual double pair(const Vector& gradient, const Move& direction) const = 0;
 
-  virtual void factorise(const Vector& curvature, double z) = 0;
+  // A `rough` factor may be one of float precision.
+  virtual void factorise(const Vector& curvature, double z, bool rough) = 0;
   // Turns gradients into directions, by the last Hessian factorised.
   virtual void solve(View<double> gradients) const = 0;
   // About how many conjugate-gradient steps cost as much as a factorisation.

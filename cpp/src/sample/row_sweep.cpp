@@ -112,24 +112,32 @@ Vector RowSweep::multiply_both(const double* v, double offset, const Vector& c, 
   return sum;
 }
 
-void RowSweep::gather(const Index* rows, const double* scales, const Vector& shift,
-                      View<double> out) const {
-  const MatrixRef X = A_.X.source().doubles();
-  const bool direct = has_rows(X);
-  if (!direct) A_.X.source().read({0, rows}, 0, out);
+template <class T>
+void RowSweep::gather(const Index* rows, const double* scales, const Vector& shift, View<T> out) {
   const Index p = out.cols();
+  MatrixRef X = A_.X.source().doubles();
+  const bool direct = has_rows(X);
+  if (!direct) {
+    const View<double> block = panel_.shape(out.rows(), p, true);
+    A_.X.source().read({0, rows}, 0, block);
+    X = block;
+  }
   const double *centre = A_.centre.data(), *shifts = shift.data();
   parallel_for(out.rows(), (Index{1} << 18) / p, [&](Index begin, Index end) {
     simd::run([=] {
       for (Index k = begin; k < end; ++k) {
-        double* to = &out(k, 0);
-        const double* from = direct ? &X(rows[k], 0) : to;
+        T* to = &out(k, 0);
+        const double* from = &X(direct ? rows[k] : k, 0);
         const double scale = scales ? scales[k] : 1;
 #pragma omp simd
-        for (Index j = 0; j < p; ++j) to[j] = scale * ((from[j] - centre[j]) - shifts[j]);
+        for (Index j = 0; j < p; ++j)
+          to[j] = static_cast<T>(scale * ((from[j] - centre[j]) - shifts[j]));
       }
     });
   });
 }
+
+template void RowSweep::gather(const Index*, const double*, const Vector&, View<float>);
+template void RowSweep::gather(const Index*, const double*, const Vector&, View<double>);
 
 }  // namespace rmtfast

@@ -22,7 +22,8 @@ class RowSweep {
   Vector multiply_both(const double* v, double offset, const Vector& c, Vector& t);
 
   // Row k of the row-major `out` is scales[k] · (row rows[k] of A − shift). `scales` may be null.
-  void gather(const Index* rows, const double* scales, const Vector& shift, View<double> out) const;
+  template <class T>
+  void gather(const Index* rows, const double* scales, const Vector& shift, View<T> out);
 
  private:
   struct Pass;

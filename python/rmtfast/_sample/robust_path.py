@@ -171,6 +171,7 @@ def robust_path(
     sample_weight: ArrayLike | None = None,
     classify: bool = False,
     max_iterations: int = MAX_ITERATIONS,
+    mixed_precision: bool = True,
     strict: bool = True,
     progress: Progress = None,
 ) -> RobustPath:
@@ -187,6 +188,8 @@ def robust_path(
         sample_weight: With weights, n is their sum.
         classify: Take y as labels, coded ±1, under a regression loss too.
         max_iterations: Newton steps allowed at each z.
+        mixed_precision: Let a large, well-conditioned problem compute its leverages in float32,
+            at twice the speed and to about 1e-5. The coefficients keep their accuracy.
         strict: If False, a fit that does not converge warns instead of raising ConvergenceError.
         progress: True for a bar, or a function of (stage, done, total).
     """
@@ -197,6 +200,7 @@ def robust_path(
         fit_intercept=fit_intercept,
         sample_weight=sample_weight,
         max_iterations=max_iterations,
+        mixed_precision=mixed_precision,
         classify=classify,
     )
     with reporting(progress):

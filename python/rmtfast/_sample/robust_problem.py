@@ -42,9 +42,12 @@ class Problem(Result):
     fit_intercept: bool
     weights: Floats
     max_iterations: int
+    mixed_precision: bool
 
     def options(self) -> _core.RobustOptions:
-        return _core.RobustOptions(self.fit_intercept, self.weights, self.max_iterations)
+        return _core.RobustOptions(
+            self.fit_intercept, self.weights, self.max_iterations, self.mixed_precision
+        )
 
     def with_threshold(self) -> "Problem":
         """The same, with a threshold from the data for a Huber regression that has none."""
@@ -64,6 +67,7 @@ def make_problem(
     fit_intercept: bool,
     sample_weight: ArrayLike | None,
     max_iterations: int = MAX_ITERATIONS,
+    mixed_precision: bool = True,
     classify: bool = False,
 ) -> Problem:
     """With a margin loss, or with `classify`, y holds labels."""
@@ -75,7 +79,16 @@ def make_problem(
     else:
         classes, targets = None, as_floats("y", y, 1)[:, None].copy()
     iterations = as_count("max_iterations", max_iterations)
-    return Problem(samples, targets, classes, loss, bool(fit_intercept), weights, iterations)
+    return Problem(
+        samples,
+        targets,
+        classes,
+        loss,
+        bool(fit_intercept),
+        weights,
+        iterations,
+        bool(mixed_precision),
+    )
 
 
 def _signs(y: ArrayLike, n: int, weights: Floats) -> tuple[NDArray[Any], Floats]:
