@@ -1,0 +1,14 @@
+#pragma once
+
+#include "rmtfast/data.hpp"
+
+namespace rmtfast::linalg {
+
+struct ColumnMoments {
+  Vector mean, variance;  // The variance is exactly 0 where a column is constant to rounding.
+};
+
+// Two passes over X. Empty weights are equal.
+ColumnMoments column_moments(const Data& X, const Vector& weights);
+
+}  // namespace rmtfast::linalg

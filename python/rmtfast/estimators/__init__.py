@@ -1,0 +1,1 @@
+"""scikit-learn estimators that choose their own regulariser."""
