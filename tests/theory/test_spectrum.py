@@ -25,6 +25,13 @@ def centred(covariances, counts, p=None):
     return Mixture(np.zeros((len(counts), p)), covariances, counts)
 
 
+def kept_dense(mixture):
+    """The same law, with an empty class whose covariance hides any simpler structure."""
+    k, p = mixture.means.shape
+    covariances = [*map(mixture.covariance, range(k)), 1 + np.diag(np.arange(p))]
+    return Mixture([*mixture.means, np.zeros(p)], covariances, [*mixture.counts, 0])
+
+
 def gapped_pair(rng, p):
     """Two classes that do not commute, with a gap in the support."""
     first = rotated(rng, np.repeat([1.0, 12.0], [3 * p // 4, p // 4]))
@@ -39,9 +46,10 @@ def band_masses(law, nodes=20_000):
 
 
 @pytest.mark.parametrize("ratio", [1e-4, 0.25, 0.999, 1, 1.001, 2, 100])
-@pytest.mark.parametrize("covariances", [[1.0], [np.eye(20)]], ids=["isotropic", "dense"])
-def test_marchenko_pastur(ratio, covariances):
-    law = spectrum(centred(covariances, [20 / ratio], 20))
+@pytest.mark.parametrize("dense", [False, True])
+def test_marchenko_pastur(ratio, dense):
+    mixture = centred([1], [20 / ratio], 20)
+    law = spectrum(kept_dense(mixture) if dense else mixture)
     low, high = marchenko_pastur_edges(ratio)
     assert_allclose(law.support, [[low, high]], rtol=0, atol=1e-10)
     assert law.atom == pytest.approx(max(0, 1 - 1 / ratio), abs=1e-14)
@@ -164,6 +172,7 @@ def test_every_structure_equals_its_dense_form(rng, counts):
     ]:
         dense = Mixture(means, [mixture.covariance(a) for a in range(2)], counts)
         assert_same_law(spectrum(mixture), spectrum(dense))
+        assert_same_law(spectrum(mixture), spectrum(kept_dense(dense)))
 
 
 @pytest.mark.parametrize("scale", [1e-100, 1e100])
@@ -237,6 +246,13 @@ def test_eigenvalues_lost_in_round_off_are_reported(rng):
     assert spectrum(centred([variances], [100])).atom == 0
     with pytest.warns(AccuracyWarning, match="share 0.5 .* round-off"):
         assert spectrum(centred([rotated(rng, variances)], [100])).atom == 0.5
+
+
+def test_coordinates_in_tiny_units_are_reported(rng):
+    units = np.repeat([1e-10, 1], 3)
+    covariance = rotated(rng, np.arange(1, 7)) * np.outer(units, units)
+    with pytest.warns(AccuracyWarning, match="share 0.5 .* round-off"):
+        spectrum(centred([covariance], [100]))
 
 
 def test_moments_from_too_few_samples_are_reported(rng):

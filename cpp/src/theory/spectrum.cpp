@@ -6,6 +6,7 @@
 #include "linalg/checks.hpp"
 #include "linalg/parallel.hpp"
 #include "theory/band_reader.hpp"
+#include "theory/simplify.hpp"
 
 namespace rmtfast {
 
@@ -30,7 +31,7 @@ std::vector<Index> ascending_order(const char* name, VectorRef values) {
 // The law is the atom, and the bulk with all the remaining mass. Where there is no bulk, the spikes
 // share that mass.
 struct Spectrum::State {
-  explicit State(const Mixture& given) : mixture(given) {
+  explicit State(const Mixture& given) : mixture(theory::simplified(given)) {
     const double p = static_cast<double>(mixture.dimension());
     theory::AxisSolver axis(mixture);
     bulk = theory::find_bulk(axis);
