@@ -4,6 +4,7 @@
 #include "rmtfast/confusion.hpp"
 
 #include <limits>
+#include <numeric>
 
 #include "linalg/checks.hpp"
 #include "linalg/lapack.hpp"
@@ -31,25 +32,38 @@ double chi_tail(Index rank, double radius) {
   return tail;
 }
 
-// Standard normal columns: Box–Muller on a randomly shifted Kronecker sequence, whose steps are the
-// square roots of the primes.
+// One coordinate of a Halton sequence in (0, 1), with a random permutation for each digit.
+Vector scrambled_halton(Index base, linalg::Random& random) {
+  Vector values = Vector::Zero(kDirections);
+  std::vector<Index> digits(base);
+  std::iota(digits.begin(), digits.end(), 0);
+  Index period = 1;
+  for (; period < kDirections; period *= base) {
+    for (Index i = base - 1; i > 0; --i) std::swap(digits[i], digits[random.index(i + 1)]);
+    for (Index i = 0; i < kDirections; ++i) {
+      values[i] += static_cast<double>(digits[i / period % base]) / (period * base);
+    }
+  }
+  return values.array() + random.uniform() / period;
+}
+
+// Standard normal columns, by Box–Muller. Rays are followed both ways, so the first angle needs
+// only half a turn.
 Matrix quasi_normals(Index rank, std::uint64_t seed) {
   linalg::Random random(seed);
   Index prime = 1;
-  const auto next_sequence = [&] {
+  const auto next_coordinate = [&] {
     for (Index divisor = 1; divisor * divisor <= prime; ++divisor) {
       if (divisor == 1 || prime % divisor == 0) ++prime, divisor = 1;
     }
-    return [step = std::sqrt(static_cast<double>(prime)), shift = random.uniform()](Index i) {
-      const double x = shift + step * static_cast<double>(i);
-      return x - std::floor(x);
-    };
+    return scrambled_halton(prime, random);
   };
   Matrix points(rank, kDirections);
   for (Index row = 0; row < rank; row += 2) {
-    const auto turn = next_sequence(), quantile = next_sequence();
+    const Vector turns = next_coordinate(), quantiles = next_coordinate();
     for (Index i = 0; i < kDirections; ++i) {
-      const double radius = std::sqrt(-2 * std::log1p(-quantile(i))), angle = 2 * kPi * turn(i);
+      const double radius = std::sqrt(-2 * std::log(quantiles[i]));
+      const double angle = (row == 0 ? kPi : 2 * kPi) * turns[i];
       points(row, i) = radius * std::cos(angle);
       if (row + 1 < rank) points(row + 1, i) = radius * std::sin(angle);
     }

@@ -50,7 +50,8 @@ struct DeltaGuess {
 template <class T>
 class DeltaSolver {
  public:
-  // Without `exact_psi`, a solution's Ψ and slope are only good enough to guess from.
+  // Without `exact_psi` the goal is δ and tr Q̄, whose round-off is then counted too, and a
+  // solution's Ψ and slope are only good enough to guess from.
   DeltaSolver(const Mixture& mixture, Means means, bool exact_psi = true);
 
   // The solution on the right branch: δ ≥ 0 for z > 0, and otherwise Im δ·Im z ≤ 0, where Im z must

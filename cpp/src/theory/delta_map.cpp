@@ -110,10 +110,8 @@ std::optional<VectorOf<T>> DeltaSolver<T>::evaluate(DeltaSolution<T>& state, boo
     state.mean_forms = linalg::product<T>(R.transpose(), linalg::product<T>(G, SR));
     const T plain = traces.plain;
     traces.plain -= trace_of_product(K, H.plain);
-    const double cancellation =
-        std::max(G.diagonal().cwiseProduct(K.diagonal()).cwiseAbs().maxCoeff(),
-                 std::abs(plain) / std::abs(traces.plain));
-    state.round_off += kEpsilon * cancellation;
+    state.round_off += kEpsilon * G.diagonal().cwiseProduct(K.diagonal()).cwiseAbs().maxCoeff();
+    if (!exact_psi_) state.round_off += kEpsilon * std::abs(plain) / std::abs(traces.plain);
     std::vector<MatrixOf<T>> KH;
     for (Index a = 0; a < k; ++a) {
       traces.classes[a] -= trace_of_product(K, H.classes[a]);

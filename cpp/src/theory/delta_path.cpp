@@ -48,7 +48,7 @@ class Table {
       row += field.size();
     }
     solved_[i] = true;
-    last_miss_ = distance(values_.col(i), estimate);
+    last_miss_ = grouped_error(values_.col(i), estimate, groups_);
   }
 
   struct Change {
@@ -61,18 +61,17 @@ class Table {
     std::vector<Index> known, unknown;
     for (Index i = 0; i < values_.cols(); ++i) (solved_[i] ? known : unknown).push_back(i);
     Vector nodes(known.size()), points(unknown.size());
-    Matrix samples(values_.rows(), nodes.size()), weights(values_.rows(), nodes.size());
+    Matrix samples(values_.rows(), nodes.size());
     for (Index j = 0; j < nodes.size(); ++j) {
       nodes[j] = z_[known[j]];
       samples.col(j) = values_.col(known[j]);
-      weights.col(j) = weights_of(samples.col(j));
     }
     for (Index j = 0; j < points.size(); ++j) points[j] = z_[unknown[j]];
-    const Matrix estimates = interpolate_rationally(nodes, samples, weights, points);
+    const Matrix estimates = interpolate_rationally(nodes, std::move(samples), groups_, points);
 
     Change change{-1, 0};
     for (Index j = 0; j < points.size(); ++j) {
-      const double moved = distance(estimates.col(j), values_.col(unknown[j]));
+      const double moved = grouped_error(estimates.col(j), values_.col(unknown[j]), groups_);
       if (moved > change.size) change = {moved, unknown[j]};
       values_.col(unknown[j]) = estimates.col(j);
     }
@@ -89,22 +88,6 @@ class Table {
     }
     require_memory(3 * 8.0 * rows * z_.size(), "the table of results");
     values_.setZero(rows, z_.size());
-  }
-
-  Vector weights_of(const Vector& column) const {
-    Vector weights(column.size());
-    Index row = 0;
-    for (const Index length : groups_) {
-      const double largest = column.segment(row, length).cwiseAbs().maxCoeff();
-      weights.segment(row, length).setConstant(1 / std::max(largest, 1e-300));
-      row += length;
-    }
-    return weights;
-  }
-
-  double distance(const Vector& column, const Vector& other) const {
-    const Vector errors = (column - other).cwiseAbs().cwiseProduct(weights_of(column));
-    return std::isfinite(errors.sum()) ? errors.maxCoeff() : kInfinity;
   }
 
   const std::vector<double>& z_;
