@@ -61,7 +61,7 @@ def test_ridge_theory_long_grid(side_by_side, sized):
 
 
 def test_ridge_theory_diagonal(side_by_side, sized):
-    """Ten copies of each coordinate, with ten times the samples, leave the theory nearly as it is."""
+    """Ten copies of each coordinate and ten times the samples hardly change the answer."""
     p = sized(tiny=5000, standard=10**6)
     rng = np.random.default_rng(0)
     means = rng.standard_normal((2, p // 10)) / np.sqrt(p // 10)

@@ -39,7 +39,7 @@ const Registration theory_registration(Stage::functions, [](py::module_& m) {
          bool interpolate) {
         RidgeTheory r = ridge_theory(mixture, z, {std::move(targets), fit_intercept, interpolate});
         return std::tuple(r.z, r.targets, r.delta, std::move(r.score_mean), std::move(r.score_cov),
-                          r.train_mse, r.test_mse, r.degrees_of_freedom, r.report);
+                          r.train_mse, r.test_mse, r.dof, r.report);
       },
       "mixture"_a, "z"_a, "targets"_a, "fit_intercept"_a, "interpolate"_a, Released());
   m.def(

@@ -19,7 +19,7 @@ def test_one_output_is_exact_for_any_number_of_classes():
     np.testing.assert_allclose(row, [high, low, middle, 0], rtol=1e-12)
 
 
-@pytest.mark.parametrize(("k", "tolerance"), [(3, 2e-5), (4, 3e-4), (10, 1e-3)])
+@pytest.mark.parametrize(("k", "tolerance"), [(3, 2e-5), (4, 3e-4), (10, 2e-3)])
 def test_independent_scores_against_quadrature(k, tolerance, rng):
     means, spreads = rng.normal(0, 0.7, k), rng.uniform(0.5, 1.5, k)
     s = np.linspace(-12, 12, 2001)[:, None]

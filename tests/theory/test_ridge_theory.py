@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from oracles.mixtures import (
     STRUCTURES,
@@ -31,6 +32,17 @@ def assert_same_law(result, expected, tolerance):
         np.testing.assert_allclose(
             ours / scale, theirs / scale, rtol=0, atol=tolerance, equal_nan=False, err_msg=name
         )
+
+
+@pytest.mark.simd
+@pytest.mark.parametrize("p", [1, 15, 16, 17, 63, 64, 65, 137])
+def test_dense_kernels_at_the_edges_of_their_blocks(p):
+    mixture = random_mixture("dense", p, [2 * p, 3 * p])
+    expected = score_law(mixture, 0.1)
+    assert_same_law(ridge_theory(mixture, 0.1), expected, 1e-10)
+    np.testing.assert_allclose(
+        deterministic_equivalent(mixture, 0.1).delta, expected["delta"], rtol=1e-12
+    )
 
 
 @with_and_without_intercept
@@ -176,6 +188,13 @@ def test_interpolation_equals_solving_every_z(counts, fit_intercept):
         )
 
 
+def test_classes_with_one_target_are_not_mistaken_for_each_other():
+    mixture = random_mixture("dense", 10, [20, 30, 50])
+    result = ridge_theory(mixture, 0.1, targets=[-1, 1, 1])
+    wrong = stats.norm.sf([-1, 1, 1] * result.score_mean[:, 0] / np.sqrt(result.score_cov[:, 0, 0]))
+    assert result.error_rate == pytest.approx(wrong @ [0.2, 0.3, 0.5], rel=1e-12)
+
+
 def test_best_z_is_refined_between_grid_points():
     mixture = random_mixture("dense", 30, [20, 25])
     fine = ridge_theory(mixture, np.logspace(-1, 1.5, 2000))
@@ -187,8 +206,8 @@ def test_best_z_is_refined_between_grid_points():
 
 def test_says_when_the_best_z_is_at_the_end_of_the_grid():
     result = ridge_theory(random_mixture("dense", 30, [20, 25]), [1e-3, 1e-2])
-    assert (result.best_z, result.best_z_at_edge) == (1e-2, True)
-    assert "end of the grid" in repr(result)
+    assert (result.best_z, result.best_z_at_edge) == (1e-2, "upper")
+    assert "upper end" in repr(result)
 
 
 def test_the_default_grid_extends_itself():

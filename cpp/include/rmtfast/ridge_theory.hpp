@@ -26,8 +26,8 @@ struct RidgeTheory {
   Matrix score_mean;  // mk×d: row ik + l is the mean score of class l at z[i].
   Matrix score_cov;   // mkd×d: the d×d covariances, stacked in the same order.
   Vector train_mse, test_mse;
-  Vector degrees_of_freedom;  // The trace of the hat matrix.
-  Report report;              // Its iterations are factorisations.
+  Vector dof;     // Effective degrees of freedom: the trace of the hat matrix.
+  Report report;  // Its iterations are factorisations.
 };
 
 // For z > 0 in any order. An empty z means a grid fitted to the mixture's scale, which extends

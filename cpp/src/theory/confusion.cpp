@@ -16,7 +16,7 @@ namespace {
 
 constexpr double kPi = 3.14159265358979323846;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr Index kDirections = 8192;
+constexpr Index kDirections = 16384;
 
 // P(‖g‖ > radius) for a standard normal g in `rank` dimensions.
 double chi_tail(Index rank, double radius) {

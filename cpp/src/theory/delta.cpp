@@ -14,7 +14,7 @@ namespace {
 constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // On the last step. It is added to δ, which is then exact to round-off; the rest is off by as much.
-constexpr double kTolerance = 2e-12;
+constexpr double kTolerance = 5e-12;
 // Steps that round-off keeps above the tolerance count as converged up to this size.
 constexpr double kLoosestTolerance = 1e-4;
 constexpr double kDoubtful = 1e-6;

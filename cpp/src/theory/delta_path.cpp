@@ -11,10 +11,20 @@ namespace rmtfast::theory {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kInterpolationTolerance = 1e-9;
+constexpr double kInterpolationTolerance = 3e-10;  // A margin below the 1e-9 that is promised.
 constexpr int kConfirmations = 2;
 // An interpolant is tried while the number of solutions is in this range.
 constexpr Index kFewestNodes = 17, kMostNodes = 120;
+
+constexpr double kTiny = 1e-300;
+
+Matrix log_of(const Matrix& A) {
+  return A.unaryExpr([](double x) { return std::log(std::max(x, kTiny)); });
+}
+
+Matrix exp_of(const Matrix& A) {
+  return A.unaryExpr([](double x) { return std::exp(x); });
+}
 
 // 0, …, count − 1: the ends, then the midpoints of ever shorter intervals.
 std::vector<Index> bisection_order(Index count) {
@@ -110,9 +120,9 @@ DeltaPath::DeltaPath(const Mixture& mixture, Means means, bool exact_psi)
     : solver_(mixture, means, exact_psi), flops_(mixture.structure().flops()) {}
 
 // ln δ is analytic in ln z. Neville's scheme gives its Hermite interpolant through the nearest
-// nodes, and the plain interpolant of Ψ.
+// nodes, and the plain interpolant of ln Ψ.
 DeltaGuess<double> DeltaPath::guess(double log_z) const {
-  constexpr std::size_t most = 8;
+  constexpr std::size_t most = 12;
   std::vector<std::pair<double, const Node*>> near;  // By distance, with x = ln z_j − ln z.
   auto right = nodes_.lower_bound(log_z);
   auto left = std::make_reverse_iterator(right);
@@ -130,12 +140,12 @@ DeltaGuess<double> DeltaPath::guess(double log_z) const {
   }
   if (near.empty()) return {};
 
-  const Index count = near.size(), k = near[0].second->psi.rows();
+  const Index count = near.size(), k = near[0].second->log_psi.rows();
   Matrix logs(k, 2 * count), psis(k * k, count);
   for (Index j = 0; j < count; ++j) {
     const auto& [x, node] = near[j];
     logs.col(2 * j) = logs.col(2 * j + 1) = node->log_delta;
-    psis.col(j) = Eigen::Map<const Vector>(node->psi.data(), k * k);
+    psis.col(j) = Eigen::Map<const Vector>(node->log_psi.data(), k * k);
   }
   double error = 1;
   for (Index span = 1; span < 2 * count; ++span) {
@@ -151,9 +161,9 @@ DeltaGuess<double> DeltaPath::guess(double log_z) const {
                      (near[j].first / (near[j].first - near[j + span].first));
     }
   }
-  DeltaGuess<double> guess{logs.col(0).unaryExpr([](double x) { return std::exp(x); })};
+  DeltaGuess<double> guess{exp_of(logs.col(0))};
   guess.error = error * guess.delta.maxCoeff() / (1 + guess.delta.maxCoeff());
-  if (guess.error < 1e-2) guess.psi = Eigen::Map<const Matrix>(psis.data(), k, k);
+  if (guess.error < 1e-2) guess.psi = exp_of(Eigen::Map<const Matrix>(psis.data(), k, k));
   return guess;
 }
 
@@ -163,9 +173,8 @@ DeltaSolution<double> DeltaPath::solve(double z) {
   add_to_report(solution, report_);
   report_.iterations = solver_.evaluations();
   if (solution.converged) {
-    const Vector delta = solution.delta.cwiseMax(1e-300);
-    nodes_[log_z] = {delta.unaryExpr([](double x) { return std::log(x); }),
-                     solution.slope.cwiseQuotient(delta), solution.psi};
+    const Vector log_slope = solution.slope.cwiseQuotient(solution.delta.cwiseMax(kTiny));
+    nodes_[log_z] = {log_of(solution.delta), log_slope, log_of(solution.psi)};
   }
   return solution;
 }

@@ -31,7 +31,7 @@ class DeltaPath {
  private:
   struct Node {
     Vector log_delta, log_slope;  // ln δ and its derivative in ln z.
-    Matrix psi;
+    Matrix log_psi;
   };
 
   DeltaGuess<double> guess(double log_z) const;

@@ -6,6 +6,7 @@
 #include "linalg/parallel.hpp"
 #include "theory/covariance.hpp"
 #include "theory/structure.hpp"
+#include "theory/triangular.hpp"
 
 namespace rmtfast::theory {
 namespace {
@@ -85,14 +86,16 @@ class Dense final : public Structure {
   std::vector<Matrix> roots_;
 };
 
-// tr AB, for symmetric matrices given by their lower triangles.
-double symmetric_dot(Eigen::Ref<const Matrix> A, Eigen::Ref<const Matrix> B) {
-  const Index p = A.rows();
-  double sum = 0;
-  for (Index j = 0; j < p; ++j) {
-    sum += A(j, j) * B(j, j) + 2 * A.col(j).tail(p - j - 1).dot(B.col(j).tail(p - j - 1));
-  }
-  return sum;
+// The share of column j in tr AB, for symmetric matrices given by their lower triangles.
+double symmetric_dot(Eigen::Ref<const Matrix> A, Eigen::Ref<const Matrix> B, Index j) {
+  const Index below = A.rows() - j - 1;
+  return A(j, j) * B(j, j) + 2 * A.col(j).tail(below).dot(B.col(j).tail(below));
+}
+
+void copy_lower(const Matrix& from, Matrix& to) {
+  const Index p = from.rows();
+  to.resize(p, p);
+  for (Index j = 0; j < p; ++j) std::copy_n(&from(j, j), p - j, &to(j, j));
 }
 
 // With Σ w_a Σ_a + zI = LLᵀ and Σ_a = F_a F_aᵀ, all triangular, tr Σ_a P Σ_b P = tr A_a A_b for
@@ -100,40 +103,43 @@ double symmetric_dot(Eigen::Ref<const Matrix> A, Eigen::Ref<const Matrix> B) {
 // to the large entries that P has where Σ_a is singular.
 class RealInverse final : public Inverse<double> {
  public:
-  explicit RealInverse(const Dense& dense) : dense_(dense), p_(dense.dimension()) {
+  explicit RealInverse(const Dense& dense)
+      : dense_(dense), p_(dense.dimension()), work_(dense.classes()) {
     dense.require_workspace(3 * dense.classes() + 2);
     whitener_.setZero(p_, p_);
   }
 
   bool factor(const Vector& w, double z) override {
     dense_.combine(w, z, whitener_);
-    if (!linalg::cholesky(whitener_)) return false;
-    linalg::invert_lower(whitener_);
-    return true;
+    return invert_cholesky_factor(whitener_);
   }
 
   Traces<double> traces(bool pairs) override {
     const Index k = dense_.classes();
-    Traces<double> result{whitener_.squaredNorm(), Vector(k), {}};
+    Traces<double> result{0, Vector::Zero(k), {}};
     if (!pairs) {
-      scratch_ = whitener_;
-      linalg::lower_gram(scratch_);
-      for (Index a = 0; a < k; ++a)
-        result.classes[a] = symmetric_dot(dense_.covariance(a), scratch_);
+      Matrix& P = work_[0];
+      copy_lower(whitener_, P);
+      inner_square(P);
+      result.plain = P.trace();
+      for (Index j = 0; j < p_; ++j)
+        for (Index a = 0; a < k; ++a)
+          result.classes[a] += symmetric_dot(dense_.covariance(a), P, j);
       return result;
     }
-    packed_.resize(p_ * (p_ - 1) / 2, k);
-    Matrix diagonals(p_, k);
     for (Index a = 0; a < k; ++a) {
-      whiten(a);
-      diagonals.col(a) = scratch_.diagonal();
-      for (Index j = 0, at = 0; j < p_; at += p_ - ++j) {
-        packed_.col(a).segment(at, p_ - j - 1) = scratch_.col(j).tail(p_ - j - 1);
-      }
+      copy_lower(dense_.root(a), work_[a]);
+      multiply_triangles(whitener_, work_[a]);
+      outer_square(work_[a]);
+      result.classes[a] = work_[a].trace();
     }
-    result.classes = diagonals.colwise().sum();
-    result.pairs = linalg::product(diagonals.transpose(), diagonals);
-    if (p_ > 1) linalg::gemm(2.0, packed_.transpose(), packed_, 1.0, result.pairs);
+    result.pairs.setZero(k, k);
+    for (Index j = 0; j < p_; ++j) {
+      result.plain += whitener_.col(j).tail(p_ - j).squaredNorm();
+      for (Index a = 0; a < k; ++a)
+        for (Index b = 0; b <= a; ++b) result.pairs(a, b) += symmetric_dot(work_[a], work_[b], j);
+    }
+    linalg::mirror_lower(result.pairs);
     return result;
   }
 
@@ -141,9 +147,9 @@ class RealInverse final : public Inverse<double> {
     const Matrix P = dense();
     Vector result(dense_.classes());
     for (Index a = 0; a < result.size(); ++a) {
-      scratch_ = P;
-      linalg::trmm(Triangle::upper, dense_.root(a).transpose(), scratch_);
-      result[a] = scratch_.squaredNorm();
+      work_[0] = P;
+      linalg::trmm(Triangle::upper, dense_.root(a).transpose(), work_[0]);
+      result[a] = work_[0].squaredNorm();
       checkpoint();
     }
     return result;
@@ -185,7 +191,7 @@ class RealInverse final : public Inverse<double> {
 
   Matrix dense() override {
     Matrix P = whitener_;
-    linalg::lower_gram(P);
+    inner_square(P);
     linalg::mirror_lower(P);
     return P;
   }
@@ -198,25 +204,10 @@ class RealInverse final : public Inverse<double> {
     return Y;
   }
 
-  // lower(scratch) = A_a, from panels of columns of L⁻¹F_a, which are zero above the diagonal.
-  void whiten(Index a) {
-    const Index width = std::clamp<Index>(p_ / 64 * 8, 64, 256);
-    scratch_.resize(p_, p_);
-    panel_.resize(p_, std::min(width, p_));
-    for (Index first = 0; first < p_; first += width) {
-      const Index rows = p_ - first, cols = std::min(width, rows);
-      auto panel = panel_.topLeftCorner(rows, cols);
-      panel = dense_.root(a).block(first, first, rows, cols);
-      linalg::trmm(Triangle::lower, whitener_.bottomRightCorner(rows, rows), panel);
-      linalg::syrk(1.0, panel, first == 0 ? 0.0 : 1.0, scratch_.bottomRightCorner(rows, rows));
-      checkpoint();
-    }
-  }
-
   const Dense& dense_;
   Index p_;
-  Matrix whitener_;  // L⁻¹, zero above the diagonal.
-  Matrix scratch_, panel_, packed_;
+  Matrix whitener_;           // L⁻¹, zero above the diagonal.
+  std::vector<Matrix> work_;  // One for each class.
 };
 
 class ComplexInverse final : public Inverse<Complex> {

@@ -77,7 +77,7 @@ class DiagonalInverse final : public Inverse<T> {
       load(V, first, count);
       add_gram(solved_, solved_, result.plain);
       for (Index a = 0; a < k_; ++a) {
-        work_ = variances_.col(a).segment(first, count).asDiagonal() * solved_;
+        scale_rows(variances_.col(a).segment(first, count), solved_, work_);
         add_gram(solved_, work_, result.classes[a]);
       }
       if (K.size() == 0) return;
@@ -86,7 +86,7 @@ class DiagonalInverse final : public Inverse<T> {
       leverages_.setZero(count);
       for (Index j = 0; j < V.cols(); ++j) leverages_ += work_.col(j).cwiseProduct(solved_.col(j));
       times_P(variances_, first, count, ratios_);
-      work_ = leverages_.asDiagonal() * ratios_;
+      scale_rows(leverages_, ratios_, work_);
       add_gram(ratios_, work_, result.pairs);
     });
     return result;
@@ -110,17 +110,28 @@ class DiagonalInverse final : public Inverse<T> {
   }
 
   void times_P(const Matrix& A, Index first, Index count, MatrixOf<T>& out) const {
-    out = P_.segment(first, count).asDiagonal() * A.middleRows(first, count);
+    scale_rows(P_.segment(first, count), A.middleRows(first, count), out);
   }
 
   void load(MatrixRef V, Index first, Index count) {
     vectors_.resize(count, V.cols());
     linalg::copy<double, T>(V.middleRows(first, count), vectors_);
-    solved_ = P_.segment(first, count).asDiagonal() * vectors_;
+    scale_rows(P_.segment(first, count), vectors_, solved_);
   }
 
+  // sum += AᵀB, which is symmetric. With few columns BLAS would only be packing.
   static void add_gram(const MatrixOf<T>& A, const MatrixOf<T>& B, MatrixOf<T>& sum) {
-    linalg::gemm<T>(1, A.transpose(), B, 1, sum);
+    if (A.cols() > 4) return linalg::gemm<T>(1, A.transpose(), B, 1, sum);
+    for (Index j = 0; j < A.cols(); ++j)
+      for (Index i = j; i < A.cols(); ++i)
+        sum(j, i) = sum(i, j) += A.col(i).cwiseProduct(B.col(j)).sum();
+  }
+
+  // out = diag(factors)·A
+  template <class Factors, class Block>
+  static void scale_rows(const Factors& factors, const Block& A, MatrixOf<T>& out) {
+    out.resize(A.rows(), A.cols());
+    for (Index j = 0; j < A.cols(); ++j) out.col(j) = factors.cwiseProduct(A.col(j));
   }
 
   const Matrix& variances_;

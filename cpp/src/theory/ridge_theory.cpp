@@ -139,7 +139,7 @@ RidgeTheory ridge_theory(const Mixture& mixture, const Vector& z,
   result.targets = law.targets();
   result.test_mse = table.row(kTestMse);
   result.train_mse = table.row(kTrainMse);
-  result.degrees_of_freedom = table.row(kFreedom);
+  result.dof = table.row(kFreedom);
   result.delta = table.middleRows(kScalars, k).transpose();
   result.score_mean = unstack(table.middleRows(kScalars + k, k * d), d);
   result.score_cov = unstack(table.bottomRows(k * d * d), d);
@@ -148,7 +148,7 @@ RidgeTheory ridge_theory(const Mixture& mixture, const Vector& z,
     result.report.converged = false;
     result.report.message = "the scores overflow double precision: rescale the mixture or targets";
   }
-  theory::warn_of_plug_in(mixture, result.degrees_of_freedom.maxCoeff(), result.report);
+  theory::warn_of_plug_in(mixture, result.dof.maxCoeff(), result.report);
   return result;
 }
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ class RidgeTheory(Result):
     delta: (k,). A training sample's leverage is δ/(1 + δ).
     score_mean, score_cov: (k, d) and (k, d, d).
     train_mse, test_mse: the mean squared norm of the error over the d outputs.
-    degrees_of_freedom: the trace of the hat matrix.
+    dof: the effective degrees of freedom, the trace of the hat matrix.
     report: its iterations are factorisations, over all z.
     """
 
@@ -39,7 +39,7 @@ class RidgeTheory(Result):
     score_cov: Floats
     train_mse: Any
     test_mse: Any
-    degrees_of_freedom: Any
+    dof: Any
     report: Report
 
     _transient = ("confusion", "_best")
@@ -56,7 +56,7 @@ class RidgeTheory(Result):
 
     @property
     def error_rate(self) -> Any:
-        """The chance of a wrong class, with the classes in the proportions of their counts."""
+        """The chance that a score is nearest to a wrong target, with classes weighted by count."""
         return self._error_rate(self.confusion)
 
     @property
@@ -65,9 +65,12 @@ class RidgeTheory(Result):
         return self._best[0]
 
     @property
-    def best_z_at_edge(self) -> bool:
-        """Whether the test MSE is least at an end of the grid, so that it may fall beyond it."""
-        return self._best[1]
+    def best_z_at_edge(self) -> Literal["lower", "upper"] | None:
+        """The end of the grid at which the test MSE still falls, if there is one."""
+        z, at_edge = self._best
+        if not at_edge:
+            return None
+        return "lower" if z == np.min(self.z) else "upper"
 
     @cached_property
     def _best(self) -> tuple[float, bool]:
@@ -91,8 +94,8 @@ class RidgeTheory(Result):
 
     def _error_rate(self, confusion: Floats) -> Any:
         # Adding up the mistakes keeps the digits of a tiny rate.
-        counts = self.mixture.counts
-        mistakes = (1 - np.eye(len(counts))) * (counts / counts.sum())[:, None]
+        counts, targets = self.mixture.counts, self.targets
+        mistakes = (targets[:, None] != targets).any(axis=2) * (counts / counts.sum())[:, None]
         return (confusion * mistakes).sum(axis=(-2, -1))
 
     def __repr__(self) -> str:
@@ -110,8 +113,9 @@ class RidgeTheory(Result):
         if len(shown) < count:
             lines.append(f"({len(shown)} of {count} rows)")
         if count > 1:
-            edge = ", at the end of the grid: the test MSE may fall beyond it"
-            lines.append(f"best z = {self.best_z:.4g}{edge if self.best_z_at_edge else ''}")
+            lines.append(f"best z = {self.best_z:.4g}")
+        if self.best_z_at_edge:
+            lines.append(f"The curve still falls at the grid's {self.best_z_at_edge} end.")
         return "\n".join(lines)
 
 
@@ -156,7 +160,7 @@ def ridge_theory(
         score_cov=per_z(covariances.reshape(-1, k, d, d), scalar),
         train_mse=per_z(train, scalar),
         test_mse=per_z(test, scalar),
-        degrees_of_freedom=per_z(freedom, scalar),
+        dof=per_z(freedom, scalar),
         report=checked_report(report, strict),
     )
 
