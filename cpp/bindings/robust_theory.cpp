@@ -50,6 +50,7 @@ const Registration robust_theory_registration(Stage::functions, [](py::module_& 
   m.def("robust_coef_mean", &robust_coef_mean, "mixture"_a, "targets"_a, "z"_a, "eta"_a, "theta"_a,
         "fit_intercept"_a, Released());
   m.def("robust_coef_cov", &robust_coef_cov, "mixture"_a, "z"_a, "theta"_a, "rho"_a, Released());
+  m.def("score_covariances", &score_covariances, "mixture"_a, "coef"_a, Released());
   m.def("head_quality", &head_quality, "mixture"_a, "loss"_a, "targets"_a, "coef"_a, "intercept"_a,
         Released());
 });

@@ -2,9 +2,7 @@
 // for any convex loss. All functions here are safe to call from several threads.
 #pragma once
 
-#include "rmtfast/loss.hpp"
-#include "rmtfast/mixture.hpp"
-#include "rmtfast/targets.hpp"
+#include "rmtfast/head_quality.hpp"
 
 namespace rmtfast {
 
@@ -14,16 +12,6 @@ struct RobustTheoryOptions {
   double tolerance = 1e-10;
   // Newton steps for one z, those that lead up to it included.
   Index max_iterations = 2000;
-};
-
-// How well a head does on fresh samples. There is a row for each head and a column for each class.
-struct HeadQuality {
-  Matrix score_mean, score_std;  // Of βᵀx + b.
-  Vector test_loss;              // Infinite where the noise's tail makes it so.
-  // For class targets: how often another class's target is nearer to the score.
-  Vector error_rate;
-  // For linear targets: E(score − noiseless target)², and ‖β − β*‖².
-  Vector excess_mse, coef_error;
 };
 
 // A row for each z, in the caller's order, and a column for each class.
@@ -55,9 +43,5 @@ RMTFAST_API Vector robust_coef_mean(const Mixture& mixture, const Targets& targe
 // The p×p covariance of β. It holds in traces and generic directions, not along the class means.
 RMTFAST_API Matrix robust_coef_cov(const Mixture& mixture, double z, VectorRef theta,
                                    VectorRef rho);
-
-// The exact quality of given heads, the columns of the p×m `coef`, if the classes are Gaussian.
-RMTFAST_API HeadQuality head_quality(const Mixture& mixture, const Loss& loss,
-                                     const Targets& targets, MatrixRef coef, VectorRef intercept);
 
 }  // namespace rmtfast

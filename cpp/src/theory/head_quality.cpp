@@ -1,4 +1,4 @@
-#include "theory/head_quality.hpp"
+#include "theory/head_judge.hpp"
 
 #include <cmath>
 #include <limits>
@@ -94,6 +94,21 @@ HeadQuality head_quality(const Mixture& mixture, const Loss& loss, const Targets
     checkpoint();
   }
   return quality;
+}
+
+Matrix score_covariances(const Mixture& mixture, MatrixRef coef) {
+  require(coef.rows() == mixture.dimension(), "coef must have ", mixture.dimension(),
+          " rows, but has ", coef.rows());
+  require_finite("coef", coef);
+  const theory::Structure& structure = mixture.structure();
+  const Matrix B = structure.to_basis(coef.eigen());
+  const Index d = B.cols();
+  Matrix stacked(mixture.classes() * d, d);
+  for (Index a = 0; a < mixture.classes(); ++a) {
+    linalg::gemm(1.0, B.transpose(), structure.apply(a, B), 0.0, stacked.middleRows(a * d, d));
+    linalg::mirror_lower(stacked.middleRows(a * d, d));
+  }
+  return stacked;
 }
 
 }  // namespace rmtfast

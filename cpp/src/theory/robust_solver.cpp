@@ -43,7 +43,7 @@ std::vector<double> neighbours(const std::map<double, Vector>& solved, double t)
 Unknowns predict(const std::map<double, Vector>& solved, double t, bool linear_means) {
   const std::vector<double> near = neighbours(solved, t);
   const double stride = std::abs(near[0] - t);
-  const std::size_t most = stride < 0.7 ? 4 : 2;
+  const std::size_t most = stride < 0.5 ? 7 : stride < 0.7 ? 4 : 2;
   std::vector<double> nodes;
   for (const double candidate : near) {
     const auto crowds = [&](double node) { return std::abs(node - candidate) < stride / 5; };
@@ -107,10 +107,12 @@ bool RobustSolver::newton(Setting setting, const Unknowns& start, double toleran
   std::swap(at, trial_);
   solution_.x = start;
   double& error = solution_.error = std::numeric_limits<double>::infinity();
+  // The Jacobian is renewed whole, or but for its costly term, or not at all, as the error falls.
   bool refresh = true;
+  Matrix inverse;
   for (int iteration = 0; iteration < 50 && budget_ > 0; ++iteration) {
     --budget_, ++iterations_;
-    const Matrix inverse = system_.inverse_jacobian(at, refresh);
+    if (refresh || error > 1e-7) inverse = system_.inverse_jacobian(at, refresh);
     if (inverse.size() == 0) return false;
     const auto correction = [&](const Evaluation& point) {
       return Unknowns{-linalg::product(inverse, point.residual.all)};

@@ -10,7 +10,7 @@
 #include "linalg/parallel.hpp"
 #include "linalg/scalar_search.hpp"
 #include "theory/delta.hpp"
-#include "theory/head_quality.hpp"
+#include "theory/head_judge.hpp"
 #include "theory/robust_solver.hpp"
 
 namespace rmtfast {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -33,7 +33,7 @@ class RobustTheory(Result):
     error_rate, train_error_rate: how often another target is nearer; None for linear targets.
     excess_mse, coef_error: E(score - noiseless target)² and E‖β - β*‖²; None for class targets.
     best_z: minimises `test_loss`, or `excess_mse` for linear targets, between grid points.
-    best_z_at_edge: True if that is still falling where the grid ends.
+    best_z_at_edge: "lower" or "upper" if that still falls at that end of the grid, else None.
     """
 
     mixture: Mixture
@@ -54,7 +54,7 @@ class RobustTheory(Result):
     excess_mse: Any
     coef_error: Any
     best_z: float
-    best_z_at_edge: bool
+    best_z_at_edge: Literal["lower", "upper"] | None
     report: Report
     _pulls: Floats  # (z, 3, k): η, θ and ρ.
 
@@ -90,7 +90,7 @@ class RobustTheory(Result):
             raise ValueError("train_score_quantile needs a target for each class, not linear ones")
         levels = as_floats("q", q)
         if not ((levels > 0) & (levels < 1)).all():
-            raise ValueError(f"q must lie strictly between 0 and 1, but is {q}")
+            raise ValueError(f"q must lie strictly between 0 and 1, but is {levels}")
         along = (..., *[np.newaxis] * levels.ndim)
         held_out = self.score_mean[along] + self.score_std[along] * ndtri(levels)
         return losses.xi(held_out, self.kappa[along], self.loss, self.targets[along])
@@ -120,7 +120,7 @@ class RobustTheory(Result):
         columns = {name: getattr(self, name) for name in (*names, "coef_error")}
         lines.append(format_table({name: c for name, c in columns.items() if c is not None}))
         if np.size(self.z) > 1:
-            edge = ", at the end of the grid" * self.best_z_at_edge
+            edge = f", at the grid's {self.best_z_at_edge} end" if self.best_z_at_edge else ""
             lines.append(f"best z: {self.best_z:.4g}{edge}")
         return "\n".join(lines)
 
@@ -165,13 +165,14 @@ def robust_theory(
     fields: dict[str, Any] = {
         name: per_z(values, scalar) if len(values) else None for name, values in along_z.items()
     }
+    end: Any = "lower" if solved.best_z == solved.z.min() else "upper"
     return RobustTheory(
         mixture=mixture,
         loss=loss,
         targets=targets,
         fit_intercept=bool(fit_intercept),
         best_z=solved.best_z,
-        best_z_at_edge=solved.best_z_at_edge,
+        best_z_at_edge=end if solved.best_z_at_edge else None,
         report=checked_report(solved.report, strict),
         _pulls=np.stack([solved.eta, solved.theta, solved.rho], axis=1),
         **fields,

@@ -1,7 +1,7 @@
 // From the law of a head to its quality on fresh samples.
 #pragma once
 
-#include "rmtfast/robust_theory.hpp"
+#include "rmtfast/head_quality.hpp"
 #include "theory/score_laws.hpp"
 
 namespace rmtfast::theory {
