@@ -150,6 +150,19 @@ def test_density_cdf_quantile_and_atom_are_one_law(rng, name):
     assert_allclose(slope, law.density(x), rtol=1e-5)
 
 
+def test_a_narrow_band_inside_a_wide_one_is_not_smoothed_away():
+    counts = np.array([4, 4e6])
+    law = spectrum(centred([[counts.sum() / 4, 0], [0, 1.1]], counts))
+    x = np.linspace(0.3, 2.2, 4000)
+    narrow = np.abs(x - 1.1) < 8e-4
+    truth = marchenko_pastur_density(x, 1 / 4) / 2
+    centre = 1.1 * counts[1] / counts.sum()
+    x_near = np.clip(x / centre, *marchenko_pastur_edges(1 / counts[1]))
+    truth += marchenko_pastur_density(x_near, 1 / counts[1]) / centre / 2
+    assert truth[narrow].min() > 100
+    assert_allclose(law.density(x), truth, rtol=1e-8)
+
+
 def assert_same_law(ours, theirs, scale=1.0):
     x = np.linspace(0, 1.1 * theirs.support.max(), 30)
     assert ours.atom == pytest.approx(theirs.atom)

@@ -7,8 +7,45 @@
 namespace rmtfast::theory {
 namespace {
 
-constexpr int kNodes = 32;
-constexpr double kTolerance = 1e-11;  // Of an interpolant, as a share of its largest value.
+// A polynomial on [−1, 1], from its value at each node.
+class Chebyshev {
+ public:
+  static constexpr int kNodes = 32;
+  static double node(int i) { return -std::cos(kPi * (i + 0.5) / kNodes); }
+
+  void add(int i, double value) {
+    largest_ = std::max(largest_, std::abs(value));
+    const double t = node(i);
+    double before = t, term = 1;
+    for (double& coefficient : coefficients_) {
+      coefficient += value * term * (2.0 / kNodes);
+      before = std::exchange(term, 2 * t * term - before);
+    }
+  }
+
+  bool resolved() const {
+    return std::all_of(coefficients_ + kNodes - 4, coefficients_ + kNodes,
+                       [&](double c) { return std::abs(c) <= 1e-11 * largest_; });
+  }
+
+  // Clenshaw's recurrence.
+  double operator()(double t) const {
+    double sum = 0, later = 0;
+    for (int j = kNodes - 1; j > 0; --j) {
+      later = std::exchange(sum, coefficients_[j] + 2 * t * sum - later);
+    }
+    return coefficients_[0] / 2 + t * sum - later;
+  }
+
+  double integral() const {
+    double sum = coefficients_[0];
+    for (int j = 2; j < kNodes; j += 2) sum += 2 * coefficients_[j] / (1 - j * j);
+    return sum;
+  }
+
+ private:
+  double coefficients_[kNodes] = {}, largest_ = 0;
+};
 
 }  // namespace
 
@@ -18,6 +55,10 @@ double BandReader::angle(double x) const {
 
 double BandReader::position(double angle) const {
   return band_.lower + (band_.upper - band_.lower) * std::pow(std::sin(angle), 2);
+}
+
+double BandReader::stretch(double angle) const {
+  return (band_.upper - band_.lower) * std::sin(2 * angle) / position(angle);
 }
 
 // Starts from the nearest point that is known.
@@ -58,37 +99,29 @@ double BandReader::value(Quantity quantity, double x) {
   return counting ? axis_.count(*point) : axis_.log_density(*point);
 }
 
-// A Chebyshev interpolant in the angle, kept only if its last coefficients are negligible.
+// An interpolant in the angle. It is kept if its last coefficients are negligible, and if it has
+// the right mass: a narrow band of one class, hidden in another's, may fall between the nodes.
 bool BandReader::interpolate(Quantity quantity, const double* x, Index size, double* out) {
   // The density itself, not x times it, must be accurate, and so must a small count.
   if (x[size - 1] > 100 * x[0]) return false;
   const double middle = (angle(x[0]) + angle(x[size - 1])) / 2, half = middle - angle(x[0]);
   if (!(half > 0)) return false;
-  double coefficients[kNodes] = {}, largest = 0;
-  for (int i = kNodes - 1; i >= 0; --i) {
-    const double node = std::cos(kPi * (i + 0.5) / kNodes);
-    const double sample = value(quantity, position(middle + half * node));
-    largest = std::max(largest, std::abs(sample));
-    double before = node, term = 1;
-    for (double& coefficient : coefficients) {
-      coefficient += sample * term * (2.0 / kNodes);
-      before = std::exchange(term, 2 * node * term - before);
-    }
+  Chebyshev curve, growth;
+  for (int i = 0; i < Chebyshev::kNodes; ++i) {
+    const double at = middle + half * Chebyshev::node(i), sample = value(quantity, position(at));
+    curve.add(i, sample);
+    growth.add(i, sample * stretch(at) * half);
   }
-  const auto negligible = [&](double c) { return std::abs(c) <= kTolerance * largest; };
-  if (!std::all_of(coefficients + kNodes - 4, coefficients + kNodes, negligible)) return false;
-  for (Index i = 0; i < size; ++i) {
-    const double t = (angle(x[i]) - middle) / half;
-    double sum = 0, later = 0;  // Clenshaw's recurrence.
-    for (int j = kNodes - 1; j > 0; --j)
-      later = std::exchange(sum, coefficients[j] + 2 * t * sum - later);
-    out[i] = std::max(0.0, coefficients[0] / 2 + t * sum - later);
-  }
+  if (!curve.resolved()) return false;
+  const double top = value(Quantity::count, x[size - 1]), mass = top - value(Quantity::count, x[0]);
+  const double seen = quantity == Quantity::count ? curve(1) - curve(-1) : growth.integral();
+  if (!(std::abs(seen - mass) <= 1e-7 * (1 + mass))) return false;
+  for (Index i = 0; i < size; ++i) out[i] = std::max(0.0, curve((angle(x[i]) - middle) / half));
   return true;
 }
 
 void BandReader::read(Quantity quantity, const double* x, Index size, double* out) {
-  if (size < 2 * kNodes) {
+  if (size < 2 * Chebyshev::kNodes) {
     for (Index i = 0; i < size; ++i) out[i] = value(quantity, x[i]);
   } else if (!interpolate(quantity, x, size, out)) {
     read(quantity, x, size / 2, out);
@@ -106,8 +139,7 @@ double BandReader::locate(double count) {
     const double x = position(now), excess = value(Quantity::count, x) - count;
     if (std::isnan(excess)) return excess;
     (excess > 0 ? high : low) = now;
-    const double stretch = (band_.upper - band_.lower) * std::sin(2 * now) / x;
-    const double next = now - excess / (value(Quantity::log_density, x) * stretch);
+    const double next = now - excess / (value(Quantity::log_density, x) * stretch(now));
     if (std::abs(next - now) <= 1e-8 * std::min(now, kPi / 2 - now)) return position(next);
     now = next > low && next < high ? next : (low + high) / 2;
     if (high - low <= 1e-14 * high) break;

@@ -14,7 +14,7 @@ class BandReader {
   BandReader(AxisSolver& axis, const Bulk& bulk, const Band& band)
       : axis_(axis), bulk_(bulk), band_(band) {}
 
-  // For ascending x strictly inside the band. Many points cost no more than a few dozen.
+  // For ascending x strictly inside the band. Many points are interpolated from a few solves.
   void read(Quantity quantity, const double* x, Index size, double* out);
   // The x at which the count is reached.
   double locate(double count);
@@ -26,6 +26,8 @@ class BandReader {
   // x = lower + (upper − lower)·sin²(angle), in which the square roots at the edges are smooth.
   double angle(double x) const;
   double position(double angle) const;
+  // d(ln x)/d(angle)
+  double stretch(double angle) const;
 
   AxisSolver& axis_;
   const Bulk& bulk_;

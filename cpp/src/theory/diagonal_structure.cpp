@@ -5,6 +5,7 @@
 #include "linalg/checks.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/parallel.hpp"
+#include "theory/repeated_variances.hpp"
 #include "theory/structure.hpp"
 
 namespace rmtfast::theory {
@@ -210,7 +211,8 @@ class Diagonal final : public Structure {
     return std::make_unique<DiagonalInverse<double>>(variances_, traces_);
   }
   std::unique_ptr<Inverse<Complex>> complex_inverse() const override {
-    return std::make_unique<DiagonalInverse<Complex>>(variances_, traces_);
+    return merge_repeats(variances_,
+                         std::make_unique<DiagonalInverse<Complex>>(variances_, traces_));
   }
 
   Matrix variances_, basis_;
