@@ -1,0 +1,91 @@
+from functools import partial
+
+import numpy as np
+import pytest
+
+from baselines.robust_path import cross_validated_z, logistic_xi
+from harness import Baseline, agree, fastest, optional_peer
+from rmtfast import robust_path, xi
+
+Z = np.geomspace(1e-6, 1, 20)
+
+
+@pytest.fixture(scope="module")
+def features(mnist, sized):
+    """ReLU features of digits, labelled odd or even."""
+    n, p = sized(tiny=(200, 12), standard=(4096, 1024))
+    images, digits = mnist
+    W = np.random.default_rng(0).standard_normal((images.shape[1], p)) / np.sqrt(images.shape[1])
+    return np.maximum(images[:n] @ W, 0), digits[:n] % 2
+
+
+def path_flops(n, p):
+    """Forming, factorising and inverting the Hessian, and the leverages, for each z."""
+    return len(Z) * (2 * n * p**2 + 2 * p**3 / 3)
+
+
+def same_model(X, y):
+    """The peer chooses a z near ours, and has our coefficients at its z."""
+
+    def check(path, theirs):
+        z, coef = theirs
+        assert abs(np.log(z / path.best_z)) < 2.5
+        assert np.linalg.norm(coef - path.coef(z)) < 0.02 * np.linalg.norm(coef)
+
+    return check
+
+
+def test_xi(side_by_side, sized):
+    n, rng = sized(tiny=1000, standard=10**6), np.random.default_rng(0)
+    u, kappa = rng.normal(0, 5, n), 10 ** rng.uniform(-2, 3, n)
+    side_by_side(
+        lambda: xi(u, kappa),
+        {"NumPy": Baseline(lambda: logistic_xi(u, kappa), target=10)},
+        check=agree(rtol=1e-12, atol=1e-14),
+        n=n,
+    )
+
+
+def test_logistic_path(side_by_side, features):
+    (X, y), (n, p) = features, features[0].shape
+    solvers = {
+        solver: partial(cross_validated_z, X, y, Z, solver)
+        for solver in ("lbfgs", "newton-cholesky")
+    }
+    side_by_side(
+        lambda: robust_path(X, y, Z, fit_intercept=True),
+        {"LogisticRegressionCV": fastest(solvers, target=20, slow=True)},
+        check=same_model(X, y),
+        n=n,
+        p=p,
+        flops=path_flops(n, p),
+    )
+
+
+def test_logistic_path_in_float64(side_by_side, features):
+    (X, y), (n, p) = features, features[0].shape
+    side_by_side(
+        lambda: robust_path(X, y, Z, fit_intercept=True, mixed_precision=False),
+        n=n,
+        p=p,
+        flops=path_flops(n, p),
+        slow=True,
+    )
+
+
+def test_logistic_best_z(side_by_side, features):
+    (X, y), (n, p) = features, features[0].shape
+    glm = optional_peer("bbai.glm")
+
+    def peer():
+        model = glm.LogisticRegression().fit(X, y)
+        return 1 / (2 * n * model.C_), model.coef_[0]
+
+    side_by_side(
+        lambda: robust_path(X, y, Z, fit_intercept=True),
+        {"bbai": Baseline(peer, target=4, slow=True)},
+        check=same_model(X, y),
+        n=n,
+        p=p,
+        flops=path_flops(n, p),
+    )
