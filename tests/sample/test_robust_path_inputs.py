@@ -280,3 +280,13 @@ def test_a_cold_start_reaches_the_optimum(seed):
     pull = path.loss.derivative(y, X @ path.coef() + path.intercept()) / n
     assert abs(X.T @ pull + 2 * path.z * path.coef()).max() <= 1e-6 * abs(pull).sum()
     assert abs(pull.sum()) <= 1e-6 * abs(pull).sum()
+
+
+@any_grid
+def test_a_threshold_far_below_the_noise_takes_few_steps(rng):
+    X = rng.standard_normal((600, 100))
+    y = X.sum(axis=1) + rng.standard_normal(600)
+    path = fit(X, y, 1e-8, loss=losses.Huber(1e-5))
+    pull = path.loss.derivative(y, path.train_scores()) / 600
+    assert abs(X.T @ pull + 2e-8 * path.coef()).max() <= 1e-8 * abs(pull).sum()
+    assert path.report.iterations < 70

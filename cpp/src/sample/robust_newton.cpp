@@ -18,15 +18,17 @@ constexpr double kAim = 5e-8;
 // Steps that rounding keeps from shrinking are given up, and accepted if they are below kNoise.
 constexpr int kMostIdleSteps = 10;
 constexpr double kNoise = 1e-4;
+// So many steps cut short by the line search call for primal-dual ones.
+constexpr int kMostShortSteps = 5;
 
 double largest(const Vector& values) { return values.cwiseAbs().maxCoeff<Eigen::PropagateNaN>(); }
 
 }  // namespace
 
-Newton::Newton(Side& side, Objective objective, Index max_iterations, bool mixed_precision)
+Newton::Newton(Side& side, Objective objective, bool mixed_precision)
     : side_(side),
       objective_(std::move(objective)),
-      max_iterations_(max_iterations),
+
       mixed_precision_(mixed_precision) {
   const double score = objective_.null_score();
   Move null{Vector::Zero(side.size()), Vector::Constant(objective_.y.size(), score)};
@@ -65,6 +67,10 @@ double Newton::search_along(const Move& direction) {
       point_.scores, direction.scores, 2 * z_ * side_.pair(penalised(point_.coef), direction),
       2 * z_ * side_.pair(penalised(direction.coef), direction));
   if (length > 0) point_.add(length, direction);
+  // Scores that are summed step by step keep the rounding of the largest coefficients on the way.
+  const double size = largest(penalised(point_.coef));
+  if (size < peak_ / 4) side_.score(point_), peak_ = 0;
+  peak_ = std::max(peak_, size);
   local_ = local_at(point_.scores);
   return length;
 }
@@ -166,7 +172,55 @@ Newton::Step Newton::iterative_step(double unit) {
   return step;
 }
 
-Report Newton::solve(double z, const Vector& start) {
+// Where most residuals lie on a linear piece of the loss, a Newton step sees none of them, and is
+// cut short by the first that it drives to zero. The primal-dual method of Chan, Golub and Mulet
+// gives each the curvature of a secant, which fades as its predicted pull meets its true one.
+// If that is not enough, a second try starts from a loss so smoothed that its quadratic piece holds
+// half of the residuals, and narrows it at each step. Returns the number of steps.
+Index Newton::primal_dual_steps(Index most, bool smooth_first) {
+  double& smoothing = objective_.smoothing;
+  if (smooth_first) {
+    Vector reach = ((point_.scores - objective_.y).cwiseProduct(objective_.weights).array() /
+                    (local_.pull.array().abs() + 1e-300))
+                       .abs();
+    std::nth_element(reach.begin(), reach.begin() + reach.size() / 2, reach.end());
+    smoothing = std::min(reach[reach.size() / 2], 1e16);
+  }
+  Vector predicted = Vector::Zero(point_.scores.size());
+  Index steps = 0;
+  for (bool done = false; !done && steps < most; ++steps) {
+    checkpoint();
+    smoothing = smoothing > 1 ? smoothing / 3 : 0;
+    local_ = local_at(point_.scores);
+    const Vector before = local_.curvature;
+    Vector model = before;
+    for (Index i = 0; i < model.size(); ++i) {
+      const double pull = local_.pull[i], gap = point_.scores[i] - objective_.y[i];
+      if (model[i] > 0 || gap == 0) continue;
+      const double bound = std::fabs(pull);
+      model[i] = std::fabs((pull - std::clamp(predicted[i], -bound, bound)) / gap);
+    }
+    factorise(model);
+    const Move step = direct_step().move;
+    predicted = local_.pull + model.cwiseProduct(step.scores);
+    const double length = search_along(step);
+    const bool settled = curvature_change(before, local_.curvature) <= kSameCurvature;
+    done = smoothing == 0 &&
+           (length == 0 || (settled && (model - before).sum() <= 1e-6 * before.sum()));
+  }
+  smoothing = 0;
+  local_ = local_at(point_.scores);
+  return steps;
+}
+
+double Newton::solved_above(double z) const {
+  double least = HUGE_VAL;
+  for (const Node& node : nodes_)
+    if (node.log_z >= std::log(z)) least = std::min(least, node.log_z);
+  return std::exp(least);
+}
+
+Report Newton::solve(double z, Index max_iterations, const Vector& start) {
   z_ = z;
   if (start.size()) start_from(start);
   if (!nodes_.empty()) predict();
@@ -177,7 +231,8 @@ Report Newton::solve(double z, const Vector& start) {
   const bool always_direct = side_.steps_per_factorisation() < 6;
   bool refactorise = side_.user != this || std::fabs(std::log(z / factored_z_)) > 5;
   Report report{false, 0, 0, {}, {}};
-  for (int idle = 0; report.iterations < max_iterations_ && idle < kMostIdleSteps;) {
+  for (int idle = 0, short_steps = 0;
+       report.iterations < max_iterations && idle < kMostIdleSteps;) {
     checkpoint();
     ++report.iterations;
     bool exact = factor_is_current();
@@ -199,6 +254,13 @@ Report Newton::solve(double z, const Vector& start) {
     const double length = search_along(step.move);
     const double change = curvature_change(before, local_.curvature);
     refactorise = step.over_budget || length == 0 || (step.sharp && size * change <= kAim);
+    const bool cut_short =
+        length > 0 && length < 0.1 && !objective_.loss->is_margin() && (before.array() == 0).any();
+    if (cut_short && ++short_steps % kMostShortSteps == 0) {
+      const bool again = short_steps > kMostShortSteps;
+      const Index left = max_iterations - report.iterations;
+      report.iterations += primal_dual_steps(std::min<Index>(again ? 150 : 25, left), again);
+    }
     if (size > kNoise && change > kSameCurvature) {
       idle = 0;
     } else if (exact && ++idle == kMostIdleSteps) {
@@ -211,6 +273,7 @@ Report Newton::solve(double z, const Vector& start) {
                           " against a tolerance of ", kTolerance, "; a larger z is easier");
   }
   if (!report.converged || report.residual > kTolerance) factorise(local_.curvature);
+  if (!report.converged) return report;
   Vector tangent = -2 * z * penalised(point_.coef);
   side_.solve(tangent);
   nodes_.push_back({std::log(z), point_, std::move(tangent)});

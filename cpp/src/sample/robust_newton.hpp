@@ -13,6 +13,8 @@ struct Objective {
   const Loss* loss;
   Vector y, weights;  // The weights are positive and sum to 1.
   bool intercept;
+  // If positive, `at` describes the Moreau envelope min ℓ(ξ) + (ξ − s)²/(2·smoothing) instead.
+  double smoothing = 0;
 
   struct Local {
     Vector pull, curvature;  // wℓ′ and wℓ″
@@ -31,10 +33,12 @@ struct Objective {
 
 class Newton {
  public:
-  Newton(Side& side, Objective objective, Index max_iterations, bool mixed_precision);
+  Newton(Side& side, Objective objective, bool mixed_precision);
 
   // Solves at z, and leaves the side factorised at the solution. `start` may hold scores near it.
-  Report solve(double z, const Vector& start = {});
+  Report solve(double z, Index max_iterations, const Vector& start = {});
+  // The least z above this one that has been solved, or infinity.
+  double solved_above(double z) const;
   // Changes the loss, and keeps the last solution as a start.
   void set_loss(const Loss& loss);
 
@@ -64,13 +68,14 @@ class Newton {
   Vector descent();
   Step direct_step();
   Step iterative_step(double unit);
+  Index primal_dual_steps(Index most, bool smooth_first);
 
   Side& side_;
   Objective objective_;
-  Index max_iterations_;
+
   bool mixed_precision_;
   std::vector<Node> nodes_;
-  double z_ = 0, factored_z_ = 0;
+  double z_ = 0, factored_z_ = 0, peak_ = 0;
   Vector factored_curvature_;
   Move point_;
   Objective::Local local_;

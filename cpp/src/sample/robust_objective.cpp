@@ -8,7 +8,15 @@ namespace rmtfast::robust {
 Objective::Local Objective::at(const Vector& scores) const {
   const Index n = y.size();
   Local local{Vector(n), Vector(n)};
-  loss->evaluate(n, y.data(), scores.data(), nullptr, local.pull.data(), local.curvature.data());
+  Vector xi, slope;
+  if (smoothing > 0) {
+    const Vector kappa = Vector::Constant(n, smoothing);
+    xi.resize(n), slope.resize(n);
+    loss->proximal(n, y.data(), scores.data(), kappa.data(), xi.data(), slope.data());
+  }
+  const double* where = smoothing > 0 ? xi.data() : scores.data();
+  loss->evaluate(n, y.data(), where, nullptr, local.pull.data(), local.curvature.data());
+  if (smoothing > 0) local.curvature.array() *= slope.array();
   local.pull.array() *= weights.array();
   local.curvature.array() *= weights.array();
   return local;

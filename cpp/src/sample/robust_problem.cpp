@@ -143,8 +143,7 @@ Side& Problem::side() {
 Newton& Problem::solver(Index column) {
   std::unique_ptr<Newton>& solver = solvers_[column];
   if (!solver)
-    solver = std::make_unique<Newton>(side(), objectives_[column], options_.max_iterations,
-                                      options_.mixed_precision);
+    solver = std::make_unique<Newton>(side(), objectives_[column], options_.mixed_precision);
   return *solver;
 }
 
@@ -171,14 +170,41 @@ Vector Problem::grid() const {
   return z;
 }
 
+// Under a margin loss with kinks, a long jump in z can take a step for each sample that changes
+// piece. If a few steps do not manage it, the way down is walked in stages.
+Report Problem::approach(Newton& newton, double z, const Vector& start) const {
+  constexpr double stage = 10;
+  constexpr Index quick = 20, most_stages = 24;
+  const Index most = options_.max_iterations;
+  const Loss& loss = *newton.objective().loss;
+  const bool kinked = loss.is_margin() && !loss.traits().kinks.empty();
+  if (!kinked || most <= quick || newton.solved_above(z) < 3 * stage * z)
+    return newton.solve(z, most, start);
+  const Report attempt = newton.solve(z, quick, start);
+  if (attempt.converged) return attempt;
+  Index iterations = attempt.iterations;
+  double above = std::min(newton.solved_above(z), grid()[0]);
+  for (Index k = 0; k < most_stages && (above /= stage) > 2 * z; ++k) {
+    const Report step = newton.solve(above, most);
+    iterations += step.iterations;
+    if (!step.converged) break;
+  }
+  Report report = newton.solve(z, most);
+  report.iterations += iterations;
+  return report;
+}
+
 std::pair<Report, double> Problem::solve(Index column, double z, MatrixRef start) {
   require(start.size() == 0 || (start.rows() == all_.rows() && start.cols() == outputs()),
           "start must be empty or have the shape of y, but has shape (", start.rows(), ", ",
           start.cols(), ")");
   require_finite("start", start);
   const Report report =
-      solver(column).solve(z, start.size() ? pick_rows(start, column, kept_) : Vector());
-  const double rounding = std::numeric_limits<double>::epsilon() * side().condition();
+      approach(solver(column), z, start.size() ? pick_rows(start, column, kept_) : Vector());
+  // Rounding errors have random signs. A margin loss turns absolute errors in scores of up to
+  // about 30 into relative ones in its derivatives.
+  const double growth = (objectives_[column].loss->is_margin() ? 30 : 4) / std::sqrt(side().size());
+  const double rounding = std::numeric_limits<double>::epsilon() * growth * side().condition();
   return {report, report.converged ? std::max(rounding, report.residual) : rounding};
 }
 

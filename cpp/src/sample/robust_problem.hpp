@@ -44,6 +44,7 @@ class Problem {
 
  private:
   void measure_columns();
+  Report approach(Newton& newton, double z, const Vector& start) const;
   double error_rate(const Matrix& scores) const;
 
   Data all_;
