@@ -191,6 +191,7 @@ bool RobustSolver::sharpen(double z) {
 
 const RobustSolution& RobustSolver::solve(double z) {
   const double t = std::log(z);
+  solution_.error = std::numeric_limits<double>::infinity();
   budget_ = most_iterations_ / 2;
   solution_.converged =
       path_.solved.empty() ? start(path_, t, tolerance_) : follow(path_, t, tolerance_);

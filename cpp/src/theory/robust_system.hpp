@@ -38,7 +38,7 @@ struct Unknowns {
 // `blur` is the spread of a noise added to every score. It smooths any loss, which gives
 // continuation a way round a hard stretch of the path. The theory itself has none.
 struct Setting {
-  double z, blur = 0;
+  double z = 0, blur = 0;
 };
 
 // Both halves of the equations at one point.
@@ -49,9 +49,9 @@ struct Evaluation {
   Vector theta, rho;
   Vector offset;  // w, in the structure's basis
 
-  Matrix pairs;                  // tr Σ_a P Σ_l P
-  Vector mean, variance, kappa;  // The right-hand sides, less b.
-  double score_unit, pull_unit;  // The sizes against which steps in μ and η are measured.
+  Matrix pairs;                          // tr Σ_a P Σ_l P
+  Vector mean, variance, kappa;          // The right-hand sides, less b.
+  double score_unit = 0, pull_unit = 0;  // The sizes against which steps in μ and η are measured.
 };
 
 // The directions of the equations: class means, centred if there is an intercept, and β*.
