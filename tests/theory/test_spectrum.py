@@ -163,6 +163,12 @@ def test_a_narrow_band_inside_a_wide_one_is_not_smoothed_away():
     assert_allclose(law.density(x), truth, rtol=1e-8)
 
 
+def test_a_hard_edge_set_by_a_small_class_takes_few_steps(rng):
+    law = spectrum(singular(rng, [9, 9], [25, 3], 0))
+    assert law.support[0, 0] == 0
+    assert law.report.iterations < 2000
+
+
 def assert_same_law(ours, theirs, scale=1.0):
     x = np.linspace(0, 1.1 * theirs.support.max(), 30)
     assert ours.atom == pytest.approx(theirs.atom)

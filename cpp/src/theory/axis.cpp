@@ -101,8 +101,8 @@ void AxisSolver::fail(double x) {
 }
 
 // z·tr Q̄ = p − Σ n_a δ_a/(1 + δ_a), so the density needs only δ, and has no cancellation.
-Vector AxisSolver::class_densities(const AxisPoint& point) const {
-  return weights(point).imag() * (-mixture_.total_count() / kPi);
+double AxisSolver::log_density(const AxisPoint& point) const {
+  return weights(point).imag().sum() * (-mixture_.total_count() / kPi);
 }
 
 // tr Q̄ is the derivative in z of ln det(Σ w_a Σ_a + zI) + Σ n_a [ln(1 + δ_a) + 1/(1 + δ_a)]. That

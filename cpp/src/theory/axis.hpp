@@ -33,9 +33,8 @@ class AxisSolver {
   // by round-off. A failure goes in the report.
   std::optional<AxisPoint> find(double x, const VectorOf<Complex>& guess = {});
 
-  // Eigenvalues in each unit of ln x, in all and for each class.
-  double log_density(const AxisPoint& point) const { return class_densities(point).sum(); }
-  Vector class_densities(const AxisPoint& point) const;
+  // Eigenvalues in each unit of ln x.
+  double log_density(const AxisPoint& point) const;
   // Eigenvalues at or below x.
   double count(const AxisPoint& point) const;
   // w

@@ -30,10 +30,11 @@ struct Edge {
 
 // Within the support, v = x(1 + δ) traces a curve in the upper half plane. For one class that curve
 // stays above each tangent circle centred on the real axis, so a step that keeps within the circle
-// cannot jump a gap. For several, the class with the most density sets the pace.
+// cannot jump a gap. For several, the pace is set by the class that does most to sustain the
+// imaginary parts, which is the one with the largest n_a (Im δ_a)²/|1 + δ_a|².
 struct Pace {
   Pace(const AxisSolver& axis, const AxisPoint& point, int direction) {
-    axis.class_densities(point).maxCoeff(&leader);
+    axis.weights(point).imag().cwiseProduct(point.delta.imag()).minCoeff(&leader);
     const Complex rate =
         (1.0 + point.delta[leader] + point.slope[leader]) / point.delta[leader].imag();
     const double climb = direction * rate.imag(), drift = 1.5 * rate.real();
