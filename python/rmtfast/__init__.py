@@ -9,7 +9,7 @@ from ._errors import AccuracyWarning, ConvergenceError
 _HOMES = {
     "_result": ["Report"],
     "_sample.resolvent": ["Resolvent"],
-    "_sample.ridge_path": ["ridge_path", "RidgePath"],
+    "_sample.ridge_path": ["ridge_path", "RidgePath", "RidgeCurve"],
     "_sample.moments": ["Moments"],
     "_sample.forecast": ["forecast", "Forecast"],
     "_sample.robust_path": ["robust_path", "RobustPath"],

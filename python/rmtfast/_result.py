@@ -12,6 +12,14 @@ from ._errors import ConvergenceError, warn_accuracy
 PICKLE_VERSION = 1
 
 
+def require_known_format(kind: str, version: int, newest: int) -> None:
+    if version > newest:
+        raise ValueError(
+            f"this {kind} was pickled in format {version}, but this rmtfast reads up to {newest}: "
+            "upgrade rmtfast"
+        )
+
+
 class Versioned:
     """Pickles its attributes with a format version, and makes its arrays read-only.
 
@@ -33,11 +41,7 @@ class Versioned:
         return {"format_version": PICKLE_VERSION, "attributes": kept}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format_version"] > PICKLE_VERSION:
-            raise ValueError(
-                f"this {type(self).__name__} was pickled in format {state['format_version']}, but "
-                f"this rmtfast reads up to {PICKLE_VERSION}: upgrade rmtfast"
-            )
+        require_known_format(type(self).__name__, state["format_version"], PICKLE_VERSION)
         vars(self).update(state["attributes"])
         self._lock_arrays()
 

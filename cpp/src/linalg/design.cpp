@@ -6,10 +6,18 @@
 #include "linalg/centring.hpp"
 #include "linalg/checks.hpp"
 #include "linalg/gram_sum.hpp"
+#include "linalg/in_memory.hpp"
 #include "linalg/simd.hpp"
 
 namespace rmtfast::linalg {
 namespace {
+
+// A itself, if it is X as it lies in memory.
+template <class T>
+View<const T> untouched(const Design& A) {
+  return A.centre.size() || A.row_scale.size() || A.scale != 1 ? View<const T>()
+                                                               : in_memory<T>(A.X);
+}
 
 // lower(Σ FFᵀ) over the order×count factors F = factor(first, count, panel).
 template <class T, class Factor>
@@ -51,14 +59,19 @@ void Design::read(Index row, Index col, View<T> out) const {
 template <class T>
 Matrix column_gram(const Design& A) {
   return sum_of_squares<T>(A.cols(), A.rows(), [&](Index first, Index count, Panel<T>& panel) {
-    return A.read_rows(first, count, panel).transpose();
+    const View<const T> whole = untouched<T>(A);
+    return (whole.data() ? whole.middleRows(first, count)
+                         : View<const T>(A.read_rows(first, count, panel)))
+        .transpose();
   });
 }
 
 template <class T>
 Matrix row_gram(const Design& A) {
   return sum_of_squares<T>(A.rows(), A.cols(), [&](Index first, Index count, Panel<T>& panel) {
-    return A.read_cols(first, count, panel);
+    const View<const T> whole = untouched<T>(A);
+    return whole.data() ? whole.middleCols(first, count)
+                        : View<const T>(A.read_cols(first, count, panel));
   });
 }
 

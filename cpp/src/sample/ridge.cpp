@@ -98,20 +98,11 @@ LeaveOneOut Ridge::leave_one_out(VectorRef grid) const {
   const Vector z = grid;
   require_grid(z, n * (d + 1));
   LeaveOneOut result{Matrix(n, d * m), Matrix::Zero(state.groups.count() ? 0 : n, m), {}};
-  const Visitor store = [&](const HeldOut& held) {
-    for (Index i = 0; i < held.residuals.rows(); ++i) {
-      const Index row = held.rows[i], original = state.original_row(row);
-      for (Index c = 0; c < d; ++c) {
-        result.scores(original, held.z_index * d + c) = problem.Y(row, c) - held.residuals(i, c);
-      }
-      if (held.slack) result.leverages(original, held.z_index) = 1 - held.slack[i];
-    }
-  };
+  const Visitor store =
+      store_scores(problem, state.dropped.size() ? state.kept.data() : nullptr, result);
   const Vector rounding = state.solver.run(z, [&](const Reduction& r) {
     if (state.groups.count()) return state.solver.leave_groups_out(r, state.groups, z, store);
-    Vector estimates = sweep_rows(problem, r, z, store).least_slack;
-    for (Index k = 0; k < m; ++k) estimates[k] = r.rounding(z[k], estimates[k]);
-    return estimates;
+    return r.rounding(z, sweep_rows(problem, r, z, store).least_slack);
   });
   warn_of_rounding(result.report, "the leave-one-out scores", z, rounding);
   if (state.dropped.size()) {

@@ -58,9 +58,14 @@ class DefaultGrid {
     anchor_ = r.spectrum.upper > 1e-280 ? std::max(r.T.diagonal.mean(), top / r.order() / 2) : 1;
     // Below this, z changes nothing or is lost in rounding. With duplicated rows, the dual's GCV
     // falls for ever.
-    const double resolution = top * (r.method == Method::svd ? 1e-26 : 1e-13);
+    const double resolution = top * (r.method == Method::orthogonal ? 1e-26 : 1e-13);
     const bool resolved = lowest > 10 * resolution;
     floor_ = place(resolved ? lowest * 1e-7 : r.dual ? top * 1e-7 : resolution);
+    const double n = r.sums->count;
+    if (!r.dual && r.order() + r.intercept >= n) {
+      // Moments of too few rows: 1 − h, which is about z over an eigenvalue, is a difference.
+      floor_ = std::max(floor_, place(anchor_ * r.order() / n * 3e-3));
+    }
     ceiling_ = place(top * 1e9);
     first_ = place(default_lower_end(r));
     last_ = place(top * 1e3);
@@ -189,10 +194,7 @@ Visitor add_squares(const RidgeProblem& rows, const Reduction& r, Matrix& held_o
 CurveSums leave_one_out_sums(const RidgeProblem& rows, const Reduction& r, const Vector& z) {
   CurveSums sums{{}, Matrix::Zero(z.size(), rows.Y.cols()), Vector(z.size())};
   sums.training = sweep_rows(rows, r, z, add_squares(rows, r, sums.held_out));
-  for (Index k = 0; k < z.size(); ++k) {
-    sums.rounding[k] = r.rounding(z[k], sums.training.least_slack[k]);
-  }
-  sums.rounding = beyond_tolerance(r, sums.rounding);
+  sums.rounding = beyond_tolerance(r, r.rounding(z, sums.training.least_slack));
   return sums;
 }
 

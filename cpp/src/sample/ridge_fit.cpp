@@ -45,7 +45,7 @@ Coefficients coefficients(const Reduction& r, const RidgeProblem* problem, const
   for (Index k = 0; k < m; ++k) {
     // After an SVD, the condition number enters whole only through the residual.
     double share = 1;
-    if (r.method == Method::svd) {
+    if (r.method == Method::orthogonal) {
       const double fitted = std::sqrt(r.spectrum.upper) * fit.coef.middleCols(k * d, d).norm();
       const double residual = std::sqrt(training_mse(r, z[k], x.middleCols(k * d, d)));
       if (residual < fitted) share = residual / fitted;
@@ -83,7 +83,7 @@ TrainingError training_error(const Reduction& r, const Vector& z) {
   constexpr Index block = 16;
   const Index d = r.rhs.cols();
   const double unreached = r.sums->count - r.intercept - r.order();
-  TrainingError error{Vector(z.size()), Vector(z.size())};
+  TrainingError error{Vector(z.size()), Vector(z.size()), Vector(z.size())};
   for (Index first = 0; first < z.size(); first += block) {
     const Vector part = z.segment(first, std::min(block, z.size() - first));
     const ShiftedFactors factors(r.T, part);
@@ -91,6 +91,9 @@ TrainingError training_error(const Reduction& r, const Vector& z) {
     const Vector traces = factors.traces();
     for (Index k = 0; k < part.size(); ++k) {
       error.mse[first + k] = training_mse(r, part[k], x.middleCols(k * d, d));
+      const double terms = r.y_variance() + r.sums->cancelled_squares / r.sums->weight +
+                           r.noise() * x.middleCols(k * d, d).squaredNorm();
+      error.uncertainty[first + k] = r.epsilon() * terms;
       error.slack[first + k] = std::max(1e-300, unreached + part[k] * traces[k]);
     }
     checkpoint();

@@ -20,10 +20,11 @@ Matrix predict(const Reduction& reduction, const Data& X, MatrixRef coef);
 Matrix smoother(const Reduction& reduction, const RidgeProblem& problem, const Data& X_new,
                 double z);
 
-// From traces alone. The primal `mse` is a difference, so it carries an error of ε·var(Y).
+// From traces alone.
 struct TrainingError {
   Vector mse;
-  Vector slack;  // n − tr H
+  Vector uncertainty;  // In the primal, `mse` is a difference, and rounding may move it by this.
+  Vector slack;        // n − tr H
 };
 TrainingError training_error(const Reduction& reduction, const Vector& z);
 

@@ -64,11 +64,8 @@ void factorise(Reduction& r, const Vector& reflector) {
   r.rhs = r.to_basis(sums.cross) / (r.dual ? std::sqrt(sums.weight) : sums.weight);
 }
 
-bool suits_floats(double magnitude) { return magnitude > 1e-10 && magnitude < 1e10; }
-
 bool may_use_floats(const RidgeProblem& problem) {
-  const double order = std::min(problem.X.rows(), problem.X.cols());
-  if (order * problem.X.rows() * problem.X.cols() < 1e7) return false;  // Nothing to gain.
+  if (!gains_from_floats(problem.X)) return false;
   if (problem.weights.size() && !suits_floats(problem.weights.minCoeff())) return false;
   for (Index c = 0; c < problem.Y.cols(); ++c) {
     const double low = problem.Y.col(c).minCoeff(), high = problem.Y.col(c).maxCoeff();
@@ -110,16 +107,11 @@ void Reduction::read_centred(const Data& X, Rows rows, Index col, View<Real> out
   if (!intercept) return;
   shift_and_scale(out, sums->x_mean.value.data() + col, nullptr);
   const double left = sums->x_mean.remainder.segment(col, out.cols()).squaredNorm();
-  const double resolved = method == Method::svd ? 0 : 1e-28 * spectrum.upper;
+  const double resolved = method == Method::orthogonal ? 0 : 1e-28 * spectrum.upper;
   if (left > resolved) shift_and_scale(out, sums->x_mean.remainder.data() + col, nullptr);
 }
 template void Reduction::read_centred(const Data&, Rows, Index, View<float>) const;
 template void Reduction::read_centred(const Data&, Rows, Index, View<double>) const;
-
-double Reduction::condition(double z) const {
-  const double cancelled = method == Method::svd ? 0 : sums->cancelled / sums->weight;
-  return (spectrum.upper + cancelled + z) / (spectrum.lower + z);
-}
 
 // First-order bounds under a backward error of ε‖T‖, or of ε‖A‖ for the SVD. They use
 // ‖Qx_i‖²ω_i ≤ (1 − h_i)/z, which keeps them small for a row of high leverage at a moderate z.
@@ -127,11 +119,18 @@ double Reduction::rounding(double z, double slack) const {
   if (method == Method::single_gram && (z > 1e12 * spectrum.upper || z < 1e-12 * spectrum.upper)) {
     return std::numeric_limits<double>::infinity();  // Products would leave the range of floats.
   }
-  const double root = std::sqrt(condition(z)), loss = method == Method::svd ? root : root * root;
+  const double root = std::sqrt(condition(z)),
+               loss = method == Method::orthogonal ? root : root * root;
   const double damping = z / (spectrum.lower + z);
   slack = std::max(slack, 1e-300);
   if (dual) return epsilon() * loss * std::sqrt(weight_ratio * std::max(1.0, damping / slack));
   return epsilon() * (loss * std::min(1 / slack, 1 / std::sqrt(damping * slack)) + root / slack);
+}
+
+Vector Reduction::rounding(const Vector& z, const Vector& slack) const {
+  Vector estimates(z.size());
+  for (Index k = 0; k < z.size(); ++k) estimates[k] = rounding(z[k], slack[k]);
+  return estimates;
 }
 
 Reduction reduce_columns(std::shared_ptr<const Scatter> sums, Method method, bool intercept) {
@@ -173,7 +172,7 @@ Reduction reduce_by_svd(const RidgeProblem& problem, const Reduction& rough) {
   const Index size = rough.dual ? n : p + d, extent = rough.dual ? p : n;
   require_memory(80.0 * size * size, join("an SVD of order ", size, " (a larger z avoids it)"));
   Reduction r;
-  r.method = Method::svd, r.dual = rough.dual, r.intercept = rough.intercept;
+  r.method = Method::orthogonal, r.dual = rough.dual, r.intercept = rough.intercept;
   r.sums = rough.sums, r.spectrum = rough.spectrum, r.weight_ratio = rough.weight_ratio;
   Vector roots(n);
   for (Index i = 0; i < n; ++i) roots[i] = std::sqrt(problem.weight(i) / r.sums->weight);

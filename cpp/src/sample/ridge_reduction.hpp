@@ -5,6 +5,7 @@
 
 #include "linalg/tridiagonal.hpp"
 #include "rmtfast/ridge.hpp"
+#include "sample/method.hpp"
 #include "sample/scatter.hpp"
 
 namespace rmtfast::sample {
@@ -20,9 +21,6 @@ struct RidgeProblem {
   bool dual() const { return X.cols() >= X.rows() - intercept; }
   RidgeProblem select_rows(const IndexVector& rows) const;
 };
-
-// In order of accuracy and cost.
-enum class Method { single_gram, double_gram, svd };
 
 // With shares ω = w/Σw, A = √ω (X − x̄) and B = √ω (Y − ȳ):
 //   primal   AᵀA = W T Wᵀ, W is p×p               rhs = WᵀAᵀB
@@ -60,9 +58,12 @@ struct Reduction {
   // An estimate of the error that rounding leaves in leave-one-out residuals, relative to the
   // spread of Y, where no row has 1 − h below `slack`; and how much of it the method may leave.
   double rounding(double z, double slack = 1) const;
-  double tolerance() const { return method == Method::single_gram ? 1e-3 : 1e-7; }
-  double epsilon() const { return method == Method::single_gram ? 0x1p-23 : 0x1p-52; }
-  double condition(double z) const;
+  Vector rounding(const Vector& z, const Vector& slack) const;
+  double tolerance() const { return tolerance_of(method); }
+  double epsilon() const { return epsilon_of(method); }
+  // The scale on which T was rounded.
+  double noise() const { return spectrum.upper + sums->cancelled / sums->weight; }
+  double condition(double z) const { return (noise() + z) / (spectrum.lower + z); }
 };
 
 // From the sums of the columns' side, or of the rows' side with the rows' `weights`.

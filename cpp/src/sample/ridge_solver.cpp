@@ -9,14 +9,13 @@ namespace rmtfast::sample {
 
 SharedReduction RidgeSolver::reduction() const {
   if (SharedReduction held = std::atomic_load(&reduction_)) return held;
-  const Method first = problem_.X.single_precision() ? Method::single_gram : Method::double_gram;
-  const SharedReduction made = std::make_shared<Reduction>(reduce(problem_, first));
+  const SharedReduction made = std::make_shared<Reduction>(reduce(problem_, Method::single_gram));
   std::atomic_store(&reduction_, made);
   return made;
 }
 
 SharedReduction RidgeSolver::improve(const Reduction& rough) const {
-  if (rough.method == Method::svd) return nullptr;
+  if (rough.method == Method::orthogonal) return nullptr;
   const bool afresh = rough.method == Method::single_gram || rough.sums->cancelled > 0;
   const SharedReduction made = std::make_shared<Reduction>(
       afresh ? reduce(problem_, Method::double_gram) : reduce_by_svd(problem_, rough));
@@ -26,7 +25,7 @@ SharedReduction RidgeSolver::improve(const Reduction& rough) const {
 
 SharedReduction RidgeSolver::reduction_for(const Vector& z) const {
   SharedReduction r = reduction();
-  while (r->method != Method::svd &&
+  while (r->method != Method::orthogonal &&
          !(std::max(r->rounding(z.minCoeff()), r->rounding(z.maxCoeff())) <= r->tolerance())) {
     r = improve(*r);
   }
@@ -37,7 +36,7 @@ Vector RidgeSolver::run(const Vector& z,
                         const std::function<Vector(const Reduction&)>& attempt) const {
   for (SharedReduction r = reduction_for(z);; r = improve(*r)) {
     const Vector excess = beyond_tolerance(*r, attempt(*r));
-    if (r->method == Method::svd || excess.maxCoeff() == 0) return excess;
+    if (r->method == Method::orthogonal || excess.maxCoeff() == 0) return excess;
   }
 }
 
@@ -47,7 +46,7 @@ RidgeSolver RidgeSolver::without(const IndexVector& rows) const {
   const SharedReduction r = reduction();
   const bool intercept = problem_.intercept;
   if (rows.size() == 0) return RidgeSolver(std::move(rest), r);
-  if (r->method == Method::svd || rest.dual() != r->dual || rest.rows() <= intercept ||
+  if (r->method == Method::orthogonal || rest.dual() != r->dual || rest.rows() <= intercept ||
       (!r->dual && rows.size() > kept.size())) {
     return RidgeSolver(std::move(rest));
   }
@@ -64,7 +63,7 @@ RidgeSolver RidgeSolver::without(const IndexVector& rows) const {
       return RidgeSolver(std::move(rest));
     }
   }
-  sums->cancelled = r->sums->cancelled + r->spectrum.upper * r->sums->weight;
+  sums->cancelled = r->noise() * r->sums->weight;
   const SharedReduction start =
       std::make_shared<Reduction>(r->dual ? reduce_rows(sums, r->method, intercept, rest.weights)
                                           : reduce_columns(sums, r->method, intercept));
@@ -122,9 +121,7 @@ Vector RidgeSolver::leave_groups_out(const Reduction& r, const Groups& groups, c
     }
   }
   if (small.count() == 0) return rounding;
-  const Vector slack = sweep_groups(problem_, r, small, z, visit);
-  for (Index k = 0; k < m; ++k) rounding[k] = std::max(rounding[k], r.rounding(z[k], slack[k]));
-  return rounding;
+  return rounding.cwiseMax(r.rounding(z, sweep_groups(problem_, r, small, z, visit)));
 }
 
 Vector beyond_tolerance(const Reduction& r, Vector rounding) {
@@ -142,18 +139,6 @@ void warn_of_rounding(Report& report, const char* what, const Vector& z, const V
            std::ceil(std::log10(report.residual)), " in ", what,
            ": X has nearly dependent columns or rows, or a row has leverage near 1. Raise z, put "
            "the columns on one scale, or drop duplicates"));
-}
-
-IndexVector complement(const IndexVector& rows, Index n) {
-  IndexVector rest(n - rows.size());
-  for (Index i = 0, next = 0; i < n; ++i) {
-    if (next < rows.size() && rows[next] == i) {
-      ++next;
-    } else {
-      rest[i - next] = i;
-    }
-  }
-  return rest;
 }
 
 }  // namespace rmtfast::sample

@@ -5,6 +5,7 @@
 
 #include "sample/ridge_fit.hpp"
 #include "sample/ridge_sweep.hpp"
+#include "sample/row_set.hpp"
 
 namespace rmtfast::sample {
 
@@ -46,9 +47,6 @@ Vector beyond_tolerance(const Reduction& reduction, Vector rounding);
 
 // Adds a warning about `what` if any estimate is not 0.
 void warn_of_rounding(Report& report, const char* what, const Vector& z, const Vector& rounding);
-
-// 0 … n − 1 without the ascending `rows`.
-IndexVector complement(const IndexVector& rows, Index n);
 
 }  // namespace rmtfast::sample
 

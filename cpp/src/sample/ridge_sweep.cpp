@@ -13,6 +13,7 @@
 #include <numeric>
 
 #include "linalg/design.hpp"
+#include "linalg/in_memory.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/simd.hpp"
 #include "linalg/skeleton.hpp"
@@ -299,6 +300,21 @@ Vector sweep_groups_in(const RidgeProblem& problem, const Reduction& r, const Gr
 }
 
 }  // namespace
+
+Visitor store_scores(const RidgeProblem& problem, const Index* places, LeaveOneOut& result) {
+  return [&problem, &result, place = Rows{0, places}](const HeldOut& held) {
+    const Index count = held.residuals.rows(), d = held.residuals.cols();
+    for (Index c = 0; c < d; ++c) {
+      double* scores = &result.scores(0, held.z_index * d + c);
+      for (Index i = 0; i < count; ++i) {
+        scores[place[held.rows[i]]] = problem.Y(held.rows[i], c) - held.residuals(i, c);
+      }
+    }
+    for (Index i = 0; held.slack && i < count; ++i) {
+      result.leverages(place[held.rows[i]], held.z_index) = 1 - held.slack[i];
+    }
+  };
+}
 
 TrainingSums sweep_rows(const RidgeProblem& rows, const Reduction& r, const Vector& z,
                         const Visitor& visit) {

@@ -16,6 +16,9 @@ struct HeldOut {
 };
 using Visitor = std::function<void(const HeldOut&)>;
 
+// The visitor that fills `result`, at the rows `places`, or in order if that is null.
+Visitor store_scores(const RidgeProblem& problem, const Index* places, LeaveOneOut& result);
+
 // One entry for each z. Those of disjoint sets of rows merge.
 struct TrainingSums {
   Vector mse;                 // Σ ω_i ‖r_i‖²

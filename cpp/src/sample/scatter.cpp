@@ -4,6 +4,7 @@
 
 #include "linalg/design.hpp"
 #include "linalg/gram_sum.hpp"
+#include "linalg/in_memory.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -86,6 +87,8 @@ void Scatter::merge(const Scatter& other, int sign) {
   }
   squares = (squares + sign * other.squares + pooled * dy.cwiseAbs2()).cwiseMax(0);
   cancelled += other.cancelled + (sign < 0 ? other.gram.trace() - pooled * dx.squaredNorm() : 0);
+  cancelled_squares +=
+      other.cancelled_squares + (sign < 0 ? other.squares.sum() - pooled * dy.squaredNorm() : 0);
   count += sign * other.count;
   weight += added;
 }

@@ -14,23 +14,13 @@ struct Scatter {
   Matrix gram;     // lower(AᵀA), or lower(AAᵀ) on the rows' side.
   Matrix cross;    // AᵀB, or B itself on the rows' side.
   Vector squares;  // The diagonal of BᵀB.
-  // A bound on what has been subtracted from `gram`, whose rounding errors stay behind.
-  double cancelled = 0;
+  // Bounds on what has been subtracted from `gram` and `squares`: its rounding errors stay behind.
+  double cancelled = 0, cancelled_squares = 0;
 
   static Scatter empty(Index p, Index d);
   // Adds (sign 1) or removes (sign −1) other rows, on the columns' side.
   void merge(const Scatter& other, int sign);
 };
-
-// X where it lies in memory as T; otherwise an empty view.
-template <class T>
-View<const T> in_memory(const Data& X) {
-  if constexpr (std::is_same_v<T, float>) {
-    return X.source().floats();
-  } else {
-    return X.source().doubles();
-  }
-}
 
 // The p×p side and the n×n side. `weights` may be empty. Products are in T. A NaN or an infinity
 // in X is refused; a float that overflows only leaves `gram` not finite.
