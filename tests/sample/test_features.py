@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from oracles.activations import ACTIVATIONS
-from rmtfast import RandomFeatures
+from rmtfast import RandomFeatures, ridge_path
 from rmtfast._layer import random_layer
 
 
@@ -41,6 +41,18 @@ def test_any_block_of_lazy_features_is_right(rng, n, q, p):
     assert_allclose(lazy.to_array(), truth, atol=1e-13)
     assert_allclose(np.asarray(pickle.loads(pickle.dumps(lazy))), truth, atol=1e-13)
     assert_allclose(np.asarray(lazy.select_rows(rows)), truth[rows], atol=1e-13)
+
+
+@pytest.mark.parametrize(("n", "p"), [(300, 20), (12, 5000)], ids=["row panels", "column panels"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-10), (np.float32, 1e-4)])
+def test_ridge_on_lazy_features_of_a_memory_map(rng, tmp_path, n, p, dtype, tolerance):
+    S, y, z = rng.standard_normal((n, 6)).astype(dtype), rng.standard_normal(n), [0.1, 10]
+    np.save(tmp_path / "S.npy", S)
+    layer = RandomFeatures(p, bias=1, random_state=0)
+    lazy = ridge_path(layer.lazy(np.load(tmp_path / "S.npy", "r")), y, z, fit_intercept=True)
+    stored = ridge_path(expected(layer, S), y, z, fit_intercept=True)
+    assert_allclose(lazy.loo_mse, stored.loo_mse, rtol=tolerance)
+    assert_allclose(lazy.coef(0.1), stored.coef(0.1), atol=tolerance)
 
 
 def test_float32_inputs_are_centred_before_the_product(rng):

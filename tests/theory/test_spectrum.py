@@ -274,6 +274,15 @@ def test_coordinates_in_tiny_units_are_reported(rng):
         spectrum(centred([covariance], [100]))
 
 
+def test_spikes_beside_a_large_common_mean():
+    def mixture(offset):
+        return Mixture([[offset, 2, 0, 0], [offset, -2, 0, 0]], [1, 1], [8, 8])
+
+    assert spectrum(mixture(1e4)).spikes[0].location == pytest.approx(5 * 4.25 / 4, rel=1e-7)
+    with pytest.warns(AccuracyWarning, match="means are so large"):
+        spectrum(mixture(1e9))
+
+
 def test_moments_from_too_few_samples_are_reported(rng):
     with pytest.warns(AccuracyWarning, match="estimated from 40 samples"):
         spectrum(Mixture.from_samples(rng.standard_normal((40, 8)), np.zeros(40)))

@@ -1,6 +1,7 @@
 #include "rmtfast/spectrum.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "linalg/checks.hpp"
@@ -48,13 +49,29 @@ struct Spectrum::State {
     mass = bulk.bands.empty() ? 0 : (1 - atom) / (p - bulk.zeros);
     report = axis.report();
     report.warnings = bulk.warnings;
-    if (const double samples = mixture.estimated_from(); samples > 0 && p - zeros > samples / 20) {
-      report.warnings.push_back(
-          join("the mixture's moments were estimated from ", samples, " samples, too few for ",
-               p - zeros,
-               " eigenvalues (20 samples for each are needed), so the spectrum is too "
-               "wide: it spreads eigenvalues that sampling has spread already"));
-    }
+    warn_of_large_means();
+    warn_of_few_samples(p - zeros);
+  }
+
+  // Several means share one k×k matrix, whose small eigenvalues drown in the largest's round-off.
+  void warn_of_large_means() {
+    if ((mixture.counts().array() > 0).count() < 2) return;
+    const Vector lengths = mixture.structure().means().colwise().squaredNorm();
+    const double error = std::numeric_limits<double>::epsilon() * lengths.dot(mixture.shares());
+    double least = bulk.bands.empty() ? 1e6 * error : bulk.bands.back().upper;
+    if (!spikes.empty()) least = std::min(least, spikes.front().location);
+    if (error <= 1e-6 * least) return;
+    report.warnings.push_back(join("the means are so large that round-off may move a spike by ",
+                                   error, ", and spikes below that may be missing or spurious"));
+  }
+
+  void warn_of_few_samples(double rank) {
+    const double samples = mixture.estimated_from();
+    if (samples == 0 || 20 * rank <= samples) return;
+    report.warnings.push_back(
+        join("the mixture's moments were estimated from ", samples, " samples, too few for ", rank,
+             " eigenvalues (20 samples for each are needed), so the spectrum is too wide: it "
+             "spreads eigenvalues that sampling has spread already"));
   }
 
   // The cdf where the bulk has so many eigenvalues below.
