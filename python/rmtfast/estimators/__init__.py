@@ -1,1 +1,12 @@
 """scikit-learn estimators that choose their own regulariser."""
+
+from ._elm import ELMClassifier, ELMRegressor
+from ._ridge_classifier import RidgeClassifierCV
+from ._ridge_regressor import RidgeCV
+
+__all__ = [
+    "ELMClassifier",
+    "ELMRegressor",
+    "RidgeCV",
+    "RidgeClassifierCV",
+]

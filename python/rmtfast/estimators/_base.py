@@ -15,10 +15,9 @@ from ._inputs import checked_samples
 
 
 def multiply(X: Any, B: Floats) -> Floats:
-    """XB in float64, for B of shape (p,) or (p, d), with no copy of X whatever its type."""
-    if sparse.issparse(X):
-        return X @ B
-    product = _core.multiply(as_samples(X).core(), B.reshape(len(B), -1))
+    """XB in float64, for B of shape (p, ...), with no copy of X whatever its type."""
+    columns = B.reshape(len(B), -1)
+    product = X @ columns if sparse.issparse(X) else _core.multiply(as_samples(X).core(), columns)
     return product.reshape(-1, *B.shape[1:])
 
 

@@ -60,9 +60,16 @@ def checked_labels(y: Any, n: int, *, multilabel: bool) -> NDArray[Any]:
 
 
 def checked_weights(
-    sample_weight: ArrayLike | None, y: NDArray[Any], class_weight: Any = None
+    sample_weight: ArrayLike | None,
+    y: NDArray[Any],
+    class_weight: Any = None,
+    *,
+    all_zero: bool = False,
 ) -> Floats | None:
-    """Each row's weight times that of its class, or None if neither is given."""
+    """Each row's weight times that of its class, or None if neither is given.
+
+    `all_zero` allows a batch that adds nothing to earlier ones.
+    """
     if sample_weight is None and class_weight is None:
         return None
     weights = as_weights(1.0 if sample_weight is None else sample_weight, len(y))
@@ -70,7 +77,7 @@ def checked_weights(
     _require("sample_weight", weights, valid, "finite and not negative")
     if class_weight is not None:
         weights *= _class_factors(class_weight, y, weights > 0)
-    if not weights.any():
+    if not (all_zero or weights.any()):
         raise ValueError("sample_weight must hold a positive weight, but all weights are zero")
     return weights
 

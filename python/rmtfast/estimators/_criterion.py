@@ -1,0 +1,107 @@
+"""How good a block of held-out ridge scores is. Greater is better, as in scikit-learn."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._validation import Floats
+from ._base import class_indices
+from ._held_out import Block
+from ._scoring import _GivenDecisions, given_scores, make_scorer
+
+# The estimator as it would be with this alpha, these (p, d) coefficients and this intercept.
+StandIn = Callable[[float, Floats, Floats], Any]
+
+
+class _Uncalibrated(_GivenDecisions):
+    def predict_proba(self, X: Floats) -> Floats:
+        raise ValueError(
+            "scoring needs probabilities, which are calibrated only once alpha is chosen: use a "
+            "score of the labels or the decisions, such as 'accuracy' or 'roc_auc'"
+        )
+
+
+class Criterion:
+    """Rates blocks by `scoring`: (alphas, 1), or (alphas, d) with `per_target`.
+
+    y holds the targets or labels as given, and Y, (n, d), what ridge is fitted to. `classes` is
+    None in a regression.
+    """
+
+    def __init__(
+        self,
+        scoring: Any,
+        y: NDArray[Any],
+        Y: Floats,
+        weights: Floats | None,
+        classes: NDArray[Any] | None,
+        per_target: bool,
+    ) -> None:
+        self.y, self.Y, self.classes, self.per_target = y, Y, classes, per_target
+        self.weights = np.ones(len(Y)) if weights is None else weights
+        self.name = scoring if isinstance(scoring, str) else None
+        self.scorer = make_scorer(scoring)
+        self.refitted: tuple[StandIn, Any] | None = None
+
+    def show_fits(self, stand_in: StandIn, X: Any) -> None:
+        """Give the scorer each fold's estimator and its rows of X, in place of their scores."""
+        self.refitted = stand_in, X
+
+    def squared_errors(self, block: Block) -> Floats:
+        """The weighted mean for each alpha and output."""
+        return self._mean(block, (block.scores - self.Y[block.rows]) ** 2)
+
+    def __call__(self, block: Block, alphas: Floats) -> Floats:
+        # A call of a scorer costs more than a small fit, so the usual ones are done in bulk.
+        if self.classes is None and self.name == "neg_mean_squared_error":
+            return self.pooled(-self.squared_errors(block))
+        if self.classes is None and self.name == "r2":
+            return self.pooled(self._r2(block))
+        if self.classes is not None and self.name == "accuracy":
+            return self._mean(block, self._correct(block)[..., None])
+        y, weights = self.y[block.rows], self.weights[block.rows]
+        return np.array(
+            [
+                [self.scorer(estimator, X, y_part, weights) for estimator, X, y_part in calls]
+                for calls in (self._calls(block, k, alpha, y) for k, alpha in enumerate(alphas))
+            ]
+        )
+
+    def _calls(self, block: Block, k: int, alpha: float, y: NDArray[Any]) -> list[tuple[Any, ...]]:
+        if self.refitted and block.fits:
+            stand_in, X = self.refitted
+            X_test = X.select_rows(block.rows) if hasattr(X, "select_rows") else X[block.rows]
+            return [(stand_in(alpha, block.fits[0][k], block.fits[1][k]), X_test, y)]
+        scores = block.scores[k]
+        if self.classes is not None:
+            return [(_Uncalibrated(self.classes, y.ndim == 2), scores, y)]
+        estimator = given_scores(y, None)
+        if self.per_target:
+            return [(estimator, *pair) for pair in zip(scores.T, y.T, strict=True)]
+        return [(estimator, scores.reshape(y.shape), y)]
+
+    def _mean(self, block: Block, values: NDArray[Any]) -> Floats:
+        weights = self.weights[block.rows]
+        return np.einsum("i,...ij->...j", weights, values) / weights.sum()
+
+    def pooled(self, by_output: Floats) -> Floats:
+        return by_output if self.per_target else by_output.mean(axis=1, keepdims=True)
+
+    def _r2(self, block: Block) -> Floats:
+        if len(block.rows) < 2:
+            raise ValueError(
+                "R² needs two rows in each test fold, but one has a single row: pass "
+                "scoring='neg_mean_squared_error', or cv=None for leave-one-out"
+            )
+        Y, errors = self.Y[block.rows], self.squared_errors(block)
+        varies = (Y[0] != Y).any(axis=0)
+        variance = np.where(varies, self._mean(block, (Y - self._mean(block, Y)) ** 2), 1)
+        return np.where(varies, 1 - errors / variance, errors == 0)
+
+    def _correct(self, block: Block) -> NDArray[np.bool_]:
+        Y = self.Y[block.rows]
+        if self.y.ndim == 2 or Y.shape[1] == 1:
+            return ((block.scores > 0) == (Y > 0)).all(axis=2)
+        return block.scores.argmax(axis=2) == class_indices(Y)

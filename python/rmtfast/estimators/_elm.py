@@ -1,0 +1,163 @@
+"""Extreme learning machines: a random layer under a ridge head that chooses its own alpha."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._data import as_samples
+from .._layer import LazyFeatures, random_layer
+from .._validation import Floats
+from ._ridge_classifier import RidgeClassifierHead
+from ._ridge_head import RidgeHead
+from ._ridge_regressor import RidgeRegressorHead
+
+_MOST_STORED_FEATURES = 2**25
+
+
+class _RandomLayerHead(RidgeHead):
+    n_features: int
+    activation: str
+    weights: str | ArrayLike
+    bias: ArrayLike
+    scale: float
+    standardize: str | None
+
+    def _fit_features(self, X: Any, weights: Floats | None) -> None:
+        if self.standardize not in ("columns", "overall", None):
+            raise ValueError(
+                f"standardize must be 'columns', 'overall' or None, but is {self.standardize!r}"
+            )
+        q = X.shape[1]
+        self._layer = random_layer(
+            q,
+            self.n_features,
+            self.activation,
+            self.weights,
+            self.random_state,
+            bias=self.bias,
+            scale=self.scale,
+        )
+        mean, variance = np.zeros(q), np.ones(q)
+        if self.standardize:
+            shares = np.empty(0) if weights is None else weights
+            mean, variance = _core.column_moments(as_samples(X).core(), shares)
+        if self.standardize == "overall":
+            variance = np.full(q, variance.mean())
+        self.input_mean_, self.input_scale_ = mean, np.sqrt(np.where(variance > 0, variance, 1))
+
+    @property
+    def weights_(self) -> Floats:
+        return self._layer.weights
+
+    @property
+    def bias_(self) -> Floats:
+        return self._layer.bias
+
+    def _features(self, X: Any) -> LazyFeatures:
+        return self._layer.lazy(X, self.input_mean_, self.input_scale_)
+
+    def _training_features(self, X: Any) -> Any:
+        features = self._features(X)
+        n, p = features.shape
+        return features.to_array() if n * p <= _MOST_STORED_FEATURES else features
+
+
+class ELMRegressor(_RandomLayerHead, RidgeRegressorHead):
+    """`RidgeCV` on the features σ(Ws + b) of standardised inputs s, for a random W and b.
+
+    Features that would take more than 256 MB are computed by panels and never stored.
+
+    Parameters
+    ----------
+    n_features, activation, weights, bias, scale
+        The layer, as in `RandomFeatures`. Here the bias has a standard deviation of 1 by default.
+    standardize : {"columns", "overall"} or None
+        Centre the inputs, and give unit variance to each column, or to their average, which suits
+        pixels. `partial_fit` takes the means and scales from its first batch.
+    random_state : int, RandomState, Generator or None
+        Draws the layer. If given, it also shuffles the rows when `cv` is a number of folds.
+
+    The other parameters and attributes are those of `RidgeCV`; `coef_` applies to the features.
+
+    Attributes
+    ----------
+    weights_ : array of shape (n_features, q), for q inputs
+    bias_ : array of shape (n_features,)
+    input_mean_, input_scale_ : arrays of shape (q,)
+    """
+
+    def __init__(
+        self,
+        n_features: int = 1000,
+        activation: str = "relu",
+        *,
+        weights: str | ArrayLike = "gaussian",
+        bias: ArrayLike = 1.0,
+        scale: float = 1.0,
+        standardize: str | None = "columns",
+        alphas: ArrayLike | None = None,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        store_cv_results: bool = False,
+        alpha_per_target: bool = False,
+        keep_data: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.n_features = n_features
+        self.activation = activation
+        self.weights = weights
+        self.bias = bias
+        self.scale = scale
+        self.standardize = standardize
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.store_cv_results = store_cv_results
+        self.alpha_per_target = alpha_per_target
+        self.keep_data = keep_data
+        self.random_state = random_state
+
+
+class ELMClassifier(_RandomLayerHead, RidgeClassifierHead):
+    """`RidgeClassifierCV` on the features σ(Ws + b) of standardised inputs s.
+
+    The layer's parameters and attributes are those of `ELMRegressor`, and the others those of
+    `RidgeClassifierCV`; `coef_` applies to the features.
+    """
+
+    def __init__(
+        self,
+        n_features: int = 1000,
+        activation: str = "relu",
+        *,
+        weights: str | ArrayLike = "gaussian",
+        bias: ArrayLike = 1.0,
+        scale: float = 1.0,
+        standardize: str | None = "columns",
+        alphas: ArrayLike | None = None,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        class_weight: Any = None,
+        store_cv_results: bool = False,
+        keep_data: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.n_features = n_features
+        self.activation = activation
+        self.weights = weights
+        self.bias = bias
+        self.scale = scale
+        self.standardize = standardize
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.class_weight = class_weight
+        self.store_cv_results = store_cv_results
+        self.keep_data = keep_data
+        self.random_state = random_state

@@ -1,0 +1,217 @@
+"""Classification by ridge regression on ±1 targets, with calibrated probabilities."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.class_weight import compute_class_weight
+
+from .._validation import Floats
+from ._base import LinearClassifier
+from ._calibration import Calibration
+from ._inputs import checked_labels, checked_samples, checked_weights
+from ._ridge_head import RidgeHead
+
+
+class RidgeClassifierHead(LinearClassifier, RidgeHead):
+    class_weight: Any
+
+    _calibrations: tuple[Calibration, ...] = ()  # One, or one for each column of an indicator y.
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose alpha, fit and calibrate. Rows with one label in `groups` are held out together.
+
+        y holds labels, or is a 0/1 matrix with a column for each label.
+        """
+        self._forget()
+        X = checked_samples(self, X, reset=True)
+        y = checked_labels(y, X.shape[0], multilabel=True)
+        weights = checked_weights(sample_weight, y, self.class_weight)
+        self._set_classes(y, y)
+        if y.ndim == 1:
+            _require_two_classes("y", y if weights is None else y[weights > 0])
+        Y = self._signs(y)
+        search = self._fit_ridge(X, y, Y, weights, groups)
+
+        rows, scores = map(np.concatenate, zip(*search.scores_at(self.alpha_), strict=True))
+        weights = np.ones(len(rows)) if weights is None else weights[rows]
+        self._calibrations = tuple(
+            Calibration.fit(scores[:, part], Y[rows, part], weights) for part in self._problems()
+        )
+        return self
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add a batch to the rows seen so far, and choose alpha again, by GCV.
+
+        The first call needs `classes`: every label that any batch will hold. Only sums of order
+        p×p are kept, so `predict_proba` is then unavailable.
+        """
+        first = not self.__sklearn_is_fitted__()
+        X = checked_samples(self, X, reset=first)
+        y = checked_labels(y, X.shape[0], multilabel=True)
+        if first:
+            if y.ndim == 1:
+                if classes is None:
+                    raise ValueError("classes must be passed on the first call to partial_fit")
+                _require_two_classes("classes", np.asarray(classes))
+            self._set_classes(y, classes)
+        elif self._multilabel != (y.ndim == 2):
+            kind = "a 0/1 matrix" if self._multilabel else "a vector of labels"
+            raise ValueError(f"y must be {kind} as before, but has shape {y.shape}")
+        if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(f"classes must be {self.classes_} as before, but is {classes}")
+        Y = self._signs(y)
+        weights = checked_weights(sample_weight, y, self._fixed_class_weight(), all_zero=not first)
+        self._add_batch(X, Y, weights)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The labels as they were given, or a 0/1 matrix if y was one."""
+        if self.__sklearn_is_fitted__() and self._multilabel:
+            return (self.decision_function(X) > 0).astype(self._label_type)
+        return super().predict(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities, (n, k), calibrated on held-out scores. The greatest is `predict`'s.
+
+        If y was a 0/1 matrix, each column is the probability of its label.
+        """
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithms of `predict_proba`."""
+        scores = self._scores(X)
+        if not self._calibrations:
+            raise ValueError(
+                "probabilities are calibrated at the end of fit, so they are unavailable after "
+                "partial_fit and to `scoring`: use decision_function"
+            )
+        scores = scores.reshape(len(scores), -1)
+        logs = [
+            calibration.log_probabilities(scores[:, part])
+            for calibration, part in zip(self._calibrations, self._problems(), strict=True)
+        ]
+        return np.column_stack([log[:, 1] for log in logs]) if self._multilabel else logs[0]
+
+    def _set_fit(self, coef: Floats, intercept: Floats) -> None:
+        super()._set_fit(coef, intercept)
+        self._calibrations = ()
+
+    def _set_classes(self, y: NDArray[Any], labels: Any) -> None:
+        self._multilabel, self._label_type = y.ndim == 2, y.dtype
+        self.classes_ = np.arange(y.shape[1]) if self._multilabel else np.unique(labels)
+
+    def _problems(self) -> list[slice]:
+        """The columns of scores that are calibrated together."""
+        if self._multilabel:
+            return [slice(c, c + 1) for c in range(len(self.classes_))]
+        return [slice(None)]
+
+    def _signs(self, y: NDArray[Any]) -> Floats:
+        """±1, with a column for each class; of two classes, for the second alone."""
+        if self._multilabel:
+            return 2.0 * y.astype(bool) - 1
+        members = y[:, None] == self.classes_
+        for i in np.flatnonzero(~members.any(axis=1)):
+            raise ValueError(f"y must hold the classes {self.classes_}, but y[{i}] is {y[i]}")
+        return 2.0 * (members[:, 1:] if len(self.classes_) == 2 else members) - 1
+
+    def _fixed_class_weight(self) -> Any:
+        """`class_weight` in a form that means the same in every batch."""
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight='balanced' needs all of y at once: give partial_fit a dict, such as "
+                "from sklearn.utils.class_weight.compute_class_weight"
+            )
+        if not isinstance(self.class_weight, dict) or self._multilabel:
+            return self.class_weight
+        factors = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
+        return dict(zip(self.classes_.tolist(), factors, strict=True))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # No prediction needs the training rows, so a saved model does not give them away.
+        return {name: value for name, value in super().__getstate__().items() if name != "_rows"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _require_two_classes(name: str, labels: NDArray[Any]) -> None:
+    present = np.unique(labels).tolist()
+    if len(present) < 2:
+        raise ValueError(
+            f"{name} must hold two or more classes of positive weight, but holds at most one "
+            f"class: {present}"
+        )
+
+
+class RidgeClassifierCV(RidgeClassifierHead):
+    """A ridge regression on ±1 targets for each class, with one alpha chosen from the data.
+
+    Parameters
+    ----------
+    alphas : array of positive numbers, or None
+        None is a grid that is fitted to the data and extends until it holds the best alpha.
+    fit_intercept : bool
+    scoring : str, callable or None
+        None is the negative mean squared error under leave-one-out, and accuracy under `cv`.
+    cv : int, splitter, list of splits or None
+        None is exact leave-one-out. Folds are downdates of one Gram matrix.
+    class_weight : dict, "balanced" or None
+        Multiplies `sample_weight`, in the fit, the score and the calibration.
+    store_cv_results : bool
+        Keep `cv_results_`. Needs `cv=None`.
+    keep_data : bool
+        Keep the training rows, for `partial_fit` after `fit`. A pickle never includes them.
+    random_state : int, RandomState, Generator or None
+        If given, shuffles the rows when `cv` is a number of folds. Nothing else is random.
+
+    Attributes
+    ----------
+    classes_ : array of shape (k,)
+    coef_ : array of shape (k, p), or (p,) for two classes
+    intercept_ : array of shape (k,), or (1,) for two classes
+    alpha_, best_score_ : float
+    alphas_ : array
+        The grid that was searched.
+    alpha_at_edge_ : "lower", "upper" or None
+        The end of the grid at which the score still improves.
+    cv_results_ : array of shape (n, k, len(alphas_)), with k = 1 for two classes
+        Weighted squared leave-one-out errors, or with `scoring` the scores.
+    """
+
+    def __init__(
+        self,
+        alphas: ArrayLike | None = None,
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        class_weight: Any = None,
+        store_cv_results: bool = False,
+        keep_data: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.class_weight = class_weight
+        self.store_cv_results = store_cv_results
+        self.keep_data = keep_data
+        self.random_state = random_state
