@@ -55,6 +55,7 @@ routines = {
     "dlarft": capsule(<void*>lapack.dlarft),
     "dsyevd": capsule(<void*>lapack.dsyevd),
     "dsterf": capsule(<void*>lapack.dsterf),
+    "dstedc": capsule(<void*>lapack.dstedc),
     "dgeqrf": capsule(<void*>lapack.dgeqrf),
     "dorgqr": capsule(<void*>lapack.dorgqr),
     "dgesdd": capsule(<void*>lapack.dgesdd),

@@ -11,7 +11,7 @@ _HOMES = {
     "_sample.resolvent": ["Resolvent"],
     "_sample.ridge_path": ["ridge_path", "RidgePath", "RidgeCurve"],
     "_sample.moments": ["Moments"],
-    "_sample.forecast": ["forecast", "Forecast"],
+    "_sample.forecast": ["forecast", "Forecast", "ForecastErrors", "SizeNeeded"],
     "_sample.robust_path": ["robust_path", "RobustPath"],
     "_features": ["RandomFeatures"],
     "losses": ["xi"],

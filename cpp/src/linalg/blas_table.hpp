@@ -53,6 +53,8 @@ using syevd = void(C, C, I, T*, I, T*, T*, I, I, I, I);
 template <class T>
 using sterf = void(I, T*, T*, I);
 template <class T>
+using stedc = void(C, I, T*, T*, T*, I, T*, I, I, I, I);
+template <class T>
 using geqrf = void(I, I, T*, I, T*, T*, I, I);
 template <class T>
 using orgqr = void(I, I, I, T*, I, T*, T*, I, I);
@@ -89,7 +91,7 @@ using geev = void(C, C, I, T*, I, T*, T*, T*, I, T*, I, T*, I, I);
   X(slatrd, latrd, float) X(dlatrd, latrd, double) \
   X(slarft, larft, float) X(dlarft, larft, double) \
   X(dsyevd, syevd, double) \
-  X(dsterf, sterf, double) \
+  X(dsterf, sterf, double) X(dstedc, stedc, double) \
   X(dgeqrf, geqrf, double) \
   X(dorgqr, orgqr, double) \
   X(dgesdd, gesdd, double) \

@@ -1,0 +1,50 @@
+#include "rmtfast/forecast.hpp"
+
+#include "common.hpp"
+
+namespace rmtfast::bindings {
+namespace {
+
+const Registration forecast_registration(Stage::functions, [](py::module_& m) {
+  py::class_<Estimate>(m, "Estimate")
+      .def_readonly("value", &Estimate::value)
+      .def_readonly("lower", &Estimate::lower)
+      .def_readonly("upper", &Estimate::upper);
+  py::class_<ForecastPoint>(m, "ForecastPoint")
+      .def_readonly("z", &ForecastPoint::z)
+      .def_readonly("mse", &ForecastPoint::mse)
+      .def_readonly("error_rate", &ForecastPoint::error_rate)
+      .def_property_readonly("in_reach",
+                             [](const ForecastPoint& p) { return p.reach != Reach::beyond; })
+      .def_property_readonly("is_bound",
+                             [](const ForecastPoint& p) { return p.reach == Reach::bound; })
+      .def_readonly("reason", &ForecastPoint::reason);
+  py::class_<Forecast>(m, "Forecast")
+      .def_readonly("points", &Forecast::points)
+      .def_readonly("floor", &Forecast::floor)
+      .def_readonly("report", &Forecast::report);
+  py::class_<SizeNeeded>(m, "SizeNeeded")
+      .def_readonly("size", &SizeNeeded::size)
+      .def_readonly("reachable", &SizeNeeded::reachable)
+      .def_readonly("reason", &SizeNeeded::reason)
+      .def_readonly("report", &SizeNeeded::report);
+  py::class_<LearningCurve>(m, "LearningCurve")
+      .def(py::init([](const Ridge& pilot, bool classification, std::optional<double> z,
+                       double level, std::uint64_t seed) {
+             const CoreCall call;
+             return LearningCurve(pilot, {classification, z, level, seed});
+           }),
+           "pilot"_a, "classification"_a, "z"_a, "level"_a, "seed"_a)
+      .def(
+          "at", [](const LearningCurve& curve, const Vector& sizes) { return curve.at(sizes); },
+          "sizes"_a, Released())
+      .def(
+          "size_for",
+          [](const LearningCurve& curve, bool error_rate, double target) {
+            return curve.size_for(error_rate ? Metric::error_rate : Metric::mse, target);
+          },
+          "error_rate"_a, "target"_a, Released());
+});
+
+}  // namespace
+}  // namespace rmtfast::bindings
