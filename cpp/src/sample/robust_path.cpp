@@ -133,6 +133,13 @@ void warn_of_doubt(Report& report, const RobustFit& fit) {
            "); use a larger z, or check it by cross-validation"));
 }
 
+void add_warnings(RobustFit& fit) {
+  if (fit.rounding_error > kTolerableRounding) {
+    robust::warn_of_rounding(fit.report, fit.z, fit.rounding_error);
+  }
+  warn_of_doubt(fit.report, fit);
+}
+
 }  // namespace
 
 RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z,
@@ -166,7 +173,7 @@ RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z
 
   fits.push_back(std::move(best));
   problem.publish(fits);
-  for (RobustFit& fit : fits) warn_of_doubt(fit.report, fit);
+  for (RobustFit& fit : fits) add_warnings(fit);
   path.best = std::move(fits.back());
   fits.pop_back();
   warn_of_doubt(path.report, path.best);
@@ -187,12 +194,8 @@ RobustFit robust_fit(const Data& X, MatrixRef Y, const Loss& loss, double z,
   Problem problem(X, Y, loss, options);
   Fits fits{problem.fit_at(z, start)};
   problem.publish(fits);
-  RobustFit& fit = fits[0];
-  if (fit.rounding_error > kTolerableRounding) {
-    robust::warn_of_rounding(fit.report, z, fit.rounding_error);
-  }
-  warn_of_doubt(fit.report, fit);
-  return std::move(fit);
+  add_warnings(fits[0]);
+  return std::move(fits[0]);
 }
 
 Vector robust_grid(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptions& options) {

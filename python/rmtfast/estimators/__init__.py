@@ -1,12 +1,16 @@
 """scikit-learn estimators that choose their own regulariser."""
 
 from ._elm import ELMClassifier, ELMRegressor
+from ._huber import HuberRegressorCV
+from ._logistic import LogisticRegressionCV
 from ._ridge_classifier import RidgeClassifierCV
 from ._ridge_regressor import RidgeCV
 
 __all__ = [
     "ELMClassifier",
     "ELMRegressor",
+    "HuberRegressorCV",
+    "LogisticRegressionCV",
     "RidgeCV",
     "RidgeClassifierCV",
 ]

@@ -1,0 +1,116 @@
+"""Logistic regression that chooses its own C."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_expit, log_softmax
+
+from .. import losses
+from .._validation import Floats, as_count
+from ._base import LinearClassifier
+from ._inputs import checked_labels, checked_samples, checked_weights
+from ._robust_head import RobustHead, positive_grid, warn_of_edge
+
+
+class LogisticRegressionCV(LinearClassifier, RobustHead):
+    """Minimises C·Σ w·ln(1 + exp(-ys)) + ‖β‖²/2, with C chosen by approximate leave-one-out.
+
+    More than two classes are fitted one against the rest, at one shared C.
+
+    Parameters
+    ----------
+    Cs : array of positive numbers, int or None
+        An int is that many values from 1e-4 to 1e4. None is a grid that is fitted to the data and
+        extends until it holds the best C.
+    fit_intercept : bool
+    cv : int, splitter, list of splits or None
+        None is approximate leave-one-out, which needs no refits.
+    scoring : str, callable or None
+        None is minus the mean logistic loss, summed over the classes if there are more than two.
+    class_weight : dict, "balanced" or None
+        Multiplies `sample_weight`, in the fit and in the score.
+    max_iter : int
+        Newton steps allowed at each C.
+    random_state : int, RandomState, Generator or None
+        If given, shuffles the rows when `cv` is a number of folds. Nothing else is random.
+
+    Attributes
+    ----------
+    classes_ : array of shape (k,)
+    coef_ : array of shape (k, p), or (1, p) for two classes
+    intercept_ : array of shape (k,), or (1,) for two classes
+    C_, best_score_ : float
+    Cs_ : array
+        The grid that was searched.
+    scores_ : array of shape (folds, len(Cs_)), with one row for leave-one-out
+    C_at_edge_ : "lower", "upper" or None
+        The end of the grid at which the score still improves.
+    n_iter_ : int
+        Newton steps of the fits to all rows.
+    """
+
+    def __init__(
+        self,
+        Cs: ArrayLike | None = None,
+        *,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        scoring: Any = None,
+        class_weight: Any = None,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.Cs = Cs
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.scoring = scoring
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose C and fit. With `cv`, rows with one label in `groups` are held out together."""
+        self._forget()
+        X = checked_samples(self, X, reset=True)
+        y = checked_labels(y, X.shape[0], multilabel=False)
+        weights = checked_weights(sample_weight, y, self.class_weight)
+        if isinstance(self.Cs, numbers.Integral):
+            Cs = np.logspace(-4, 4, as_count("Cs", self.Cs))
+        else:
+            Cs = positive_grid("Cs", self.Cs)
+        problem = self._problem(X, y, losses.Logistic(), weights)
+        self.classes_ = np.array(problem.classes)
+        scale = 0.5 / problem.weights.sum()  # C·z
+
+        folds, merit = self._folds(X, y, groups), self._merit(problem, X, y)
+        choice = self._fit_path(problem, scale / Cs, folds, merit)
+        self.Cs_ = Cs if Cs.size else scale / choice.curve.z
+        self.C_ = float(scale / choice.z if choice.index is None else self.Cs_[choice.index])
+        if not Cs.size:
+            self.Cs_, self.scores_ = self.Cs_[::-1], self.scores_[:, ::-1]
+        self.C_at_edge_ = {"lower": "upper", "upper": "lower", None: None}[choice.edge]
+        warn_of_edge("C", self.C_, self.C_at_edge_)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities, (n, k). Those of more than two classes are scaled to sum to 1."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithms of `predict_proba`."""
+        scores = self.decision_function(X)
+        if scores.ndim == 1:
+            return log_expit(np.column_stack([-scores, scores]))
+        return log_softmax(log_expit(scores), axis=1)
+
+    def _set_fit(self, coef: Floats, intercept: Floats) -> None:
+        self.coef_, self.intercept_ = np.ascontiguousarray(coef.T), intercept
