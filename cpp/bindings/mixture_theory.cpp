@@ -36,21 +36,24 @@ const Registration theory_registration(Stage::functions, [](py::module_& m) {
   m.def(
       "ridge_theory",
       [](const Mixture& mixture, const Vector& z, Matrix targets, bool fit_intercept,
-         bool interpolate) {
-        RidgeTheory r = ridge_theory(mixture, z, {std::move(targets), fit_intercept, interpolate});
+         bool fixed_counts, bool interpolate) {
+        RidgeTheory r = ridge_theory(
+            mixture, z, {std::move(targets), fit_intercept, fixed_counts, interpolate});
         return std::tuple(r.z, r.targets, r.delta, std::move(r.score_mean), std::move(r.score_cov),
                           r.train_mse, r.test_mse, r.dof, r.report);
       },
-      "mixture"_a, "z"_a, "targets"_a, "fit_intercept"_a, "interpolate"_a, Released());
+      "mixture"_a, "z"_a, "targets"_a, "fit_intercept"_a, "fixed_counts"_a, "interpolate"_a,
+      Released());
   m.def(
       "best_ridge",
       [](const Mixture& mixture, const Vector& z, const Vector& test_mse, Matrix targets,
-         bool fit_intercept) {
+         bool fit_intercept, bool fixed_counts) {
         const BestRidge best =
-            best_ridge(mixture, z, test_mse, {std::move(targets), fit_intercept});
+            best_ridge(mixture, z, test_mse, {std::move(targets), fit_intercept, fixed_counts});
         return std::tuple(best.z, best.test_mse, best.at_edge, best.report);
       },
-      "mixture"_a, "z"_a, "test_mse"_a, "targets"_a, "fit_intercept"_a, Released());
+      "mixture"_a, "z"_a, "test_mse"_a, "targets"_a, "fit_intercept"_a, "fixed_counts"_a,
+      Released());
   m.def("gaussian_confusion", &gaussian_confusion, "means"_a, "covariances"_a, "targets"_a,
         "seed"_a = 0, Released());
 });

@@ -117,6 +117,30 @@ def test_matches_simulation_of_three_unequal_classes(p, counts, z, fit_intercept
 
 
 @with_and_without_intercept
+@pytest.mark.parametrize("fixed_counts", [False, True])
+def test_at_large_z_it_matters_whether_counts_are_fixed(fixed_counts, fit_intercept, rng):
+    p, n, z = 40, 200, 300.0
+    mixture = figure_2_mixture(p, n)
+    fresh = mixture.with_counts([20, 0])
+    scores = []
+    for trial in range(1000):
+        first = n // 2 if fixed_counts else rng.binomial(n, 0.5)
+        X, labels = mixture.with_counts([first, n - first]).sample(trial)
+        y = 2.0 * labels - 1
+        x0, y0 = fit_intercept * X.mean(0), fit_intercept * y.mean()
+        coef = np.linalg.solve((X - x0).T @ (X - x0) + n * z * np.eye(p), (X - x0).T @ (y - y0))
+        scores.append((fresh.sample(5000 + trial)[0] - x0) @ coef + y0)
+    same, other = (
+        ridge_theory(mixture, z, targets=[-1, 1], fit_intercept=fit_intercept, fixed_counts=fixed)
+        .score_cov[0]
+        .item()
+        for fixed in (fixed_counts, not fixed_counts)
+    )
+    assert same == pytest.approx(np.var(scores), rel=0.1)
+    assert other != pytest.approx(np.var(scores), rel=0.3)
+
+
+@with_and_without_intercept
 @pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("scale", [1e-100, 1e100])
 def test_scale_invariance(structure, scale, fit_intercept):

@@ -14,6 +14,9 @@ struct RidgeTheoryOptions {
   // k×d, a row for each class. Empty means one-hot.
   Matrix targets = {};
   bool fit_intercept = false;
+  // Whether each class has exactly its count, as in Mixture::sample. Otherwise classes are drawn at
+  // random in those proportions, which adds a variance of order 1/n that shows at large z.
+  bool fixed_counts = false;
   // Lets a long grid be interpolated from some of its points, verified to 1e-9.
   bool interpolate = true;
 };

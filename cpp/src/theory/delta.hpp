@@ -26,6 +26,7 @@ struct DeltaSolution {
   VectorOf<T> weights;  // w
   VectorOf<T> slope;    // z·dδ/dz
   MatrixOf<T> psi;
+  MatrixOf<T> psi_within;               // Ψ with Σ_a in place of C_a, and C_l as it is.
   T trace{};                            // tr Q̄
   MatrixOf<T> mean_forms;               // m_aᵀQ̄m_b
   std::vector<MatrixOf<T>> sandwiches;  // m_aᵀQ̄ Σ_l Q̄m_b, for each l

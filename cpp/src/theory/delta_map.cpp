@@ -129,14 +129,14 @@ std::optional<VectorOf<T>> DeltaSolver<T>::evaluate(DeltaSolution<T>& state, boo
   // The constant feature adds 1/Σw to every form m_aᵀQ̄m_b.
   const T constant = means_ == Means::centred ? 1.0 / w.sum() : T(0);
   VectorOf<T> value(k);
-  if (with_psi) state.psi.resize(k, k);
+  if (with_psi) state.psi_within = state.psi.setZero(k, k);
   for (Index l = 0; l < k; ++l) {
     value[l] = (traces.classes[l] + state.mean_forms(l, l) + constant) / n_;
     for (Index a = 0; with_psi && a < k; ++a) {
       const T form = state.mean_forms(l, a) + constant;
-      const T pair =
-          traces.pairs(l, a) + state.sandwiches[l](a, a) + state.sandwiches[a](l, l) + form * form;
-      state.psi(l, a) = pair * w[a] / (n_ * (1.0 + state.delta[a]));
+      const T scale = w[a] / (n_ * (1.0 + state.delta[a]));
+      state.psi_within(l, a) = scale * (traces.pairs(l, a) + state.sandwiches[a](l, l));
+      state.psi(l, a) = state.psi_within(l, a) + scale * (state.sandwiches[l](a, a) + form * form);
     }
   }
   if (!value.allFinite() || !state.psi.allFinite()) return std::nullopt;

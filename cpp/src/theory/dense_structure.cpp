@@ -86,12 +86,6 @@ class Dense final : public Structure {
   std::vector<Matrix> roots_;
 };
 
-// The share of column j in tr AB, for symmetric matrices given by their lower triangles.
-double symmetric_dot(Eigen::Ref<const Matrix> A, Eigen::Ref<const Matrix> B, Index j) {
-  const Index below = A.rows() - j - 1;
-  return A(j, j) * B(j, j) + 2 * A.col(j).tail(below).dot(B.col(j).tail(below));
-}
-
 void copy_lower(const Matrix& from, Matrix& to) {
   const Index p = from.rows();
   to.resize(p, p);
@@ -111,35 +105,36 @@ class RealInverse final : public Inverse<double> {
 
   bool factor(const Vector& w, double z) override {
     dense_.combine(w, z, whitener_);
+    w_ = w;
+    z_ = z;
     return invert_cholesky_factor(whitener_);
   }
 
   Traces<double> traces(bool pairs) override {
     const Index k = dense_.classes();
-    Traces<double> result{0, Vector::Zero(k), {}};
     if (!pairs) {
       Matrix& P = work_[0];
       copy_lower(whitener_, P);
       inner_square(P);
-      result.plain = P.trace();
-      for (Index j = 0; j < p_; ++j)
-        for (Index a = 0; a < k; ++a)
-          result.classes[a] += symmetric_dot(dense_.covariance(a), P, j);
-      return result;
+      std::vector<MatrixRef> covariances;
+      for (Index a = 0; a < k; ++a) covariances.emplace_back(dense_.covariance(a));
+      return {P.trace(), traces_of_products(covariances, {P}), {}};
     }
+    Traces<double> result{0, Vector::Zero(k), {}};
+    for (Index j = 0; j < p_; ++j) result.plain += whitener_.col(j).tail(p_ - j).squaredNorm();
+    Index heaviest = 0;
+    w_.cwiseProduct(dense_.traces()).maxCoeff(&heaviest);
     for (Index a = 0; a < k; ++a) {
-      copy_lower(dense_.root(a), work_[a]);
-      multiply_triangles(whitener_, work_[a]);
-      outer_square(work_[a]);
-      result.classes[a] = work_[a].trace();
+      if (a != heaviest) result.classes[a] = whiten(a);
     }
-    result.pairs.setZero(k, k);
-    for (Index j = 0; j < p_; ++j) {
-      result.plain += whitener_.col(j).tail(p_ - j).squaredNorm();
-      for (Index a = 0; a < k; ++a)
-        for (Index b = 0; b <= a; ++b) result.pairs(a, b) += symmetric_dot(work_[a], work_[b], j);
-    }
-    linalg::mirror_lower(result.pairs);
+    // The last A_a follows from the others, unless that would cost over three digits.
+    const double p = static_cast<double>(p_);
+    const double share = 1 - (z_ * result.plain + w_.dot(result.classes)) / p;
+    const double condition = w_.cwiseAbs().dot(dense_.traces()) / p * result.plain / p;
+    result.classes[heaviest] =
+        share > 1e-3 * (1 + condition) ? complement(heaviest) : whiten(heaviest);
+    const std::vector<MatrixRef> whitened(work_.begin(), work_.end());
+    result.pairs = traces_of_products(whitened, whitened);
     return result;
   }
 
@@ -148,7 +143,7 @@ class RealInverse final : public Inverse<double> {
     Vector result(dense_.classes());
     for (Index a = 0; a < result.size(); ++a) {
       work_[0] = P;
-      linalg::trmm(Triangle::upper, dense_.root(a).transpose(), work_[0]);
+      apply_transposed_triangle(dense_.root(a), work_[0]);
       result[a] = work_[0].squaredNorm();
       checkpoint();
     }
@@ -157,7 +152,7 @@ class RealInverse final : public Inverse<double> {
 
   Matrix apply(MatrixRef V) override {
     Matrix Y = half(V);
-    linalg::trmm(Triangle::upper, whitener_.transpose(), Y);
+    apply_transposed_triangle(whitener_, Y);
     return Y;
   }
 
@@ -174,12 +169,12 @@ class RealInverse final : public Inverse<double> {
     for (Index a = 0; a < k; ++a) {
       auto block = Z.middleCols(a * r, r);
       block = Y;
-      linalg::trmm(Triangle::upper, dense_.root(a).transpose(), block);
+      apply_transposed_triangle(dense_.root(a), block);
       result.classes.push_back(linalg::product(block.transpose(), block));
-      if (K.size() > 0) dense_.apply_root(a, block);
+      if (K.size() > 0) apply_triangle(dense_.root(a), block);
     }
     if (K.size() == 0) return result;
-    linalg::trmm(Triangle::lower, whitener_, Z);
+    apply_triangle(whitener_, Z);
     Matrix ZK(p_, r * k);
     for (Index a = 0; a < k; ++a) {
       linalg::gemm(1.0, Z.middleCols(a * r, r), K, 0.0, ZK.middleCols(a * r, r));
@@ -200,12 +195,37 @@ class RealInverse final : public Inverse<double> {
   // L⁻¹V
   Matrix half(MatrixRef V) const {
     Matrix Y = V.eigen();
-    linalg::trmm(Triangle::lower, whitener_, Y);
+    apply_triangle(whitener_, Y);
     return Y;
+  }
+
+  // Sets work[a] = A_a, and returns its trace.
+  double whiten(Index a) {
+    copy_lower(dense_.root(a), work_[a]);
+    multiply_triangles(whitener_, work_[a]);
+    outer_square(work_[a]);
+    return work_[a].trace();
+  }
+
+  // The same at half the cost, from Σ w_b A_b + zL⁻¹L⁻ᵀ = I.
+  double complement(Index a) {
+    copy_lower(whitener_, work_[a]);
+    outer_square(work_[a]);
+    for (Index j = 0; j < p_; ++j) {
+      auto column = work_[a].col(j).tail(p_ - j);
+      column *= -z_ / w_[a];
+      column[0] += 1 / w_[a];
+      for (Index b = 0; b < w_.size(); ++b) {
+        if (b != a) column -= w_[b] / w_[a] * work_[b].col(j).tail(p_ - j);
+      }
+    }
+    return work_[a].trace();
   }
 
   const Dense& dense_;
   Index p_;
+  Vector w_;
+  double z_ = 0;
   Matrix whitener_;           // L⁻¹, zero above the diagonal.
   std::vector<Matrix> work_;  // One for each class.
 };

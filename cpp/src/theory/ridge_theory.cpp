@@ -19,11 +19,16 @@ enum Scalar : Index { kTestMse, kTrainMse, kFreedom, kScalars };
 
 // With E β = B = Q̄ Σ_a w_a m_a y_aᵀ, the score of class l has mean S̄_l = Bᵀm_l. Its residual has
 // the second moment R_l = e_l e_lᵀ + V_l, where e_l = y_l − S̄_l and V_l = BᵀΣ_l B + Σ_a Ψ_la R_a.
+// The part of Ψ_la e_a e_aᵀ that comes from m_a m_aᵀ is the effect of a random number of samples in
+// class a, so it is left out for fixed counts.
 // With an intercept, means and targets are centred under the weights w.
 class ScoreLaw {
  public:
   ScoreLaw(const Mixture& mixture, const RidgeTheoryOptions& options)
-      : counts_(mixture.counts()), targets_(options.targets), centred_(options.fit_intercept) {
+      : counts_(mixture.counts()),
+        targets_(options.targets),
+        centred_(options.fit_intercept),
+        fixed_counts_(options.fixed_counts) {
     const Index k = mixture.classes();
     if (targets_.size() == 0) targets_.setIdentity(k, k);
     require(targets_.rows() == k, "targets must have a row for each of the ", k,
@@ -38,7 +43,7 @@ class ScoreLaw {
     const Index k = targets_.rows(), d = targets_.cols();
     const Vector& w = solution.weights;
     Matrix scalars = Matrix::Constant(1, kScalars, std::nan(""));
-    if (solution.psi.size() == 0 || solution.sandwiches.empty()) {
+    if (solution.psi_within.size() == 0) {
       return {scalars, solution.delta.transpose(), Matrix::Constant(d * k, 1, std::nan("")),
               Matrix::Constant(d * d, k, std::nan(""))};
     }
@@ -51,21 +56,21 @@ class ScoreLaw {
     means.colwise() += centre;
 
     // Column l holds a d×d matrix of class l.
-    Matrix V(d * d, k), R(d * d, k);
+    Matrix V(d * d, k), biases(d * d, k);
     for (Index l = 0; l < k; ++l) {
       linalg::gemm(1.0, linalg::product(weighted, solution.sandwiches[l]), weighted.transpose(),
                    0.0, square(V, l));
-      linalg::mirror_lower(square(V, l));
-      R.col(l) = V.col(l);
-      linalg::gemm(1.0, errors.col(l), errors.col(l).transpose(), 1.0, square(R, l));
+      linalg::gemm(1.0, errors.col(l), errors.col(l).transpose(), 0.0, square(biases, l));
     }
-    R = linalg::product(R, amplification(solution).transpose());
-    linalg::gemm(1.0, R, solution.psi.transpose(), 1.0, V);
+    const Matrix& coupling = fixed_counts_ ? solution.psi_within : solution.psi;
+    linalg::gemm(1.0, biases, coupling.transpose(), 1.0, V);
+    V = linalg::product(V, amplification(solution).transpose());
 
     scalars.setZero();
     for (Index l = 0; l < k; ++l) {
       linalg::mirror_lower(square(V, l));
-      const double risk = square(R, l).eigen().trace() * counts_[l] / counts_.sum();
+      const double risk =
+          (square(V, l).eigen().trace() + errors.col(l).squaredNorm()) * counts_[l] / counts_.sum();
       const double leverage = 1 + solution.delta[l];
       scalars(kTestMse) += risk;
       scalars(kTrainMse) += risk / leverage / leverage;
@@ -90,7 +95,7 @@ class ScoreLaw {
 
   Vector counts_;
   Matrix targets_;
-  bool centred_;
+  bool centred_, fixed_counts_;
 };
 
 DeltaPath make_path(const Mixture& mixture, const RidgeTheoryOptions& options) {

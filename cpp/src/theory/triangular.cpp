@@ -14,6 +14,7 @@ namespace {
 using linalg::Triangle;
 
 constexpr Index kSmall = 64;
+constexpr Index kFewVectors = 4;
 constexpr Index kRun = 16;  // Rows that are summed at once, in registers.
 
 typedef double Lanes __attribute__((vector_size(32), aligned(8), may_alias));
@@ -91,6 +92,13 @@ bool small_invert_cholesky_factor(View<double> A) {
     }
   });
   return definite;
+}
+
+double dot(const double* x, const double* y, Index count) {
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (Index i = 0; i < count; ++i) sum += x[i] * y[i];
+  return sum;
 }
 
 // [top 0; side corner]
@@ -181,6 +189,49 @@ void inner_square(View<double> T) {
   add_outer_product(t.side.transpose(), t.top);
   multiply(Triangle::upper, t.corner.transpose(), t.side);
   inner_square(t.corner);
+}
+
+void apply_triangle(MatrixRef T, View<double> V) {
+  if (V.cols() > kFewVectors) return multiply(Triangle::lower, T, V);
+  const Index p = T.rows();
+  simd::run([&] {
+    for (Index j = p - 1; j >= 0; --j) {
+      for (Index c = 0; c < V.cols(); ++c) {
+        const double *column = &T(0, j), factor = V(j, c);
+        double* v = &V(0, c);
+#pragma omp simd
+        for (Index i = j + 1; i < p; ++i) v[i] += column[i] * factor;
+        v[j] = column[j] * factor;
+      }
+    }
+  });
+}
+
+void apply_transposed_triangle(MatrixRef T, View<double> V) {
+  if (V.cols() > kFewVectors) return multiply(Triangle::upper, T.transpose(), V);
+  const Index p = T.rows();
+  simd::run([&] {
+    for (Index j = 0; j < p; ++j)
+      for (Index c = 0; c < V.cols(); ++c) V(j, c) = dot(&T(j, j), &V(j, c), p - j);
+  });
+}
+
+Matrix traces_of_products(const std::vector<MatrixRef>& A, const std::vector<MatrixRef>& B) {
+  const Index p = A[0].rows();
+  const bool symmetric = &A == &B;
+  Matrix traces = Matrix::Zero(A.size(), B.size());
+  simd::run([&] {
+    for (Index j = 0; j < p; ++j) {
+      for (Index b = 0; b < traces.cols(); ++b) {
+        for (Index a = symmetric ? b : 0; a < traces.rows(); ++a) {
+          const double *x = &A[a](j, j), *y = &B[b](j, j);
+          traces(a, b) += x[0] * y[0] + 2 * dot(x + 1, y + 1, p - j - 1);
+        }
+      }
+    }
+  });
+  if (symmetric) linalg::mirror_lower(traces);
+  return traces;
 }
 
 }  // namespace rmtfast::theory

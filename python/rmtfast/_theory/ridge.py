@@ -31,6 +31,7 @@ class RidgeTheory(Result):
 
     mixture: Mixture
     fit_intercept: bool
+    fixed_counts: bool
     seed: int
     z: Any
     targets: Floats
@@ -80,6 +81,7 @@ class RidgeTheory(Result):
             np.atleast_1d(self.test_mse),
             self.targets,
             self.fit_intercept,
+            self.fixed_counts,
         )
         if self.report.converged and not self.report.warnings:
             checked_report(report, strict=False)
@@ -125,6 +127,7 @@ def ridge_theory(
     *,
     targets: ArrayLike | None = None,
     fit_intercept: bool = False,
+    fixed_counts: bool = False,
     interpolate: bool = True,
     seed: int = 0,
     strict: bool = True,
@@ -136,6 +139,9 @@ def ridge_theory(
 
     z: positive; a scalar, an array in any order, or None for a grid fitted to the mixture's scale.
     targets: (k, d), or (k,) for d = 1. By default one-hot.
+    fixed_counts: whether each class has exactly its count, as in `Mixture.sample` and `simulate`.
+        Otherwise classes are drawn at random in those proportions, which adds a variance of order
+        1/n. It shows only where z is so large that the scores hardly vary otherwise.
     interpolate: lets a long grid be interpolated from some of its points, verified to 1e-9.
     seed: of the quasi-Monte-Carlo behind `confusion`.
     strict: if False, a failure to converge is a warning and not a ConvergenceError.
@@ -146,12 +152,18 @@ def ridge_theory(
     grid, scalar = as_grid(z)
     with reporting(progress):
         grid, Y, delta, means, covariances, train, test, freedom, report = _core.ridge_theory(
-            core, grid, _as_targets(targets), bool(fit_intercept), bool(interpolate)
+            core,
+            grid,
+            _as_targets(targets),
+            bool(fit_intercept),
+            bool(fixed_counts),
+            bool(interpolate),
         )
     k, d = Y.shape
     return RidgeTheory(
         mixture=mixture,
         fit_intercept=bool(fit_intercept),
+        fixed_counts=bool(fixed_counts),
         seed=seed,
         z=per_z(grid, scalar),
         targets=Y,
