@@ -65,17 +65,18 @@ def errors(
     simulation: Any = None,
     *,
     metric: str | None = None,
+    training: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
     """The errors that `ridge_theory` or `robust_theory` predicts against z, over `simulate`'s.
 
-    `metric` is "error_rate" (the default where there is one) or "loss". Bars span two standard
-    errors on each side.
+    `metric` is "error_rate" (the default where there is one) or "loss". The training error is drawn
+    too, unless `training` is False. Bars span two standard errors on each side.
     """
     ylabel, fields = _choose(_THEORIES, metric, theory, "ridge_theory or robust_theory")
     ax = axes_or_new(ax)
     z = _sorted_by_z(theory, theory.z)
-    for series, (name, label) in enumerate(fields.items()):
+    for series, (name, label) in enumerate(list(fields.items())[: 2 if training else 1]):
         values = _sorted_by_z(theory, getattr(theory, name))
         ax.plot(z, values, label=f"{label}, theory", **line(series, len(z)))
         if _has(simulation, name):
@@ -125,6 +126,8 @@ def learning_curve(forecast: Any, *, metric: str | None = None, ax: Axes | None 
 
     `metric` is "error_rate" (the default where there is one) or "loss".
     """
+    if not hasattr(forecast, "sizes"):
+        raise ValueError(f"expected the result of forecast, but got a {type(forecast).__name__}")
     ylabel, fields = _choose(_FORECASTS, metric, forecast, "forecast")
     ((name, interval),) = fields.items()
     ax = axes_or_new(ax)

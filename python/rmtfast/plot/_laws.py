@@ -47,10 +47,10 @@ def histogram(
     ax = axes_or_new(ax)
     edges = _bin_edges(groups, len(values) / len(classes))
     stacked = len(classes) > _MOST_OVERLAID
+    left, right = edges[0] - np.ptp(edges) / 2, edges[-1] + np.ptp(edges) / 2
     for a, group in enumerate(groups):
         bars = np.histogram(group, edges)[0] / (len(group) * np.diff(edges))
-        standard = np.linspace(-4, 4, 161 if stds[a] > 0 else 0)
-        density = np.exp(-(standard**2) / 2) / (math.sqrt(2 * math.pi) * (stds[a] or 1))
+        x, density = _gaussian_curve(means[a], stds[a], left, right)
         series, floor = (0, a) if stacked else (a, 0)
         scale = 0.9 / (max(bars.max(), density.max(initial=0)) or 1) if stacked else 1
         ax.stairs(
@@ -58,7 +58,7 @@ def histogram(
         )
         label = f"class {plain(classes[a])}" if named else "Gaussian law"
         style = {**line(series), "linewidth": 1.1} if stacked else {**line(series), "label": label}
-        ax.plot(means[a] + stds[a] * standard, floor + scale * density, **style)
+        ax.plot(x, floor + scale * density, **style)
     if not stacked:
         return finish(ax, xlabel, "density")
     ax.set_yticks(range(len(groups)), [plain(name) for name in classes[: len(groups)]])
@@ -133,6 +133,17 @@ def _finite(name: str, value: ArrayLike, *ranks: int) -> Floats:
         position = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
         raise ValueError(f"{name} must be finite, but {name}{position} is not")
     return array
+
+
+def _gaussian_curve(mean: float, std: float, left: float, right: float) -> tuple[Floats, Floats]:
+    """The density within four standard deviations, cut to [left, right] where it reaches there."""
+    if std == 0:
+        return np.empty(0), np.empty(0)
+    low, high = mean - 4 * std, mean + 4 * std
+    if low < right and high > left:
+        low, high = max(low, left), min(high, right)
+    x = np.linspace(low, high, 161)
+    return x, np.exp(-(((x - mean) / std) ** 2) / 2) / (math.sqrt(2 * math.pi) * std)
 
 
 def _one_score_each(values: Floats, index: Any, classes: int) -> tuple[Floats, str]:

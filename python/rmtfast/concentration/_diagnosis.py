@@ -1,0 +1,132 @@
+"""What `diagnose` returns, and the limits by which it judges a class."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from .._result import Result, format_table
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A scalar function of the rows of one class.
+
+    `diameter` is the width of its central 90%. `tail_exponent` is the q of the density
+    exp(−|t|^q) that fits it: 2 is Gaussian, 1 exponential, and less is heavier still.
+    """
+
+    diameter: float
+    tail_exponent: float
+
+
+@dataclass(frozen=True)
+class ClassDiagnosis:
+    """The measurements of one class. NaN marks one that does not apply."""
+
+    label: Any
+    """The class, or None where all rows are taken together."""
+    samples: int
+    """The rows measured, outliers apart."""
+    linear: Observation
+    """The widest projection found on a unit vector, in the units of X."""
+    norm: Observation
+    """The distance from the class's mean, in the units of X."""
+    quadratic: Observation
+    """The leave-one-out form x_iᵀQ_{-i}x_i/n over its mean δ, for which the theory puts 1."""
+    dimension: float
+    """The degrees of freedom of that form."""
+    radial_spread: float
+    """The standard deviation of the logarithm of the rows' scale, beyond a Gaussian's."""
+    score_gap: float
+    """The Kolmogorov distance of the leave-one-out scores from a Gaussian law."""
+
+    def _objections(self) -> dict[str, str]:
+        """What is beyond its limit, with the evidence. Each limit allows for sampling noise."""
+        noise = 1 / math.sqrt(self.samples)
+        found = {}
+        if self.norm.diameter > (1.8 + 6 * noise) * self.linear.diameter > 0:
+            found["norms are not concentrated, as with heavy tails or a mixture of scales"] = (
+                f"they vary {self.norm.diameter / self.linear.diameter:.1f} times as much as the "
+                "widest projection, and for Gaussian rows at most as much"
+            )
+        if self.radial_spread > math.hypot(
+            0.18 + 0.5 * noise, math.sqrt(5 * noise / self.dimension)
+        ):
+            found["leave-one-out forms are far from the theory's constant δ"] = (
+                f"the central 90% span {self.quadratic.diameter:.2g} δ, and for Gaussian rows "
+                f"about {3.29 * math.sqrt(2 / self.dimension):.2g} δ"
+            )
+        if self.linear.tail_exponent < 0.75 - 2 * noise:
+            found["a projection has heavy tails"] = (
+                f"its exponent is {self.linear.tail_exponent:.2g}, and a Gaussian's 2"
+            )
+        # With one or two directions and no signal, a leave-one-out score is a product of noises.
+        if self.score_gap > 0.1 + noise and self.dimension >= 3:
+            found["leave-one-out scores are far from a Gaussian law"] = (
+                f"the Kolmogorov distance is {self.score_gap:.2g}"
+            )
+        return found
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis(Result):
+    """Whether data behave as the theory assumes. It is evidence, not proof.
+
+    `reasons` say why the `verdict` is not "passed"; `notes` say what was left unexamined or was
+    too slight to matter. `outliers` and `duplicates` are rows of X, among the `rows_screened`.
+    """
+
+    verdict: Literal["passed", "flagged", "inconclusive"]
+    reasons: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    classes: tuple[ClassDiagnosis, ...] = ()
+    outliers: tuple[int, ...] = ()
+    duplicates: tuple[int, ...] = ()
+    rows_screened: int = 0
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that `json.dumps` accepts, with None for NaN."""
+        return {"format_version": FORMAT_VERSION, "passed": self.passed, **_plain(asdict(self))}
+
+    def __repr__(self) -> str:
+        lines = [f"Concentration check: {self.verdict} (evidence, not proof)"]
+        lines += [f"  - {reason}" for reason in self.reasons]
+        if self.classes:
+            rows = [_table_row(entry) for entry in self.classes]
+            lines.append(format_table({name: [row[name] for row in rows] for name in rows[0]}))
+            lines.append("Observations show their diameter and (tail exponent; 2 is Gaussian).")
+        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
+
+
+def _table_row(entry: ClassDiagnosis) -> dict[str, str]:
+    def number(value: float, layout: str) -> str:
+        return "-" if math.isnan(value) else format(value, layout)
+
+    observations = {"linear": entry.linear, "norm": entry.norm, "form/δ": entry.quadratic}
+    return {
+        "class": "all" if entry.label is None else str(entry.label),
+        "rows": str(entry.samples),
+        **{
+            name: f"{seen.diameter:.3g} ({number(seen.tail_exponent, '.1f')})"
+            for name, seen in observations.items()
+        },
+        "dimension": f"{entry.dimension:.0f}",
+        "radial spread": f"{entry.radial_spread:.2f}",
+        "score gap": number(entry.score_gap, ".2f"),
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
