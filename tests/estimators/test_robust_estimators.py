@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from oracles import robust as oracle
-from rmtfast import AccuracyWarning, ConvergenceError, losses, robust_path
+from rmtfast import AccuracyWarning, ConvergenceError, RandomFeatures, losses, robust_path
 from rmtfast.estimators import HuberRegressorCV, LogisticRegressionCV
 
 CS = np.logspace(-3, 2, 11)
@@ -161,3 +161,11 @@ def test_what_is_unsupported_is_refused(labelled, estimator):
         estimator().fit(X, y, groups=np.arange(150))
     with pytest.raises(ConvergenceError, match="max_iter"):
         estimator(max_iter=1).fit(X, y)
+
+
+def test_lazy_features_equal_stored_ones(labelled):
+    X, y = labelled
+    layer = RandomFeatures(20, random_state=0).fit(X)
+    model = LogisticRegressionCV(CS, cv=3, scoring=metrics.get_scorer("neg_log_loss"))
+    stored = model.fit(layer.transform(X), y).scores_
+    assert_allclose(model.fit(layer.lazy(X), y).scores_, stored)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
+from .._data import Samples
 from .._errors import warn_accuracy
 from .._sample.robust_problem import Problem, make_problem
 from .._validation import Floats, as_count, as_floats
@@ -89,7 +90,8 @@ class RobustHead(LinearHead):
             if callable(self.scoring) and part.coef is not None and part.intercept is not None:
                 vars(model).pop("feature_names_in_", None)
                 model._set_fit(part.coef, part.intercept)
-                return scorer(model, X[rows], y[rows], weights)
+                held_out = X.select_rows(rows) if isinstance(X, Samples) else X[rows]
+                return scorer(model, held_out, y[rows], weights)
             # The scorer's X is the held-out scores themselves.
             model._scores = lambda scores: scores
             is_regression = problem.classes is None
