@@ -248,3 +248,18 @@ def test_bad_data_are_named_with_their_place(classification, estimator):
             clone(estimator).fit(*arguments)
     with pytest.raises(ValueError, match=r"X\[1, 0\] is inf"):
         clone(estimator).fit(X, y).predict(spoiled(X, (1, 0), np.inf))
+
+
+@pytest.mark.parametrize("estimator", [RidgeCV(), RidgeCV(cv=3), ELMRegressor(5)], ids=repr)
+def test_values_whose_squares_overflow_are_refused(regression, estimator):
+    X, y = regression(20, 3)
+    with pytest.raises(ValueError, match="X must be small enough"):
+        estimator.fit(1e200 * X, y)
+
+
+def test_a_label_matrix_of_mixed_types(regression):
+    X, Y = regression(40, 3, 2)
+    labels = (Y > 3).astype(int)
+    model = RidgeClassifierCV(cv=2, scoring="f1_micro")
+    found = clone(model).fit(X, labels.astype(object)).predict(X)
+    assert_array_equal(found, model.fit(X, labels).predict(X), strict=True)

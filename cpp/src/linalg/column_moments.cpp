@@ -26,6 +26,9 @@ ColumnMoments column_moments(const Data& X, const Vector& weights) {
     squares += column_sums<double>(block, shares.data() + first);
   });
 
+  if (!squares.allFinite()) require_finite_data("X", X);
+  require(squares.allFinite(),
+          "X must be small enough for its squares to fit in a float64: rescale it");
   ColumnMoments moments{centred.centre + drift, squares - drift.cwiseAbs2()};
   for (Index j = 0; j < X.cols(); ++j) {
     if (moments.variance[j] <= 1e-30 * moments.mean[j] * moments.mean[j]) moments.variance[j] = 0;

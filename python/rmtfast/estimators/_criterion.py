@@ -7,15 +7,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._validation import Floats
-from ._base import class_indices
+from ._base import LinearClassifier, LinearRegressor, class_indices
 from ._held_out import Block
-from ._scoring import _GivenDecisions, given_scores, make_scorer
+from ._scoring import make_scorer
 
 # The estimator as it would be with this alpha, these (p, d) coefficients and this intercept.
 StandIn = Callable[[float, Floats, Floats], Any]
 
 
-class _Uncalibrated(_GivenDecisions):
+class _GivenPredictions(LinearRegressor):
+    """Stands in for a fitted regressor before a scorer: its X is the predictions themselves."""
+
+    def predict(self, X: Floats) -> Floats:
+        return X
+
+
+class _GivenDecisions(LinearClassifier):
+    """The same for a classifier, whose X is the (n, d) scores."""
+
+    def __init__(self, classes: NDArray[Any], multilabel: bool) -> None:
+        self.classes = self.classes_ = classes
+        self.multilabel = multilabel
+
+    def _scores(self, X: Floats) -> Floats:
+        return X
+
+    def predict(self, X: Floats) -> NDArray[Any]:
+        return (X > 0).astype(int) if self.multilabel else super().predict(X)
+
     def predict_proba(self, X: Floats) -> Floats:
         raise ValueError(
             "scoring needs probabilities, which are calibrated only once alpha is chosen: use a "
@@ -76,8 +95,8 @@ class Criterion:
             return [(stand_in(alpha, block.fits[0][k], block.fits[1][k]), X_test, y)]
         scores = block.scores[k]
         if self.classes is not None:
-            return [(_Uncalibrated(self.classes, y.ndim == 2), scores, y)]
-        estimator = given_scores(y, None)
+            return [(_GivenDecisions(self.classes, y.ndim == 2), scores, y)]
+        estimator = _GivenPredictions()
         if self.per_target:
             return [(estimator, *pair) for pair in zip(scores.T, y.T, strict=True)]
         return [(estimator, scores.reshape(y.shape), y)]

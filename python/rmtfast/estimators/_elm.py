@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
 from .._data import as_samples
@@ -49,10 +50,12 @@ class _RandomLayerHead(RidgeHead):
 
     @property
     def weights_(self) -> Floats:
+        check_is_fitted(self)
         return self._layer.weights
 
     @property
     def bias_(self) -> Floats:
+        check_is_fitted(self)
         return self._layer.bias
 
     def _features(self, X: Any) -> LazyFeatures:

@@ -52,7 +52,7 @@ def checked_labels(y: Any, n: int, *, multilabel: bool) -> NDArray[Any]:
     labels = _one_per_row(y, n)
     if multilabel and labels.ndim == 2 and labels.shape[1] > 1:
         _require("y", labels, (labels == 0) | (labels == 1), "0 or 1 if it has several columns")
-        return labels
+        return labels.astype(int) if labels.dtype.kind == "O" else labels
     labels = column_or_1d(labels, warn=True)
     encode_labels("y", labels, n)  # Names a missing label.
     check_classification_targets(labels)

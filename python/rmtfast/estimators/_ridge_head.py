@@ -140,8 +140,8 @@ class RidgeHead(LinearHead):
             reason = "keep_data is False"
         else:
             reason = (
-                "they were not kept, as a classifier's pickle leaves them out: fit again, or use "
-                "partial_fit from the first batch"
+                "they were not kept, as a classifier's copy or pickle leaves them out: fit again, "
+                "or use partial_fit from the first batch"
             )
         raise ValueError(f"{purpose} needs the training rows, but {reason}")
 

@@ -1,4 +1,4 @@
-"""The `cv` and `scoring` arguments: folds, and a score for predictions that are already made."""
+"""The `cv` and `scoring` arguments: folds, and a scorer that takes weights."""
 
 import inspect
 import numbers
@@ -11,7 +11,6 @@ from sklearn import model_selection
 from sklearn.metrics import get_scorer
 
 from .._validation import Floats, as_count, encode_labels
-from ._base import LinearClassifier, LinearRegressor
 
 Rows = NDArray[np.intp]
 
@@ -45,31 +44,6 @@ def make_folds(
     if not folds:
         raise ValueError("cv must give at least one split, but gave none: is it a spent generator?")
     return folds
-
-
-class _GivenScores:
-    """Stands in for a fitted estimator before a scorer: its X is the scores themselves."""
-
-    def _scores(self, X: Floats) -> Floats:
-        return X
-
-
-class _GivenPredictions(_GivenScores, LinearRegressor):
-    pass
-
-
-class _GivenDecisions(_GivenScores, LinearClassifier):
-    def __init__(self, classes: NDArray[Any], multilabel: bool) -> None:
-        self.classes = self.classes_ = classes
-        self.multilabel = multilabel
-
-    def predict(self, X: Floats) -> NDArray[Any]:
-        return (X > 0).astype(int) if self.multilabel else super().predict(X)
-
-
-def given_scores(y: NDArray[Any], classes: NDArray[Any] | None) -> Any:
-    """An estimator that takes scores for X. `classes` is None in a regression."""
-    return _GivenPredictions() if classes is None else _GivenDecisions(classes, y.ndim == 2)
 
 
 def make_scorer(scoring: Any) -> Callable[[Any, Any, NDArray[Any], Floats | None], float]:
