@@ -122,7 +122,7 @@ def scores(
 
 
 def learning_curve(forecast: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """The result of `forecast` against the number of samples, in its interval.
+    """The result of `forecast` against the number of samples, in its interval, above its floor.
 
     `metric` is "error_rate" (the default where there is one) or "loss".
     """
@@ -131,12 +131,19 @@ def learning_curve(forecast: Any, *, metric: str | None = None, ax: Axes | None 
     ylabel, fields = _choose(_FORECASTS, metric, forecast, "forecast")
     ((name, interval),) = fields.items()
     ax = axes_or_new(ax)
-    order = np.argsort(np.atleast_1d(forecast.sizes))
-    sizes = np.atleast_1d(forecast.sizes)[order]
+    sizes = np.atleast_1d(forecast.sizes)
+    order = np.argsort(sizes)[: np.isfinite(sizes).sum()]
+    sizes, values = sizes[order], np.atleast_1d(getattr(forecast, name))[order]
     low, high = np.reshape(getattr(forecast, interval), (-1, 2))[order].T
-    values = np.atleast_1d(getattr(forecast, name))[order]
     ax.plot(sizes, values, label="forecast", **{**line(0), "marker": "."})
-    ax.fill_between(sizes, low, high, color=colour(0), alpha=0.16, label="interval")
+    band = f"{forecast.level:.0%} interval"
+    ax.fill_between(sizes, low, high, color=colour(0), alpha=0.16, label=band)
+    if (bound := np.atleast_1d(forecast.is_bound)[order]).any():
+        ax.plot(sizes[bound], values[bound], label="upper bound", **{**markers(0), "marker": "v"})
+    if forecast.floor.in_reach:
+        label = "unlimited data" + (", at most" if forecast.floor.is_bound else "")
+        ax.axhline(getattr(forecast.floor, name), label=label, **line(1))
+    ax.axvline(forecast.pilot_size, color=GREY, linewidth=1, label="pilot")
     ax.set_xscale("log")
     if len(sizes) <= 8:
         ax.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
@@ -145,8 +152,7 @@ def learning_curve(forecast: Any, *, metric: str | None = None, ax: Axes | None 
 
 
 def _has(result: Any, name: str) -> bool:
-    values = getattr(result, name, None)
-    return values is not None and not np.isnan(values).all()
+    return getattr(result, name, None) is not None
 
 
 def _choose(

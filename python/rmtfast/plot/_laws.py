@@ -87,6 +87,9 @@ def spectrum(law: Any, eigenvalues: ArrayLike | None = None, *, ax: Axes | None 
         bars = counts / (len(values) * np.diff(edges))
         ax.stairs(bars, edges, fill=True, color=COLOURS[5], alpha=0.55, label="eigenvalues")
         heights.append(bars.max())
+        # Isolated eigenvalues are too few for their bars to show.
+        isolated = np.setdiff1d(positive, bulk)
+        ax.vlines(isolated, 0, 0.035, transform=ax.get_xaxis_transform(), color=COLOURS[5], lw=0.8)
 
     if support.size:
         # Chebyshev points crowd at the edges, where the density has a square root.
