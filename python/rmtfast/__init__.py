@@ -8,6 +8,7 @@ from ._errors import AccuracyWarning, ConvergenceError
 
 _HOMES = {
     "_result": ["Report"],
+    "_files": ["load_dataset"],
     "_sample.resolvent": ["Resolvent"],
     "_sample.ridge_path": ["ridge_path", "RidgePath", "RidgeCurve"],
     "_sample.moments": ["Moments"],
