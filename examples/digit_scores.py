@@ -13,10 +13,13 @@ import rmtfast
 
 args = options(__doc__, images=True)
 images, labels = load_images(args.data)
-rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isin(labels, [3, 8])))
+rng = np.random.default_rng(0)
+# Threes and eights alternate, so that the training and held-out parts are both balanced.
+by_class = [rng.permutation(np.flatnonzero(labels == digit)) for digit in (3, 8)]
+rows = np.ravel(list(zip(*by_class, strict=False)))
 images, y = images[rows], (labels[rows] == 8).astype(int)
 n = min(len(y) // 2, 2048)
-p = 784 if n > 900 and not args.small else min(n // 2, 100)
+p = 64 if args.small else min(784, 5 * n // 6)
 z = np.geomspace(1e-4, 1e4, 9 if args.small else 17)
 
 figure, axes = panels(2, 2, sharex=True, sharey="row")
