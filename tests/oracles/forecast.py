@@ -13,7 +13,10 @@ def by_hat_matrix(X, Y, z, size, intercept):
     gamma = ((H**2).sum(axis=1) - h**2) / (1 - h) ** 2
     s = 1 - n / size
     delta = h.mean() / (1 - h.mean())
-    return z * (1 + s * delta), (residuals**2).sum() / n / (1 + s * gamma.mean())
+    losses = (residuals**2).sum(axis=1)
+    influence = gamma * (1 - h) ** (5 / 3)
+    shares = np.outer(gamma, influence / influence.sum())
+    return z * (1 + s * delta), np.linalg.solve(np.eye(n) + s * shares, losses).mean()
 
 
 def by_training(draw, size, z, intercept, repeats, test_size=20_000):

@@ -1,4 +1,6 @@
 import pickle
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from oracles.forecast import by_hat_matrix, by_training
 from rmtfast import AccuracyWarning, forecast
 
 SHAPES = [(120, 40), (60, 150)]
+VALIDATION = Path(__file__).parents[2] / "benchmarks" / "validation" / "forecast_accuracy.py"
 
 
 def linear(rng, n, p, noise=1.0):
@@ -199,3 +202,11 @@ def test_progress_is_reported_and_can_cancel(rng):
 
     with pytest.raises(KeyboardInterrupt):
         forecast(X, y, 240, progress=cancel)
+
+
+def test_the_validation_runs_on_small_real_data(capsys):
+    script = runpy.run_path(str(VALIDATION))
+    cells = script["main"](["--tiny", "--pilots", "4"])
+    assert capsys.readouterr().out.count("| digits, p = 64 | 300 | 1,200 |") == 2
+    assert np.mean([cell.covered for cell in cells]) >= 0.8
+    assert all(cell.met for cell in cells if cell.problem.startswith("digits"))

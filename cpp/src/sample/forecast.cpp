@@ -14,39 +14,17 @@ namespace {
 using namespace sample;
 
 // The theory's own error enters the intervals as this share of the change that it forecasts.
+// Toward fewer samples, where errors are amplified, the rows' unevenness adds to the share.
 constexpr double kMseDoubt = 0.1, kErrorRateDoubt = 0.15;
 // Above this relative standard error, a forecast is a guess.
 constexpr double kWidestError = 0.5;
-constexpr double kMostUnevenness = 0.4;
 constexpr double kMostBootstrapNumbers = 0x1p23;
-
-// A row counts in a fit with the weight 1 − h_i. One δ serves for all rows if the change of size
-// moves those weights by one factor, so this gathers the spread of the factors' logarithms.
-class Unevenness {
- public:
-  Unevenness(double s, double delta) : shrinkage_((1 - s) / (1 + s * delta)) {}
-  void add(const PilotPanel& panel) {
-    for (Index i = 0; i < panel.U.rows(); ++i) {
-      const double factor = std::log(panel.slack[i] + shrinkage_ * std::abs(1 - panel.slack[i]));
-      count_ += 1, sum_ += factor, squares_ += factor * factor;
-    }
-  }
-  double spread() const {
-    return std::sqrt(std::max(0.0, squares_ / count_ - std::pow(sum_ / count_, 2)));
-  }
-
- private:
-  double shrinkage_, count_ = 0, sum_ = 0, squares_ = 0;
-};
 
 // A size that the pilot has a z for, and what the passes gather about it.
 struct Question {
   ForecastPoint& point;
   double s, pilot_z;
-  Unevenness unevenness;
-  PilotSums sums = {};
-
-  double divisor() const { return 1 + s * sums.mean_gamma(); }
+  LossSums sums;
 };
 
 // Wilson's interval, with the binomial variance replaced.
@@ -85,13 +63,13 @@ void LearningCurve::State::answer(Question* questions, Index count) const {
   }
   pilot.sweep("Forecasting", z, [&](const PilotPanel& panel) {
     questions[panel.z_index].sums.add(panel);
-    questions[panel.z_index].unevenness.add(panel);
     if (signs) bootstraps[panel.z_index].gather(panel);
   });
   if (signs) {
     pilot.sweep("Counting errors", z, [&](const PilotPanel& panel) {
       const Question& q = questions[panel.z_index];
-      if (q.divisor() > 0) bootstraps[panel.z_index].count(panel, std::abs(q.s) / q.divisor());
+      const double divisor = q.sums.means().divisor(q.s);
+      if (divisor > 0) bootstraps[panel.z_index].count(panel, std::abs(q.s) / divisor);
     });
   }
   for (Index k = 0; k < count; ++k) conclude(questions[k], signs ? &bootstraps[k] : nullptr);
@@ -101,20 +79,22 @@ void LearningCurve::State::conclude(Question& q, const WildBootstrap* bootstrap)
   ForecastPoint& point = q.point;
   const double inflation = pilot.traces(q.pilot_z).inflation;
   const double variance = inflation * q.sums.relative_variance(q.s);
-  if (q.s != 0 && !(q.divisor() > 0 && variance <= kWidestError * kWidestError)) {
+  const LossMeans means = q.sums.means();
+  if (q.s != 0 && !(std::isfinite(means.mse(q.s)) && variance <= kWidestError * kWidestError)) {
     point.reach = Reach::beyond;
     point.reason =
         "too few rows decide the pilot's error at this size and z: the pilot is too small, has "
         "outliers, or is nearly interpolated";
     return;
   }
-  const double mse = q.sums.mse() / q.divisor() * pilot.unit() * pilot.unit();
-  const double doubt = kMseDoubt * std::log(q.divisor());
+  const double mse = means.mse(q.s) * pilot.unit() * pilot.unit();
+  const double uneven = q.s < 0 ? q.sums.unevenness() : 0;
+  const double doubt = (kMseDoubt + uneven) * std::log(means.divisor(q.s));
   const double factor = std::exp(quantile * std::sqrt(variance + doubt * doubt));
   point.mse = {mse, mse / factor, mse * factor};
   if (!bootstrap) return;
   const ErrorRate rate = bootstrap->error_rate(q.s > 0);
-  const double rate_doubt = kErrorRateDoubt * (rate.value - rate.of_pilot);
+  const double rate_doubt = (kErrorRateDoubt + uneven) * (rate.value - rate.of_pilot);
   point.error_rate = rate_interval(rate.value, inflation * rate.variance + rate_doubt * rate_doubt,
                                    pilot.rows(), quantile);
 }
@@ -141,7 +121,8 @@ Forecast LearningCurve::at(VectorRef sizes) const {
     point.z = state.options.z.value_or(match.z);
     point.reach = match.reach, point.reason = std::move(match.reason);
     if (match.reach == Reach::beyond) continue;
-    questions.push_back({point, s, match.pilot_z, {s, pilot.traces(match.pilot_z).delta}});
+    const double shrinkage = (1 - s) / std::max(1e-12, 1 + s * pilot.traces(match.pilot_z).delta);
+    questions.push_back({point, s, match.pilot_z, LossSums(shrinkage)});
   }
 
   const Index count = questions.size(), d = pilot.problem().Y.cols();
@@ -154,8 +135,7 @@ Forecast LearningCurve::at(VectorRef sizes) const {
   std::string uneven;
   for (const Question& q : questions) {
     if (&q.point == &result.floor || q.point.reach == Reach::beyond) continue;
-    result.report.residual = std::max(result.report.residual, q.unevenness.spread());
-    if (q.unevenness.spread() > kMostUnevenness)
+    if (q.sums.unevenness() > kMostUnevenness)
       uneven += join(uneven.empty() ? "" : ", ", q.point.size);
   }
   if (!uneven.empty()) {

@@ -13,11 +13,16 @@ namespace {
 
 using namespace linalg;
 
-constexpr Index kLevels = 6, kOnce = 3;
-constexpr double kLambda[kLevels] = {0, 0.25, 0.5, 1, 1.5, 2};
-// These read, at λ = −1, the least-squares quadratic through the values at λ > 0.
-constexpr double kExtrapolation[kLevels] = {0,           372. / 97,  44. / 97,
-                                            -609. / 194, -243. / 97, 457. / 194};
+// Errors are counted at λ = l/8 for each level l. Many levels smooth the steps of the counts.
+constexpr Index kOnce = 8, kLevels = 2 * kOnce + 1, kFirstFitted = 2;
+
+// Level l's weight in the least-squares quadratic at λ = −1, by orthogonal polynomials.
+double extrapolation_weight(Index l) {
+  constexpr double m = kLevels - kFirstFitted, centre = kFirstFitted + (m - 1) / 2;
+  constexpr double square = (m * m - 1) / 12, fourth = square * (m * m - 4) / 15;
+  const double x = l - centre, at = -kOnce - centre;
+  return (1 + x * at / square + (x * x - square) * (at * at - square) / fourth) / m;
+}
 
 double normal_cdf(double x) { return 0.5 * std::erfc(-x / std::sqrt(2.0)); }
 
@@ -25,9 +30,9 @@ double normal_cdf(double x) { return 0.5 * std::erfc(-x / std::sqrt(2.0)); }
 // quadratic is fitted on that scale, with ½ standing for `chance`.
 double extrapolate(const Vector& rates, double chance, double least_rate) {
   double spread = 0;
-  for (Index l = 1; l < kLevels; ++l) {
+  for (Index l = kFirstFitted; l < kLevels; ++l) {
     const double quantile = normal_quantile(std::max(rates[l], least_rate) / (2 * chance));
-    spread += kExtrapolation[l] / (quantile * quantile);
+    spread += extrapolation_weight(l) / (quantile * quantile);
   }
   return spread > 0 ? 2 * chance * normal_cdf(-1 / std::sqrt(spread)) : 0;
 }
@@ -50,7 +55,7 @@ Signs::Signs(const Pilot& pilot, std::uint64_t seed) : labels(pilot.rows()), bit
     bits[i] = engine();
   }
   // Enough draws that theirs is a small part of the noise, within a bound on the work.
-  draws = std::clamp<Index>(std::min((Index{1} << 15) / n, 1024 / d), 1, 64);
+  draws = std::clamp<Index>(std::min((Index{1} << 16) / n, 1024 / d), 1, 64);
 }
 
 WildBootstrap::WildBootstrap(const Pilot& pilot, const Signs& signs, double z)
@@ -85,10 +90,10 @@ void WildBootstrap::count(const PilotPanel& panel, double variance_share) {
   gemm(1, panel.U, projected_, -1, noise);
 
   // Along score + t·noise the true class leads on one interval of t. Each draw serves for ±t.
-  Matrix rates = Matrix::Zero(rows, kLevels);
+  Matrix rates = Matrix::Zero(kLevels, rows);
   const double share = 0.5 / signs_.draws, far = std::numeric_limits<double>::infinity();
   double t[kLevels];
-  for (Index l = 0; l < kLevels; ++l) t[l] = std::sqrt(kLambda[l] * variance_share);
+  for (Index l = 0; l < kLevels; ++l) t[l] = std::sqrt(variance_share * l / kOnce);
   for (Index draw = 0; draw < signs_.draws; ++draw) {
     for (Index i = 0; i < rows; ++i) {
       const Index label = labels[i];
@@ -106,12 +111,13 @@ void WildBootstrap::count(const PilotPanel& panel, double variance_share) {
         }
       }
       for (Index l = 0; l < kLevels; ++l) {
-        rates(i, l) += share * (!(low < t[l] && t[l] < high) + !(low < -t[l] && -t[l] < high));
+        rates(l, i) +=
+            share * (2 - ((low < t[l]) & (t[l] < high)) - ((low < -t[l]) & (-t[l] < high)));
       }
     }
   }
-  errors_ += column_sums<double>(rates, nullptr);
-  gemm(1, rates.transpose(), rates, 1, products_);
+  errors_ += rates.rowwise().sum();
+  gemm(1, rates, rates.transpose(), 1, products_);
 }
 
 ErrorRate WildBootstrap::error_rate(bool more_samples) const {

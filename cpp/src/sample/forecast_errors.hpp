@@ -3,7 +3,7 @@
 //
 //   Σ_{j≠i} H_ij g_j e_j/(1 − h_i),   with random signs g_j,
 //
-// and |s|/(1 + sΓ) of its variance is the difference between the sizes. Fewer samples add that
+// and |s|/(1 + sΓ̃) of its variance is the difference between the sizes. Fewer samples add that
 // much. More samples take it away, which is simulation–extrapolation: add λ times it, count the
 // errors, and follow their curve back to λ = −1.
 #pragma once

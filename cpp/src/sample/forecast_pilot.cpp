@@ -176,23 +176,4 @@ void Pilot::sweep(const char* stage, const Vector& z,
   });
 }
 
-void PilotSums::add(const PilotPanel& panel) {
-  Vector losses(panel.residuals.rows());
-  squared_row_norms<double>(panel.residuals, losses.data());
-  for (Index i = 0; i < losses.size(); ++i) {
-    loss += losses[i], loss_squares += losses[i] * losses[i];
-    gamma += panel.gamma[i], gamma_squares += panel.gamma[i] * panel.gamma[i];
-    // In the dual, whose diagonal is negative, 1 − h comes from no subtraction.
-    if (panel.diagonal[i] > 0) least_slack = std::min(least_slack, panel.slack[i]);
-  }
-  count += losses.size();
-}
-
-double PilotSums::relative_variance(double s) const {
-  const double of_loss = loss > 1e-150 ? loss_squares / loss / mse() - 1 : 0;
-  const double of_gamma = gamma_squares / count - mean_gamma() * mean_gamma();
-  const double gain = s / (1 + s * mean_gamma());
-  return std::max(0.0, of_loss + gain * gain * of_gamma) / (count - 1);
-}
-
 }  // namespace rmtfast::sample

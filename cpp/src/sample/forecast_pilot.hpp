@@ -59,15 +59,4 @@ class Pilot {
   double unit_ = 1;
 };
 
-// The sums over the rows that a forecast needs, at one z.
-struct PilotSums {
-  double count = 0, loss = 0, loss_squares = 0, gamma = 0, gamma_squares = 0, least_slack = 1;
-
-  void add(const PilotPanel& panel);
-  double mse() const { return loss / count; }
-  double mean_gamma() const { return gamma / count; }
-  // The relative variance of R/(1 + sΓ), were the rows independent.
-  double relative_variance(double s) const;
-};
-
 }  // namespace rmtfast::sample

@@ -15,18 +15,16 @@ const double kStep = std::log(10.0) / 4;
 constexpr double kMargin = 1e4;       // How far the grid goes past each end of the spectrum.
 constexpr double kLeastShare = 1e-3;  // The least z′/z that the search for the best z′ tries.
 constexpr double kLeastSlack = 1e-6;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// The polynomial through the six nearest of values[first…], at `place`.
-double interpolate(const Vector& values, Index first, double place) {
-  const Index count = std::min<Index>(6, values.size() - first);
-  const Index start =
-      std::clamp<Index>(static_cast<Index>(place) - 2, first, values.size() - count);
-  double sum = 0;
+// The polynomial through the six nearest rows of `table`, from `first` on, at `place`.
+Vector interpolate(const Matrix& table, Index first, double place) {
+  const Index count = std::min<Index>(6, table.rows() - first);
+  const Index start = std::clamp<Index>(static_cast<Index>(place) - 2, first, table.rows() - count);
+  Vector sum = Vector::Zero(table.cols());
   for (Index i = start; i < start + count; ++i) {
-    double term = values[i];
-    for (Index j = start; j < start + count; ++j) term *= j == i ? 1 : (place - j) / (i - j);
-    sum += term;
+    double weight = 1;
+    for (Index j = start; j < start + count; ++j) weight *= j == i ? 1 : (place - j) / (i - j);
+    sum += weight * table.row(i).transpose();
   }
   return sum;
 }
@@ -42,31 +40,36 @@ PilotScan::PilotScan(const Pilot& pilot)
   const double span = std::log(pilot.spectrum().upper * kMargin / first_z_);
   Vector z(2 + static_cast<Index>(span / kStep));
   for (Index k = 0; k < z.size(); ++k) z[k] = z_at(k);
-  std::vector<PilotSums> sums(z.size());
+  std::vector<LossSums> sums(z.size());
   pilot.sweep("Scanning z", z, [&](const PilotPanel& panel) { sums[panel.z_index].add(panel); });
 
-  log_loss_.resize(z.size()), log_gain_.resize(z.size());
+  logs_.resize(z.size(), 4);
   for (Index k = 0; k < z.size(); ++k) {
-    log_loss_[k] = std::log(sums[k].mse() + 1e-300);
-    log_gain_[k] = std::log1p(sums[k].mean_gamma());
-    if (sums[k].least_slack < kLeastSlack) resolved_ = k + 1;
+    const LossMeans mean = sums[k].means();
+    logs_.row(k) << std::log(mean.loss + 1e-300), std::log1p(mean.gamma),
+        std::log(mean.weighted_loss + 1e-300), std::log1p(mean.weighted_gamma);
+    if (sums[k].least_slack() < kLeastSlack) resolved_ = k + 1;
   }
-  // A minimum over noisy values is too low, so the search stops where the standard error of R is
-  // both above 5% and 2.5 times that at the pilot's own best z.
+  // A minimum seeks out errors. So, going down from the pilot's own best z, the search stops where
+  // the rows grow uneven, or the standard error of R exceeds both 5% and 2.5 times its first value.
   const auto variance = [&](Index k) {
     return sums[k].relative_variance(0) * pilot.traces(z[k]).inflation;
   };
-  log_loss_.tail(z.size() - resolved_).minCoeff(&trusted_);
+  logs_.col(0).tail(z.size() - resolved_).minCoeff(&trusted_);
   trusted_ += resolved_;
   const double limit = std::max(0.05 * 0.05, 2.5 * 2.5 * variance(trusted_));
-  while (trusted_ > resolved_ && variance(trusted_ - 1) <= limit) --trusted_;
+  const auto sound = [&](Index k) {
+    return variance(k) <= limit && sums[k].unevenness() <= kMostUnevenness;
+  };
+  while (trusted_ > resolved_ && sound(trusted_ - 1)) --trusted_;
 }
 
 double PilotScan::z_at(double place) const { return first_z_ * std::exp(place * kStep); }
 
 double PilotScan::log_mse(double s, double place) const {
-  const double divisor = 1 + s * std::expm1(interpolate(log_gain_, resolved_, place));
-  return divisor > 0 ? interpolate(log_loss_, resolved_, place) - std::log(divisor) : kInfinity;
+  const Vector x = interpolate(logs_, resolved_, place);
+  const LossMeans mean{std::exp(x[0]), std::expm1(x[1]), std::exp(x[2]), std::expm1(x[3])};
+  return std::clamp(std::log(mean.mse(s)), -1e4, 1e4);
 }
 
 // Whether a z′ below the one that this place answers for changes nothing.
@@ -75,7 +78,7 @@ bool PilotScan::flat_below(double s, Index place) const {
 }
 
 Match PilotScan::best(double s) const {
-  const Index last = log_loss_.size() - 1, lowest = s > 0 ? trusted_ : resolved_;
+  const Index last = logs_.rows() - 1, lowest = s > 0 ? trusted_ : resolved_;
   // At a smaller size, z′ falls to 0 before z does.
   const auto room = [&](double at) { return 1 + s * pilot_.traces(z_at(at)).delta - kLeastShare; };
   double low = lowest;
@@ -83,7 +86,7 @@ Match PilotScan::best(double s) const {
     if (room(last) <= 0) return beyond("this size is too small to forecast");
     low = linalg::find_root(room, {low, room(low)}, {1.0 * last, room(last)}, 1e-6);
   }
-  const auto curve = [&](double place) { return std::min(log_mse(s, place), 1e4); };
+  const auto curve = [&](double place) { return log_mse(s, place); };
   const auto at = [&](double place) {
     place = std::clamp<double>(place, low, last);
     return Point{place, curve(place)};
@@ -112,7 +115,7 @@ Match PilotScan::given(double s, double z) const {
                        ": it has too few samples for its features"));
   }
   // δ falls as z grows, so one step from a point at which 1 + sδ > 0 passes the root.
-  const double top = std::max(z, z_at(log_loss_.size() - 1)), share = matching_z(s, top) / top;
+  const double top = std::max(z, z_at(logs_.rows() - 1)), share = matching_z(s, top) / top;
   if (share <= 0) return beyond("this size is too small to forecast");
   const auto excess = [&](double log_z) {
     const double trial = std::exp(log_z);

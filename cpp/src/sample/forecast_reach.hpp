@@ -1,10 +1,9 @@
 // Which z of the pilot answers for which z at another size. With s = 1 − n/n′, a fit to n′ samples
-// at z′ = z(1 + sδ) has the same mean as the pilot's at z, and the test MSE R/(1 + sΓ), where R is
-// the pilot's leave-one-out MSE and Γ the mean of γ_i.
+// at z′ = z(1 + sδ) has the same mean as the pilot's fit at z: both shrink by z(1 + δ).
 #pragma once
 
 #include "rmtfast/forecast.hpp"
-#include "sample/forecast_pilot.hpp"
+#include "sample/forecast_loss.hpp"
 
 namespace rmtfast::sample {
 
@@ -14,7 +13,7 @@ struct Match {
   std::string reason = {};
 };
 
-// R and Γ over all the z that matter, from one pass. It refers to the pilot.
+// The pilot's LossMeans over all the z that matter, from one pass. It refers to the pilot.
 class PilotScan {
  public:
   explicit PilotScan(const Pilot& pilot);
@@ -31,9 +30,9 @@ class PilotScan {
 
   const Pilot& pilot_;
   double first_z_;
-  Vector log_loss_, log_gain_;  // log R and log(1 + Γ)
-  Index resolved_ = 0;          // Below this place, rounding spoils some row's 1 − h.
-  Index trusted_ = 0;           // Below this, R is too noisy to choose z by.
+  Matrix logs_;         // A row for each place: the logarithms of R, 1 + Γ, R̃ and 1 + Γ̃.
+  Index resolved_ = 0;  // Below this place, rounding spoils some row's 1 − h.
+  Index trusted_ = 0;   // Below this, the forecast is too noisy or biased to choose z by.
 };
 
 }  // namespace rmtfast::sample
