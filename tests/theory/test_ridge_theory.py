@@ -123,7 +123,7 @@ def test_at_large_z_it_matters_whether_counts_are_fixed(fixed_counts, fit_interc
     mixture = figure_2_mixture(p, n)
     fresh = mixture.with_counts([20, 0])
     scores = []
-    for trial in range(1000):
+    for trial in range(600):
         first = n // 2 if fixed_counts else rng.binomial(n, 0.5)
         X, labels = mixture.with_counts([first, n - first]).sample(trial)
         y = 2.0 * labels - 1

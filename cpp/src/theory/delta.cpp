@@ -125,8 +125,9 @@ DeltaSolution<T> DeltaSolver<T>::newton(T z, const DeltaGuess<T>& guess, int ste
       continue;
     }
 
-    const bool stalled = exact && shrinkage > 0.5 && size < kLoosestTolerance &&
-                         relative_size(gap, state.delta) < 64 * state.round_off;
+    const bool at_round_off = relative_size(gap, state.delta) < 64 * state.round_off;
+    const bool stalled = exact && (at_round_off ? shrinkage > 0.5 && size < kLoosestTolerance
+                                                : shrinkage > 1 && size < 1e-8);
     const bool trusted = exact || (!exact_psi_ && state.round_off < 1e-9);
     if (stalled || (trusted && size <= kTolerance)) {
       state.converged = true;

@@ -76,9 +76,12 @@ class DeltaSolver {
   Index evaluations() const { return evaluations_; }
 
  private:
-  // With the columns of V spanning the means, m_a = V·coordinates_a and Q̄ = P − PV·K·VᵀP.
+  // The columns of V span the means M.
   struct Woodbury {
-    MatrixOf<T> coordinates, G, S, K;  // G = VᵀPV, and Q̄V = PV·S
+    MatrixOf<T> K;            // Q̄ = P − PV·K·VᵀP
+    MatrixOf<T> S;            // Q̄M = PV·S
+    MatrixOf<T> forms;        // MᵀQ̄M
+    double cancellation = 0;  // By how much these magnify round-off.
   };
 
   std::optional<Woodbury> factor(T z, const VectorOf<T>& weights);

@@ -31,6 +31,26 @@ Matrix principal_coordinates(const Matrix& M) {
   return vectors.transpose();
 }
 
+// Makes the rows of R orthogonal under the weights w, the last first, and returns the unit upper
+// triangular U that restores them. Each column of VU then adds only shorter columns to one of V, so
+// short directions are not lost beside long ones. Nearly weightless rows are left as they are.
+template <class T>
+MatrixOf<T> orthogonalise(MatrixOf<T>& R, const VectorOf<T>& w) {
+  MatrixOf<T> U = MatrixOf<T>::Identity(R.rows(), R.rows());
+  for (Index j = R.rows() - 1; j > 0; --j) {
+    const VectorOf<T> dual = R.row(j).transpose().cwiseProduct(w);
+    const auto along = [&](Index i) { return R.row(i).transpose().cwiseProduct(dual).sum(); };
+    const T length = along(j);
+    for (Index i = 0; i < j; ++i) {
+      const T share = along(i) / length;
+      if (!(std::abs(share) <= 100)) continue;
+      U(i, j) = share;
+      R.row(i) -= share * R.row(j);
+    }
+  }
+  return U;
+}
+
 }  // namespace
 
 template <class T>
@@ -75,16 +95,29 @@ auto DeltaSolver<T>::factor(T z, const VectorOf<T>& w) -> std::optional<Woodbury
   Woodbury update;
   const Index r = span_.cols();
   if (r == 0) return update;
-  MatrixOf<T>& R = update.coordinates = coordinates_.cast<T>();
-  if (means_ == Means::centred)
+  MatrixOf<T> R = coordinates_.cast<T>();
+  if (means_ == Means::centred) {
     R.colwise() -= linalg::product<T>(R, VectorOf<T>(w / w.sum())).col(0);
-  // Σ w_a m_a m_aᵀ = VΩVᵀ, so S = (I + ΩG)⁻¹ and K = SΩ.
+  }
+  // Now M = (VU)R and Σ w_a m_a m_aᵀ = (VU)Ω(VU)ᵀ, so that Q̄VU = PVU(I + ΩG)⁻¹.
+  const MatrixOf<T> U = orthogonalise(R, w), G = congruence<T>(inverse_->forms(span_), U);
   const MatrixOf<T> omega = linalg::product<T>(MatrixOf<T>(R * w.asDiagonal()), R.transpose());
-  update.G = inverse_->forms(span_);
-  MatrixOf<T> system = update.S = MatrixOf<T>::Identity(r, r);
-  linalg::gemm<T>(1, omega, update.G, 1, system);
-  if (!linalg::solve<T>(std::move(system), update.S)) return std::nullopt;
-  update.K = linalg::product<T>(update.S, omega);
+  MatrixOf<T> system = MatrixOf<T>::Identity(r, r), inverse = MatrixOf<T>::Zero(r, r);
+  linalg::gemm<T>(1, omega, G, 1, system);
+  for (Index i = 0; i < r; ++i) {
+    const double weight = std::max(std::abs(omega(i, i)), kEpsilon * w.cwiseAbs().sum());
+    inverse(i, i) = 1 / std::sqrt(weight) / std::sqrt(1 + weight * std::abs(G(i, i)));
+    system.row(i) *= inverse(i, i);
+  }
+  if (!linalg::solve<T>(std::move(system), inverse)) return std::nullopt;
+  // Both products are symmetric, and each has one triangle that is free of cancellation.
+  MatrixOf<T> K = linalg::product<T>(inverse, omega), forms = linalg::product<T>(G, inverse);
+  linalg::mirror_lower<T>(K);
+  linalg::mirror_lower<T>(forms.transpose());
+  update.K = congruence<T>(K, U.transpose());
+  update.S = linalg::product<T>(U, linalg::product<T>(inverse, R));
+  update.forms = congruence<T>(forms, R);
+  update.cancellation = G.diagonal().cwiseProduct(K.diagonal()).cwiseAbs().maxCoeff();
   return update;
 }
 
@@ -104,19 +137,18 @@ std::optional<VectorOf<T>> DeltaSolver<T>::evaluate(DeltaSolution<T>& state, boo
   state.mean_forms.setZero(k, k);
   if (with_psi) state.sandwiches.assign(k, state.mean_forms);
   if (span_.cols() > 0) {
-    const auto& [R, G, S, K] = *update;
+    const auto& [K, S, forms, cancellation] = *update;
     const Sandwiches<T> H = inverse_->sandwiches(span_, with_psi ? K : MatrixOf<T>());
-    const MatrixOf<T> SR = linalg::product<T>(S, R);
-    state.mean_forms = linalg::product<T>(R.transpose(), linalg::product<T>(G, SR));
-    const T plain = traces.plain;
-    traces.plain -= trace_of_product(K, H.plain);
-    state.round_off += kEpsilon * G.diagonal().cwiseProduct(K.diagonal()).cwiseAbs().maxCoeff();
-    if (!exact_psi_) state.round_off += kEpsilon * std::abs(plain) / std::abs(traces.plain);
+    state.mean_forms = forms;
+    const T removed = trace_of_product(K, H.plain);
+    traces.plain -= removed;
+    const double in_trace = exact_psi_ ? 0 : std::abs(removed) / std::abs(traces.plain);
+    state.round_off += 4 * kEpsilon * (1 + cancellation) * (1 + in_trace);
     std::vector<MatrixOf<T>> KH;
     for (Index a = 0; a < k; ++a) {
       traces.classes[a] -= trace_of_product(K, H.classes[a]);
       if (!with_psi) continue;
-      state.sandwiches[a] = congruence(H.classes[a], SR);
+      state.sandwiches[a] = congruence(H.classes[a], S);
       KH.push_back(linalg::product<T>(K, H.classes[a]));
       for (Index b = 0; b <= a; ++b) {
         traces.pairs(a, b) += trace_of_product(KH[a], KH[b]) - H.pairs(a, b) - H.pairs(b, a);
