@@ -125,9 +125,10 @@ DeltaSolution<T> DeltaSolver<T>::newton(T z, const DeltaGuess<T>& guess, int ste
       continue;
     }
 
-    const bool at_round_off = relative_size(gap, state.delta) < 64 * state.round_off;
-    const bool stalled = exact && (at_round_off ? shrinkage > 0.5 && size < kLoosestTolerance
-                                                : shrinkage > 1 && size < 1e-8);
+    // For real z exact steps must shrink, so a tiny one that grows is round-off too.
+    const bool noise = relative_size(gap, state.delta) < 64 * state.round_off ||
+                       (std::is_same_v<T, double> && shrinkage > 1 && size < 1e-8);
+    const bool stalled = exact && noise && shrinkage > 0.5 && size < kLoosestTolerance;
     const bool trusted = exact || (!exact_psi_ && state.round_off < 1e-9);
     if (stalled || (trusted && size <= kTolerance)) {
       state.converged = true;

@@ -3,6 +3,7 @@
 #include "theory/triangular.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "linalg/lapack.hpp"
 #include "linalg/parallel.hpp"
@@ -17,7 +18,8 @@ constexpr Index kSmall = 64;
 constexpr Index kFewVectors = 4;
 constexpr Index kRun = 16;  // Rows that are summed at once, in registers.
 
-typedef double Lanes __attribute__((vector_size(32), aligned(8), may_alias));
+// Moved by memcpy only, as runs are not aligned.
+using Lanes = double __attribute__((vector_size(32)));
 
 // A small matrix with zeros around it, so that a run may start at any row.
 struct Padded {
@@ -47,10 +49,13 @@ void combine_columns(Padded& A, Index p, Index j, const double* factors, Index s
     Lanes sums[kRun / 4] = {};
     const auto [first, last] = range(row);
     for (Index l = first; l < last; ++l) {
-      const auto* column = reinterpret_cast<const Lanes*>(A.at(row, l));
-      for (Index i = 0; i < kRun / 4; ++i) sums[i] += column[i] * factors[l * step];
+      for (Index i = 0; i < kRun / 4; ++i) {
+        Lanes column;
+        std::memcpy(&column, A.at(row + 4 * i, l), sizeof column);
+        sums[i] += column * factors[l * step];
+      }
     }
-    for (Index i = 0; i < kRun / 4; ++i) reinterpret_cast<Lanes*>(out + row)[i] = sums[i];
+    for (Index i = 0; i < kRun / 4; ++i) std::memcpy(out + row + 4 * i, &sums[i], sizeof(Lanes));
   }
 }
 
