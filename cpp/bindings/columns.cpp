@@ -1,4 +1,4 @@
-// Passes over the samples that the estimators make outside a fit.
+// Passes over the samples that are made outside a fit.
 #include "common.hpp"
 #include "linalg/checks.hpp"
 #include "linalg/column_moments.hpp"
@@ -22,6 +22,7 @@ const Registration columns_registration(Stage::models, [](py::module_& m) {
         return std::pair(std::move(moments.mean), std::move(moments.variance));
       },
       "X"_a, "sample_weight"_a, Released());
+  m.def("standardised", &linalg::standardised, "X"_a, "centre"_a, "scale"_a);
   m.def(
       "require_finite_data", [](const Data& X) { linalg::require_finite_data("X", X); }, "X"_a,
       Released());

@@ -64,6 +64,7 @@ std::shared_ptr<py::object> share(py::object object) {
 }
 
 PYBIND11_MODULE(_core, m) {
+  m.attr("__version__") = RMTFAST_VERSION;
   m.def("connect", &connect, "routines"_a, "settings"_a);
   m.def("simd_level", &simd_level);
   py::class_<Report>(m, "Report")

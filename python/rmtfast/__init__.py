@@ -1,39 +1,82 @@
 """How well a linear head will do, and with which regulariser, without cross-validation."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from . import _runtime  # noqa: F401  (connects the core to BLAS)
+from . import _runtime, concentration, losses  # noqa: F401  (_runtime connects the core to BLAS)
+from ._analysis import Analysis, ClassReport, analyze
+from ._core import __version__
 from ._errors import AccuracyWarning, ConvergenceError
+from ._files import Dataset, load_dataset
+from ._result import Report
+from ._sample.forecast import Forecast, ForecastErrors, SizeNeeded, forecast
+from ._sample.moments import Moments
+from ._sample.resolvent import Resolvent
+from ._sample.ridge_path import RidgeCurve, RidgePath, ridge_path
+from ._sample.robust_path import RobustPath, robust_path
+from ._simulate import Simulation, simulate
+from ._theory.equivalent import DeterministicEquivalent, deterministic_equivalent
+from ._theory.mixture import Mixture
+from ._theory.ridge import RidgeTheory, ridge_theory
+from ._theory.robust import RobustTheory, robust_theory
+from ._theory.spectrum import Spectrum, Spike, spectrum
+from ._theory.targets import ContaminatedNoise, GaussianNoise, LinearTargets, StudentNoise
+from .losses import xi
 
-_HOMES = {
-    "_result": ["Report"],
-    "_files": ["load_dataset"],
-    "_sample.resolvent": ["Resolvent"],
-    "_sample.ridge_path": ["ridge_path", "RidgePath", "RidgeCurve"],
-    "_sample.moments": ["Moments"],
-    "_sample.forecast": ["forecast", "Forecast", "ForecastErrors", "SizeNeeded"],
-    "_sample.robust_path": ["robust_path", "RobustPath"],
-    "_features": ["RandomFeatures"],
-    "losses": ["xi"],
-    "_theory.mixture": ["Mixture"],
-    "_theory.equivalent": ["deterministic_equivalent", "DeterministicEquivalent"],
-    "_theory.ridge": ["ridge_theory", "RidgeTheory"],
-    "_theory.robust": ["robust_theory", "RobustTheory"],
-    "_theory.targets": ["LinearTargets", "GaussianNoise", "StudentNoise", "ContaminatedNoise"],
-    "_theory.spectrum": ["spectrum", "Spectrum", "Spike"],
-    "_simulate": ["simulate", "Simulation"],
-    "_analysis": ["analyze", "Analysis"],
-}
-_SUBMODULES = ("concentration", "dask", "estimators", "losses", "plot")
+if TYPE_CHECKING:
+    from . import dask, estimators, plot  # noqa: F401
+    from ._features import RandomFeatures
 
-__all__ = ["AccuracyWarning", "ConvergenceError"]
+__all__ = [
+    "AccuracyWarning",
+    "Analysis",
+    "ClassReport",
+    "ContaminatedNoise",
+    "ConvergenceError",
+    "Dataset",
+    "DeterministicEquivalent",
+    "Forecast",
+    "ForecastErrors",
+    "GaussianNoise",
+    "LinearTargets",
+    "Mixture",
+    "Moments",
+    "RandomFeatures",
+    "Report",
+    "Resolvent",
+    "RidgeCurve",
+    "RidgePath",
+    "RidgeTheory",
+    "RobustPath",
+    "RobustTheory",
+    "Simulation",
+    "SizeNeeded",
+    "Spectrum",
+    "Spike",
+    "StudentNoise",
+    "__version__",
+    "analyze",
+    "concentration",
+    "deterministic_equivalent",
+    "forecast",
+    "load_dataset",
+    "losses",
+    "ridge_path",
+    "ridge_theory",
+    "robust_path",
+    "robust_theory",
+    "simulate",
+    "spectrum",
+    "xi",
+]
+
+# These need scikit-learn or an extra, so they are imported on first use.
+_LAZY_SUBMODULES = ("dask", "estimators", "plot")
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
+    if name in _LAZY_SUBMODULES:
         return import_module(f".{name}", __name__)
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f".{module}", __name__), name)
+    if name == "RandomFeatures":
+        return import_module("._features", __name__).RandomFeatures
     raise AttributeError(f"module 'rmtfast' has no attribute {name!r}")

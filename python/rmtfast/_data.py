@@ -60,6 +60,16 @@ class _SelectedRows(Samples):
         return self.samples.core().select_rows(self.rows)
 
 
+class Standardised(Samples):
+    """(X − centre)/scale, column by column."""
+
+    def __init__(self, samples: Samples, centre: NDArray[Any], scale: NDArray[Any]) -> None:
+        self.samples, self.centre, self.scale = samples, centre, scale
+
+    def core(self) -> _core.Data:
+        return _core.standardised(self.samples.core(), self.centre, self.scale)
+
+
 def as_samples(X: Any, name: str = "X") -> Samples:
     """Wrap an array of any real type and order, a memory map, a table or a sparse matrix."""
     if isinstance(X, Samples):

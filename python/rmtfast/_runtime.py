@@ -16,14 +16,14 @@ _listener: ContextVar[ProgressCallback | None] = ContextVar("rmtfast_progress", 
 
 
 @cache
-def _blas_pools() -> list[Any]:
+def blas_pools() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 def _settings() -> tuple[int, ProgressCallback | None]:
-    threads = min((pool.num_threads or 1 for pool in _blas_pools()), default=os.cpu_count() or 1)
+    threads = min((pool.num_threads or 1 for pool in blas_pools()), default=os.cpu_count() or 1)
     return threads, _listener.get()
 
 

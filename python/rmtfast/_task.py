@@ -3,6 +3,9 @@
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
+
+from ._validation import Floats, encode_labels
 
 Task = Literal["classification", "regression"]
 
@@ -31,3 +34,13 @@ def _looks_like_labels(y: Any) -> bool:
     values = np.unique(y)
     count = len(values)
     return count <= 20 or (float(values[-1]) - float(values[0]) < count <= len(y) / 5)
+
+
+def one_hot(y: Any, n: int) -> tuple[NDArray[Any], NDArray[np.intp], Floats]:
+    """The sorted labels, each sample's place among them, and the (n, k) indicators."""
+    classes, places = encode_labels("y", y, n)
+    if len(classes) < 2:
+        raise ValueError(f"y must hold at least two classes, but holds only {classes.tolist()}")
+    targets = np.zeros((n, len(classes)))
+    targets[np.arange(n), places] = 1
+    return classes, places, targets

@@ -3,8 +3,40 @@
 #include "linalg/centring.hpp"
 #include "linalg/checks.hpp"
 #include "linalg/design.hpp"
+#include "linalg/source.hpp"
 
 namespace rmtfast::linalg {
+namespace {
+
+class Standardised : public SourceOf<Standardised> {
+ public:
+  Standardised(Data X, Vector centre, Vector factors)
+      : SourceOf(X.source().layout()),
+        X_(std::move(X)),
+        centre_(std::move(centre)),
+        factors_(std::move(factors)) {}
+
+  template <class T>
+  void fill(Rows rows, Index col, View<T> out) const {
+    X_.source().read(rows, col, out);
+    shift_and_scale(out, centre_.data() + col, nullptr);
+    shift_and_scale(out.transpose(), nullptr, factors_.data() + col);
+  }
+
+ private:
+  Data X_;
+  Vector centre_, factors_;
+};
+
+}  // namespace
+
+Data standardised(Data X, Vector centre, const Vector& scale) {
+  require(centre.size() == X.cols() && scale.size() == X.cols(),
+          "centre and scale must have one value for each of the ", X.cols(), " columns of X");
+  require_positive("scale", scale);
+  return Data(
+      std::make_shared<Standardised>(std::move(X), std::move(centre), scale.cwiseInverse()));
+}
 
 ColumnMoments column_moments(const Data& X, const Vector& weights) {
   require_samples("X", X);
@@ -17,14 +49,19 @@ ColumnMoments column_moments(const Data& X, const Vector& weights) {
   // What rounding left of the mean shows as a drift of the centred columns.
   Vector drift = Vector::Zero(X.cols()), squares = drift;
   Panel<double> panel;
-  for_each_panel(X.rows(), X.cols(), [&](Index first, Index count) {
-    const View<double> block = centred.read_rows(first, count, panel);
-    drift += column_sums<double>(block, shares.data() + first);
-    const View<double> lines = centred.row_major() ? block.transpose() : block;
-    for (Index j = 0; j < lines.cols(); ++j)
-      for (Index i = 0; i < lines.rows(); ++i) lines(i, j) *= lines(i, j);
-    squares += column_sums<double>(block, shares.data() + first);
-  });
+  constexpr Index strip = 8192;  // Keeps a panel small however wide X is.
+  for (Index col = 0; col < X.cols(); col += strip) {
+    const Index width = std::min(strip, X.cols() - col);
+    for_each_panel(X.rows(), width, [&](Index first, Index count) {
+      const View<double> block = panel.shape(count, width, centred.row_major());
+      centred.read(first, col, block);
+      drift.segment(col, width) += column_sums<double>(block, shares.data() + first);
+      const View<double> lines = centred.row_major() ? block.transpose() : block;
+      for (Index j = 0; j < lines.cols(); ++j)
+        for (Index i = 0; i < lines.rows(); ++i) lines(i, j) *= lines(i, j);
+      squares.segment(col, width) += column_sums<double>(block, shares.data() + first);
+    });
+  }
 
   if (!squares.allFinite()) require_finite_data("X", X);
   require(squares.allFinite(),

@@ -11,4 +11,7 @@ struct ColumnMoments {
 // Two passes over X. Empty weights are equal.
 ColumnMoments column_moments(const Data& X, const Vector& weights);
 
+// (X − centre)/scale, column by column, computed as it is read.
+Data standardised(Data X, Vector centre, const Vector& scale);
+
 }  // namespace rmtfast::linalg

@@ -5,7 +5,6 @@
 
 #include "linalg/scalar_search.hpp"
 #include "linalg/simd.hpp"
-#include "sample/ridge_solver.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -50,6 +49,18 @@ Index best_row(const Matrix& table) {
 
 double top_of(const Reduction& r) { return r.spectrum.upper > 1e-280 ? r.spectrum.upper : 1; }
 
+double default_lower_end(const Reduction& r) {
+  return std::max(r.spectrum.lower * 1e-2, top_of(r) * 1e-6);
+}
+
+// The median of T's diagonal, which is of the order of most of its eigenvalues.
+double typical_eigenvalue(const Reduction& r) {
+  Vector diagonal = r.T.diagonal;
+  const auto middle = diagonal.data() + diagonal.size() / 2;
+  std::nth_element(diagonal.data(), middle, diagonal.data() + diagonal.size());
+  return *middle;
+}
+
 // The default grid is a stretch of the lattice anchor·10^(j/8), so it scales with the data.
 class DefaultGrid {
  public:
@@ -60,7 +71,10 @@ class DefaultGrid {
     // falls for ever.
     const double resolution = top * (r.method == Method::orthogonal ? 1e-26 : 1e-13);
     const bool resolved = lowest > 10 * resolution;
-    floor_ = place(resolved ? lowest * 1e-7 : r.dual ? top * 1e-7 : resolution);
+    const double typical = typical_eigenvalue(r);
+    const double dual_floor =
+        typical > 10 * resolution ? std::min(top * 1e-7, typical * 1e-3) : top * 1e-7;
+    floor_ = place(resolved ? lowest * 1e-7 : r.dual ? dual_floor : resolution);
     const double n = r.sums->count;
     if (!r.dual && r.order() + r.intercept >= n) {
       // Moments of too few rows: 1 − h, which is about z over an eigenvalue, is a difference.
@@ -198,8 +212,26 @@ CurveSums leave_one_out_sums(const RidgeProblem& rows, const Reduction& r, const
   return sums;
 }
 
-double default_lower_end(const Reduction& r) {
-  return std::max(r.spectrum.lower * 1e-2, top_of(r) * 1e-6);
+SharedReduction survey(const RidgeSolver& solver) {
+  SharedReduction r = solver.reduction();
+  r = solver.reduction_for(Vector::Constant(1, default_lower_end(*r)));
+  if (r->method != Method::double_gram || r->spectrum.lower > 1e-12 * r->spectrum.upper) return r;
+  if (r->dual) return typical_eigenvalue(*r) < 1e-11 * r->spectrum.upper ? solver.improve(*r) : r;
+  const Scatter& sums = *r->sums;
+  for (Index j = 0; j < r->order(); ++j) {
+    const double variance = sums.gram(j, j) / sums.weight, mean = sums.x_mean.value[j];
+    const bool constant = variance <= 1e-28 * mean * mean;
+    if (!constant && variance < 1e-12 * r->spectrum.upper) return solver.improve(*r);
+  }
+  return r;
+}
+
+Index dispensable(const Reduction& r, const Vector& criterion, const Vector& rounding) {
+  Index count = rounding.size();
+  while (count > 0 && rounding[count - 1] == 0) --count;
+  if (count == 0 || count + kStencil > rounding.size()) return 0;
+  const double trusted = criterion.tail(rounding.size() - count).minCoeff();
+  return trusted - criterion.minCoeff() <= 1e-3 * trusted + 1e-8 * r.y_variance() ? count : 0;
 }
 
 RidgeCurve trace_curve(const Reduction& r, const Vector& z,
@@ -220,6 +252,9 @@ RidgeCurve trace_curve(const Reduction& r, const Vector& z,
       joined << (below ? added : shown), (below ? shown : added);
       shown = joined;
     }
+    const Index spare = dispensable(r, shown.col(kCriterion), shown.col(kRounding));
+    shown = shown.bottomRows(shown.rows() - spare).eval();
+    if (spare > 0 && curve.edge == GridEdge::lower) curve.edge = GridEdge::none;
     best = refine(shown);
   } else {
     const Vector extra = refining_grid(r, z);

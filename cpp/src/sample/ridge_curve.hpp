@@ -2,7 +2,7 @@
 // from (the samples, their moments alone, or many workers) is the caller's business.
 #pragma once
 
-#include "sample/ridge_sweep.hpp"
+#include "sample/ridge_solver.hpp"
 
 namespace rmtfast::sample {
 
@@ -22,8 +22,12 @@ Visitor add_squares(const RidgeProblem& rows, const Reduction& reduction, Matrix
 // The leave-one-out sums of `rows`.
 CurveSums leave_one_out_sums(const RidgeProblem& rows, const Reduction& reduction, const Vector& z);
 
-// The least z that a default grid always reaches.
-double default_lower_end(const Reduction& reduction);
+// A reduction that resolves every scale at which a default grid should look for the minimum.
+SharedReduction survey(const RidgeSolver& solver);
+
+// How many of a default grid's first points it does without: all up to the last doubtful one, if
+// none of them is better than the rest by anything that matters.
+Index dispensable(const Reduction& reduction, const Vector& criterion, const Vector& rounding);
 
 // The curve at z, or on a default grid if z is empty.
 RidgeCurve trace_curve(const Reduction& reduction, const Vector& z,

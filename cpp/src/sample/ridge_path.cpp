@@ -3,25 +3,8 @@
 #include "sample/ridge_solver.hpp"
 
 namespace rmtfast {
-namespace {
 
 using namespace sample;
-
-// A reduction that resolves every scale at which the default grid should look for the minimum.
-SharedReduction survey(const RidgeSolver& solver) {
-  SharedReduction r = solver.reduction();
-  r = solver.reduction_for(Vector::Constant(1, default_lower_end(*r)));
-  if (r->dual || r->method != Method::double_gram) return r;
-  const Scatter& sums = *r->sums;
-  for (Index j = 0; j < r->order(); ++j) {
-    const double variance = sums.gram(j, j) / sums.weight, mean = sums.x_mean.value[j];
-    const bool constant = variance <= 1e-28 * mean * mean;
-    if (!constant && variance < 1e-12 * r->spectrum.upper) return solver.improve(*r);
-  }
-  return r;
-}
-
-}  // namespace
 
 RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
   const RidgeSolver& solver = ridge.state().solver;
@@ -31,13 +14,18 @@ RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
   const SharedReduction first = grid.size() ? solver.reduction_for(grid) : survey(solver);
   return trace_curve(*first, grid, [&](const Vector& z) {
     CurveSums sums;
-    const Vector rounding = solver.run(z, [&](const Reduction& r) -> Vector {
+    solver.run(z, [&](const Reduction& r) {
       sums = leave_one_out_sums(problem, r, z);
-      if (groups.count() == 0) return sums.rounding;
-      sums.held_out.setZero();
-      return solver.leave_groups_out(r, groups, z, add_squares(problem, r, sums.held_out));
+      if (groups.count()) {
+        sums.held_out.setZero();
+        const Visitor add = add_squares(problem, r, sums.held_out);
+        sums.rounding = beyond_tolerance(r, solver.leave_groups_out(r, groups, z, add));
+      }
+      Vector needed = sums.rounding;
+      if (grid.size() == 0)
+        needed.head(dispensable(r, sums.held_out.rowwise().sum(), needed)).setZero();
+      return needed;
     });
-    sums.rounding = rounding;
     return sums;
   });
 }

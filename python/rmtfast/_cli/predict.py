@@ -14,6 +14,7 @@ import numpy as np
 
 from .. import losses
 from .._errors import AccuracyWarning
+from .._json import plain
 from .._layer import random_layer
 from .._result import format_table
 from .._simulate import Simulation, default_targets, require_fittable, simulate, with_errors
@@ -21,6 +22,7 @@ from .._theory.mixture import Mixture
 from .._theory.ridge import ridge_theory
 from .._theory.robust import robust_theory
 from .._validation import Floats, as_count
+from .options import add_loss, add_plot, chosen_loss
 
 FORMAT_VERSION = 1
 
@@ -71,17 +73,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("mixture", nargs="?", metavar="MIXTURE.npz", help=f"a saved Mixture (default: {_EXAMPLE})")
     add("--simulate", type=int, metavar="TRIALS", help="also measure the theory in so many trials")
-    add("--loss", default="squared", help=f"{', '.join(losses.NAMES)} (default: squared)")
-    add("--threshold", type=float, help="of the huber loss (default: 1.345)")
+    add_loss(parser, "1.345")
     add("--z", type=float, nargs="+", help="regularisers (default: a power of ten in each decade)")
     add("--intercept", action="store_true", help="fit an unpenalised intercept")
     add("--seed", type=int, default=0, help="of the simulation (default: 0)")
     add("--json", action="store_true", help="print JSON in place of the table")
-    add("--plot", metavar="FILE", help="save a picture (.png, .pdf or .svg); needs matplotlib")
+    add_plot(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    loss = _chosen_loss(arguments)
+    loss = chosen_loss(arguments)
     if arguments.simulate is not None:
         as_count("--simulate", arguments.simulate, 2)
         as_count("--seed", arguments.seed, 0)
@@ -93,20 +94,11 @@ def run(arguments: argparse.Namespace) -> None:
     mixture = _example_mixture() if arguments.mixture is None else Mixture.load(arguments.mixture)
     heads = [_predict(mixture, loss, *problem, arguments) for problem in _problems(mixture, loss)]
     if arguments.json:
-        print(json.dumps(_as_document(mixture, loss, heads, arguments), allow_nan=False))
+        print(json.dumps(plain(_as_document(mixture, loss, heads, arguments)), allow_nan=False))
     else:
         print(_as_text(mixture, loss, heads, arguments))
     if arguments.plot is not None:
         _plot(heads, arguments.plot)
-
-
-def _chosen_loss(arguments: argparse.Namespace) -> losses.Loss:
-    loss = losses.resolve(arguments.loss)
-    if arguments.threshold is None:
-        return loss
-    if not isinstance(loss, losses.Huber):
-        raise ValueError(f"--threshold needs --loss huber, but the loss is {loss.name}")
-    return losses.Huber(arguments.threshold)
 
 
 def _example_mixture() -> Mixture:
@@ -212,7 +204,7 @@ def _as_document(
 ) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
-        "classes": [_as_label(label) for label in mixture.classes.tolist()],
+        "classes": mixture.classes,
         "counts": mixture.counts.tolist(),
         "dimension": mixture.means.shape[1],
         "loss": loss.name,
@@ -226,29 +218,19 @@ def _as_document(
 
 def _head_document(head: _Head) -> dict[str, Any]:
     def numbers(result: Any) -> dict[str, Any]:
-        """The fields as lists, with null for what is not finite."""
-        arrays = {name: np.asarray(getattr(result, name)) for name in head.fields}
-        return {
-            name: np.where(np.isfinite(values), values.astype(object), None).tolist()  # type: ignore[call-overload]
-            for name, values in arrays.items()
-        }
+        return {name: getattr(result, name) for name in head.fields}
 
     simulation = head.simulation
     return {
-        "positive_class": _as_label(head.positive_class),
+        "positive_class": head.positive_class,
         "best_z": head.curve.best_z,
-        "best_z_at_edge": bool(head.curve.best_z_at_edge),
+        "best_z_at_edge": head.curve.best_z_at_edge,
         "z": head.theory.z.tolist(),
         "theory": numbers(head.theory),
         "simulation": simulation and numbers(simulation),
         "standard_error": simulation and numbers(simulation.standard_error),
         "warnings": list(head.curve.report.warnings),
     }
-
-
-def _as_label(label: Any) -> Any:
-    plain = isinstance(label, str | int | None) or (isinstance(label, float) and np.isfinite(label))
-    return label if plain else str(label)
 
 
 def _plot(heads: list[_Head], path: str) -> None:

@@ -11,8 +11,8 @@ from .. import _core
 from .._data import as_samples
 from .._result import Report, Result, checked_report, format_table, per_z
 from .._runtime import Progress, reporting
-from .._task import Task, choose_task
-from .._validation import Floats, as_count, as_floats, as_real, as_scalar, encode_labels
+from .._task import Task, choose_task, one_hot
+from .._validation import Floats, as_count, as_floats, as_real, as_scalar
 from .ridge_model import RidgeModel
 
 
@@ -211,15 +211,6 @@ def forecast_of(
     )
 
 
-def _one_hot(y: Any, n: int) -> Floats:
-    classes, index = encode_labels("y", y, n)
-    if len(classes) < 2:
-        raise ValueError(f"y must hold at least two classes, but holds only {classes.tolist()}")
-    Y = np.zeros((n, len(classes)))
-    Y[np.arange(n), index] = 1
-    return Y
-
-
 def forecast(
     X: Any,
     y: ArrayLike,
@@ -248,7 +239,7 @@ def forecast(
     A size that is out of the pilot's reach gives NaN, `in_reach` False and an AccuracyWarning.
     """
     samples, chosen = as_samples(X), choose_task(y, task)
-    Y = _one_hot(y, len(samples)) if chosen == "classification" else as_floats("y", y, 1, 2)
+    Y = one_hot(y, len(samples))[2] if chosen == "classification" else as_floats("y", y, 1, 2)
     model = RidgeModel(samples, Y, fit_intercept=fit_intercept)
     with reporting(progress):
         return forecast_of(model, sizes, z, task=chosen, level=level, seed=seed)

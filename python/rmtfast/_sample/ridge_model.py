@@ -42,7 +42,15 @@ class RidgeFits(Versioned):
         return unstack(fit.coef, *shape), unstack(fit.intercept, *shape)
 
 
-class RidgeModel(RidgeFits):
+class HeldOutFits(RidgeFits):
+    """Fits that still have their rows, and so can leave them out."""
+
+    def leave_one_out(self, z: ArrayLike) -> tuple[Any, Any]:
+        """The held-out scores, and the leverages (None with groups)."""
+        raise NotImplementedError
+
+
+class RidgeModel(HeldOutFits):
     """The data, and the core's reduction of them, which is made when first needed."""
 
     _transient = ("core",)
@@ -79,13 +87,12 @@ class RidgeModel(RidgeFits):
     def _fit(self, z: Floats) -> _core.RidgeFit:
         return self.core.fit(z)
 
-    def leave_one_out(self, z: ArrayLike) -> tuple[Floats, Floats]:
-        """The held-out scores, and the leverages (none with groups)."""
+    def leave_one_out(self, z: ArrayLike) -> tuple[Floats, Any]:
         grid, scalar = query_grid(z)
         held = self.core.leave_one_out(grid)
         checked_report(held.report)
         scores = unstack(held.scores, len(grid), self.one_output, scalar)
-        return scores, per_z(held.leverages.T.copy(), scalar)
+        return scores, None if self.groups.size else per_z(held.leverages.T.copy(), scalar)
 
     def smoother(self, X_new: Any, z: float) -> Floats:
         """S, (new rows, n), such that the predictions at `X_new` are S @ Y."""

@@ -10,7 +10,7 @@ from .. import _core
 from .._result import Report, Result, checked_report, format_table, per_z
 from .._runtime import Progress, reporting
 from .._validation import Floats, as_grid
-from .ridge_model import RidgeFits, RidgeModel
+from .ridge_model import HeldOutFits, RidgeFits, RidgeModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +63,7 @@ class RidgePath(RidgeCurve):
 
     loo_mse: Floats
     loo_mse_by_output: Floats
-    _model: RidgeModel
+    _model: HeldOutFits
 
     def loo_scores(self, z: ArrayLike) -> Floats:
         """Each row's score from the fit without it, or without its group: (n, d), or (n,)."""
@@ -71,9 +71,9 @@ class RidgePath(RidgeCurve):
 
     def leverages(self, z: ArrayLike) -> Floats:
         """The hat matrix's diagonal h, (n,). The class means of h/(1 − h) estimate δ."""
-        if self._model.groups.size:
+        if (leverages := self._model.leave_one_out(z)[1]) is None:
             raise ValueError("leverages belong to single rows: call ridge_path without groups")
-        return self._model.leave_one_out(z)[1]
+        return leverages
 
     def _criteria(self) -> dict[str, Any]:
         return {"loo_mse": self.loo_mse, "gcv": self.gcv}

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._data import as_samples
-from .._result import format_table
+from .._result import format_table, require_known_format
 from .._runtime import Progress, reporting
 from .._validation import Floats, as_count, as_floats, as_real, as_scalar, encode_labels
 
@@ -207,11 +207,7 @@ class Mixture:
         return {"format_version": _FORMAT_VERSION, **self._arrays()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format_version"] > _FORMAT_VERSION:
-            raise ValueError(
-                f"this Mixture was pickled in format {state['format_version']}, but this rmtfast "
-                f"reads up to {_FORMAT_VERSION}: upgrade rmtfast"
-            )
+        require_known_format("Mixture", state["format_version"], _FORMAT_VERSION)
         vars(self).update(vars(self._from_arrays(state)))
 
     def __repr__(self) -> str:

@@ -1,0 +1,14 @@
+"""Ridge paths, moments and simulations on a Dask cluster. Start a `distributed.Client` first."""
+
+try:
+    import dask.array  # noqa: F401
+    import distributed  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        'rmtfast.dask needs Dask: pip install "dask[array,distributed]", which is the `dask` extra'
+    ) from error
+
+from ._ridge import moments, ridge_path
+from ._simulate import simulate
+
+__all__ = ["moments", "ridge_path", "simulate"]

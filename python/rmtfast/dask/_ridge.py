@@ -1,0 +1,134 @@
+"""The two passes: moments by a tree reduction, then leave-one-out against their factorisation."""
+
+from concurrent.futures import CancelledError
+from typing import Any
+
+import dask
+import dask.array as da
+import distributed
+from numpy.typing import ArrayLike
+
+from .._result import checked_report, per_z
+from .._runtime import Progress, ProgressCallback, reporting
+from .._sample.moments import MomentModel, Moments
+from .._sample.ridge_model import HeldOutFits, query_grid
+from .._sample.ridge_path import RidgePath, curve_fields
+from .._validation import Floats, as_grid
+from . import _chunks
+from ._chunks import Batch, batches_of
+from ._cluster import compute, current_client
+
+_FAN_IN = 4
+_SCATTER_ATTEMPTS = 3
+
+
+def moments(
+    X: da.Array,
+    Y: Any = None,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    client: distributed.Client | None = None,
+    progress: Progress = None,
+) -> Moments:
+    """The `rmtfast.Moments` of a Dask array, per class if `labels` are given.
+
+    Y, `labels` and `sample_weight` may be Dask or NumPy arrays, chunked in any way.
+    """
+    batches = batches_of(X, Y, sample_weight, labels)
+    with reporting(progress) as listener:
+        return _reduce(batches, current_client(client), listener)
+
+
+def ridge_path(
+    X: da.Array,
+    Y: Any,
+    z: ArrayLike | None = None,
+    *,
+    fit_intercept: bool = False,
+    sample_weight: Any = None,
+    client: distributed.Client | None = None,
+    progress: Progress = None,
+) -> RidgePath:
+    """`rmtfast.ridge_path` over a Dask array, whose rows stay on the workers.
+
+    X is read twice, so persist it if it is costly to make. The result's `loo_scores` and
+    `leverages` are lazy Dask arrays.
+    """
+    if Y is None:
+        raise ValueError("Y must be an array of targets, but is None")
+    (grid, scalar), client = as_grid(z), current_client(client)
+    if not (valid := (grid > 0) & (grid < float("inf"))).all():
+        raise ValueError(f"z must be finite and positive, but holds {grid[~valid][0]}")
+    batches = batches_of(X, Y, sample_weight)
+    with reporting(progress) as listener:
+        model = _ClusterModel(_reduce(batches, client, listener), fit_intercept, batches, client)
+        curve = model.core.path_by_batches(grid, lambda z: model.second_pass(z.copy(), listener))
+        return RidgePath(**curve_fields(curve, scalar), _model=model)
+
+
+def _reduce(
+    batches: list[Batch], client: distributed.Client | None, listener: ProgressCallback | None
+) -> Moments:
+    task = dask.delayed(_chunks.moments_of)
+    level = leaves = [task(b.first, b.X, b.Y, b.sample_weight, b.labels) for b in batches]
+    while len(level) > 1:
+        starts = range(0, len(level), _FAN_IN)
+        level = [dask.delayed(_chunks.merged)(*level[i : i + _FAN_IN]) for i in starts]
+    return compute(level, client, "Moments", listener, watched=leaves)[0]
+
+
+class _ClusterModel(MomentModel, HeldOutFits):
+    """The factorisation, here and on the workers, and the graph of the rows."""
+
+    _transient = ("core", "_client", "_shared")
+    _client: distributed.Client | None = None
+    _shared: Any = None
+
+    def __init__(
+        self,
+        moments: Moments,
+        fit_intercept: bool,
+        batches: list[Batch],
+        client: distributed.Client | None,
+    ) -> None:
+        super().__init__(moments, fit_intercept)
+        self.batches, self._client = batches, client
+
+    def _tasks(self, function: Any, z: Floats) -> list[Any]:
+        if self._shared is None or getattr(self._shared, "status", "finished") != "finished":
+            packed, client = tuple(self.core.pack()), current_client(self._client)
+            if client is None or client.status != "running":
+                self._shared = dask.delayed(packed, traverse=False)
+            else:
+                (self._shared,) = client.scatter([packed], hash=False)
+        task = dask.delayed(function)
+        return [task(self._shared, z, b.first, b.X, b.Y, b.sample_weight) for b in self.batches]
+
+    def second_pass(self, z: Floats, listener: ProgressCallback | None) -> list[Floats]:
+        # Dask cannot compute scattered data again if their only holder dies, so we send them again.
+        attempts = _SCATTER_ATTEMPTS
+        while True:
+            tasks = self._tasks(_chunks.sums_of, z)
+            try:
+                return compute(tasks, self._client, "Leave-one-out", listener)
+            except (CancelledError, distributed.client.FutureCancelledError):
+                self._shared, attempts = None, attempts - 1
+                if attempts == 0:
+                    raise
+
+    def leave_one_out(self, z: ArrayLike) -> tuple[da.Array, da.Array]:
+        grid, scalar = query_grid(z)
+        fit = self.core.fit(grid)  # Refuses a bad z now, not when the scores are computed.
+        checked_report(fit.report)
+        m, d = len(grid), len(fit.intercept) // len(grid)
+        parts = list(zip(self._tasks(_chunks.scores_of, grid), self.batches, strict=True))
+        scores = da.concatenate(
+            [da.from_delayed(t[0], (m, b.count, d), float) for t, b in parts], 1
+        )
+        leverages = da.concatenate(
+            [da.from_delayed(t[1], (m, b.count), float) for t, b in parts], 1
+        )
+        return per_z(scores[..., 0] if self.one_output else scores, scalar), per_z(
+            leverages, scalar
+        )
