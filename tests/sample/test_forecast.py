@@ -83,6 +83,19 @@ def test_classification_meets_real_training(rng, p, z, size):
     assert np.mean((low <= rate) & (rate <= high)) >= 0.8
 
 
+def test_the_best_z_avoids_what_the_pilot_misjudges(mnist):
+    # With p just above n, the leverages of images are very uneven near z = 0.
+    images, y = mnist
+    X = rmtfast.RandomFeatures(600, random_state=0).fit_transform(images - images.mean(axis=0))
+    Y = np.eye(10)[y]
+    pilots = np.random.default_rng(0).permutation(len(y))[:4000].reshape(8, 500)
+    results = [forecast(X[rows], y[rows], 4000, fit_intercept=True) for rows in pilots]
+    trained = rmtfast.ridge_path(X[pilots.ravel()], Y[pilots.ravel()], fit_intercept=True)
+    rate = np.mean(trained.loo_scores(trained.best_z).argmax(axis=1) != y[pilots.ravel()])
+    assert_allclose(np.mean([result.mse for result in results]), trained.best_mse, rtol=0.05)
+    assert_allclose(np.mean([result.error_rate for result in results]), rate, atol=0.02)
+
+
 def test_the_floor_of_two_gaussians_is_the_bayes_error(rng):
     floors = []
     for _ in range(12):
@@ -129,7 +142,9 @@ def test_uneven_leverages_are_warned_of(rng):
     X, y = linear(rng, 400, 200)
     X *= np.where(np.arange(400) < 120, 5, 1)[:, None]
     with pytest.warns(AccuracyWarning, match="uneven"):
-        forecast(X, y, 3200, 0.1)
+        result = forecast(X, y, 3200, 0.1)
+    assert result.in_reach and not result.floor.in_reach and "uneven" in result.floor.reasons
+    assert result.size_for(mse=0.01).reachable is None
 
 
 @pytest.mark.parametrize("size", [150, 900, 4000])

@@ -34,6 +34,25 @@ Estimate rate_interval(double rate, double variance, double n, double quantile) 
   return {rate, std::clamp(centre - half, 0.0, rate), std::clamp(centre + half, rate, 1.0)};
 }
 
+// Warns of the sizes at which the rows are too uneven for the theory. The floor, which nobody
+// asked for, is withdrawn instead.
+void judge_unevenness(const std::vector<Question>& questions, Forecast& result) {
+  const std::string reason = "the rows' leverages are very uneven";
+  std::string sizes;
+  for (const Question& q : questions) {
+    if (q.point.reach == Reach::beyond || q.sums.unevenness() <= kMostUnevenness) continue;
+    if (&q.point == &result.floor) {
+      q.point = {q.point.size, q.point.z, {}, {}, Reach::beyond, reason};
+    } else {
+      sizes += join(sizes.empty() ? "" : ", ", q.point.size);
+    }
+  }
+  if (sizes.empty()) return;
+  result.report.warnings.push_back(
+      join(reason, ", so the forecast at size ", sizes,
+           " may be off by more than its interval. Scale the rows to one norm, raise z, or use a larger pilot"));
+}
+
 }  // namespace
 
 struct LearningCurve::State {
@@ -132,17 +151,7 @@ Forecast LearningCurve::at(VectorRef sizes) const {
     state.answer(&questions[first], std::min(batch, count - first));
   }
 
-  std::string uneven;
-  for (const Question& q : questions) {
-    if (&q.point == &result.floor || q.point.reach == Reach::beyond) continue;
-    if (q.sums.unevenness() > kMostUnevenness)
-      uneven += join(uneven.empty() ? "" : ", ", q.point.size);
-  }
-  if (!uneven.empty()) {
-    result.report.warnings.push_back(
-        "the rows' leverages are very uneven, so the forecast at size " + uneven +
-        " may be off by more than its interval. Scale the rows to one norm, or use a larger pilot");
-  }
+  judge_unevenness(questions, result);
   for (const ForecastPoint& point : result.points) {
     if (point.reach != Reach::beyond) continue;
     result.report.warnings.push_back(join("no forecast at size ", point.size, ": ", point.reason));

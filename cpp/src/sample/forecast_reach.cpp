@@ -77,6 +77,15 @@ bool PilotScan::flat_below(double s, Index place) const {
   return (s <= 0 && place == 0) || pilot_.traces(z_at(place)).saturated;
 }
 
+// Whether the pilot sees down to z = 0, if roughly, and finds no MSE there 2% below `log_floor`.
+bool PilotScan::confirms_floor(double log_floor) const {
+  const PilotTraces bottom = pilot_.traces(z_at(resolved_));
+  if (!bottom.saturated || bottom.inflation > 4) return false;
+  for (Index k = resolved_; k < trusted_; ++k)
+    if (log_mse(1, k) < log_floor - 0.02) return false;
+  return true;
+}
+
 Match PilotScan::best(double s) const {
   const Index last = logs_.rows() - 1, lowest = s > 0 ? trusted_ : resolved_;
   // At a smaller size, z′ falls to 0 before z does.
@@ -99,7 +108,8 @@ Match PilotScan::best(double s) const {
   Match match{z_at(least.x), matching_z(s, z_at(least.x))};
   const double least_z = matching_z(s, z_at(lowest));
   // With unlimited data the best z is 0, whatever noise does to the curve.
-  if ((s == 1 || match.z <= 1.05 * least_z) && !flat_below(s, lowest)) {
+  const bool open = s == 1 ? !confirms_floor(least.value) : match.z <= 1.05 * least_z;
+  if (open && !flat_below(s, lowest)) {
     match.reach = Reach::bound;
     match.reason =
         "a smaller z may do better, but the pilot has too few samples for its features to tell";

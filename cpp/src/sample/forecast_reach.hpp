@@ -27,6 +27,7 @@ class PilotScan {
   double matching_z(double s, double z) const { return z * (1 + s * pilot_.traces(z).delta); }
   double log_mse(double s, double place) const;
   bool flat_below(double s, Index place) const;
+  bool confirms_floor(double log_floor) const;
 
   const Pilot& pilot_;
   double first_z_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 
 #include "linalg/checks.hpp"
 
@@ -79,17 +80,18 @@ SizeNeeded size_needed(const LearningCurve& curve, Index pilot_size, Metric metr
     if (k == 0) {
       needed.reason = "the target is met at the least size that can be forecast";
     } else if (ladder.points[k].reach == Reach::bound) {
-      needed.reason = "fewer may do: " + ladder.points[k].reason;
+      needed.reason = "fewer may do, with a smaller z than the pilot can judge";
     }
-  } else if (floor.reach != Reach::within) {
-    needed.reason =
-        "no size within the pilot's reach meets the target; with more data, " + floor.reason;
+  } else if (floor.reach == Reach::bound) {
+    needed.reason = "the target is below all that is within the pilot's reach";
+  } else if (floor.reach == Reach::beyond) {
+    needed.reason = "the floor is out of the pilot's reach: " + floor.reason;
   } else if (std::isfinite(needed.size.lower)) {
-    needed.reason = join("the target is below the floor of ", (floor.*ladder.metric).value,
+    needed.reason = join("the target is below the floor of ", std::setprecision(4), (floor.*ladder.metric).value,
                          ", but within the pilot's noise of it");
   } else {
     needed.reachable = false;
-    needed.reason = join("the target is below the floor of ", (floor.*ladder.metric).value,
+    needed.reason = join("the target is below the floor of ", std::setprecision(4), (floor.*ladder.metric).value,
                          " that unlimited data reach with these features");
   }
   return needed;
