@@ -79,6 +79,14 @@ def test_a_column_of_tiny_scale_is_not_taken_for_empty(rng):
     assert_allclose(floor.mse, forecast(X, y, 600).floor.mse, rtol=1e-3)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_column_of_huge_scale_does_not_hide_the_others(rng, shape):
+    X, y = problem(rng, *shape)
+    scales = np.ones((2, shape[1]))
+    scales[:, -1] = 1e4, 1e9  # Either leaves that column without a penalty.
+    assert_allclose(errors(X * scales[1], y, 1.0), errors(X * scales[0], y, 1.0), rtol=1e-4)
+
+
 @pytest.mark.parametrize("z", [1e-300, 1e-12, 1e12, 1e300])
 def test_an_extreme_z(rng, z):
     X, y = rng.standard_normal((100, 10)), rng.standard_normal(100)

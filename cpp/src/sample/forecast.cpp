@@ -48,9 +48,9 @@ void judge_unevenness(const std::vector<Question>& questions, Forecast& result) 
     }
   }
   if (sizes.empty()) return;
-  result.report.warnings.push_back(
-      join(reason, ", so the forecast at size ", sizes,
-           " may be off by more than its interval. Scale the rows to one norm, raise z, or use a larger pilot"));
+  result.report.warnings.push_back(join(reason, ", so the forecast at size ", sizes,
+                                        " may be off by more than its interval. Scale the rows to "
+                                        "one norm, raise z, or use a larger pilot"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "linalg/checks.hpp"
 #include "linalg/design.hpp"
 #include "linalg/tridiagonal_eigen.hpp"
+#include "sample/ridge_curve.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -29,10 +30,7 @@ Vector decompose(const Reduction& r, Matrix& vectors) {
 
 // Whether the Gram matrix has lost digits that a forecast, which looks at all scales, needs.
 bool needs_svd(const Reduction& r, const Vector& values) {
-  if (!from_gram(r)) return false;
-  const auto zero = values.array() == 0;
-  return (!zero && values.array() < 1e-10 * values.maxCoeff()).any() ||
-         (r.dual && 2 * zero.count() > values.size());
+  return from_gram(r) && (values.array() > 0 && values.array() < 1e-10 * values.maxCoeff()).any();
 }
 
 }  // namespace
@@ -44,12 +42,8 @@ Pilot::Pilot(const Ridge& ridge) : ridge_(ridge) {
           problem().weights.size() ? "weights" : "groups");
   require(rows() >= 3, "X must have at least 3 rows for a forecast, but has ", rows());
   SharedReduction r = solver.reduction();
-  if (r->method == Method::single_gram || r->sums->cancelled > 0) r = solver.improve(*r);
-  // The default path finds out whether a direction that looks empty is a column of small scale.
-  if (!r->dual && from_gram(*r) && r->spectrum.lower < 1e-13 * r->spectrum.upper) {
-    ridge_path(ridge);
-    r = solver.reduction();
-  }
+  if (r->method == Method::single_gram || r->sums->cancelled > 0) solver.improve(*r);
+  r = survey(solver);
   Matrix vectors;
   Vector values = decompose(*r, vectors);
   if (needs_svd(*r, values)) {

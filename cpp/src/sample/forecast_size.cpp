@@ -87,12 +87,13 @@ SizeNeeded size_needed(const LearningCurve& curve, Index pilot_size, Metric metr
   } else if (floor.reach == Reach::beyond) {
     needed.reason = "the floor is out of the pilot's reach: " + floor.reason;
   } else if (std::isfinite(needed.size.lower)) {
-    needed.reason = join("the target is below the floor of ", std::setprecision(4), (floor.*ladder.metric).value,
-                         ", but within the pilot's noise of it");
+    needed.reason = join("the target is below the floor of ", std::setprecision(4),
+                         (floor.*ladder.metric).value, ", but within the pilot's noise of it");
   } else {
     needed.reachable = false;
-    needed.reason = join("the target is below the floor of ", std::setprecision(4), (floor.*ladder.metric).value,
-                         " that unlimited data reach with these features");
+    needed.reason =
+        join("the target is below the floor of ", std::setprecision(4),
+             (floor.*ladder.metric).value, " that unlimited data reach with these features");
   }
   return needed;
 }
