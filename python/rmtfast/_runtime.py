@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-from . import _blas, _core  # type: ignore[attr-defined]
+from . import _blas, _core
 
 ProgressCallback = Callable[[str, int, int], object]
 Progress = bool | ProgressCallback | None

@@ -48,9 +48,9 @@ def test_the_table_has_a_row_for_each_decade_beside_the_simulation(command):
     rows = np.array([line.replace("±", "").split() for line in lines[1:-1]], dtype=float)
     z = rows[:, 0]
     assert_allclose(z[1:] / z[:-1], 10)
-    assert_allclose(rows[:, 4], ridge_theory(TWO, z).test_mse, rtol=1e-3)
+    assert_allclose(rows[:, 4], ridge_theory(TWO, z, fixed_counts=True).test_mse, rtol=1e-3)
     assert_allclose(rows[:, 8], simulate(TWO, z, trials=3, seed=2).error_rate, rtol=1e-3)
-    assert lines[-1] == f"Least test MSE at z = {ridge_theory(TWO).best_z:.3g}"
+    assert lines[-1] == f"Least test MSE at z = {ridge_theory(TWO, fixed_counts=True).best_z:.3g}"
 
 
 def test_two_classes_also_get_their_mean_scores(command):

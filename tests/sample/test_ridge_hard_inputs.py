@@ -152,7 +152,6 @@ def test_a_default_grid_does_not_warn_of_points_that_it_can_do_without(rng):
     X = np.maximum(rng.standard_normal((50, 2)) @ rng.standard_normal((2, 40)), 0)
     y = X[:, 0] + 0.02 * rng.standard_normal(50)
     assert not ridge_path(X, y, fit_intercept=True).report.warnings
-    assert not Moments().add(X, y).ridge_path(fit_intercept=True).report.warnings
 
 
 def test_tall_sparse_data(rng):

@@ -130,7 +130,9 @@ def _predict(
         "fit_intercept": arguments.intercept,
         "progress": sys.stderr.isatty(),
     }
-    solve: Any = ridge_theory if positive_class is None else partial(robust_theory, loss=loss)
+    solve: Any = partial(robust_theory, loss=loss)
+    if positive_class is None:  # Each class has exactly its count, as in the simulation.
+        solve = partial(ridge_theory, fixed_counts=True)
     curve = theory = solve(mixture, arguments.z, **options)
     if arguments.z is None:
         low, high = np.log10([curve.z.min(), curve.z.max()]).round(6)

@@ -218,7 +218,7 @@ class Moments:
 class MomentModel(RidgeFits):
     """The ridge problem of an accumulator as it was when this was made."""
 
-    _transient = ("core",)
+    _transient: tuple[str, ...] = ("core",)
 
     def __init__(self, moments: Moments, fit_intercept: bool) -> None:
         self.one_output = moments._filled().one_output

@@ -1,0 +1,79 @@
+from functools import partial
+
+import numpy as np
+import pytest
+
+from baselines.ridge import by_eigh, by_scikit_learn
+from harness import Baseline, agree
+from rmtfast import ridge_path
+
+
+def problem(n, p, d=10, count=100):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, p))
+    Y = X @ rng.standard_normal((p, d)) / np.sqrt(p) + rng.standard_normal((n, d))
+    return X, Y, np.geomspace(1e-4, 1e4, count)
+
+
+def flops(n, p):
+    """The Gram matrix, its reduction and its basis, and for n > p the rotation of the rows."""
+    return (3 if n > p else 1) * max(n, p) * min(n, p) ** 2 + 8 / 3 * min(n, p) ** 3
+
+
+def ours(X, Y, z):
+    return lambda: ridge_path(X, Y, z).loo_mse
+
+
+def ridge_cv(X, Y, z, target, slow=True):
+    def same_minimum(curve, least):
+        np.testing.assert_allclose(curve.min(), least, rtol=1e-9)
+
+    return Baseline(partial(by_scikit_learn, X, Y, z), target, slow, same_minimum)
+
+
+@pytest.mark.parametrize(
+    ("shape", "count", "targets"),
+    [
+        pytest.param((8192, 2048), 100, (50, 1.5), id="100 z"),
+        pytest.param((8192, 2048), 10, (5, None), id="10 z"),
+        pytest.param((2048, 10_000), 100, (5, 1.2), id="wide"),
+    ],
+)
+def test_ridge_path(side_by_side, sized, shape, count, targets):
+    n, p = sized(tiny=(shape[0] // 128, shape[1] // 128), standard=shape)
+    X, Y, z = problem(n, p, count=count)
+    baselines = {
+        "RidgeCV": ridge_cv(X, Y, z, targets[0]),
+        "tuned NumPy": Baseline(partial(by_eigh, X, Y, z), targets[1]),
+    }
+    side_by_side(ours(X, Y, z), baselines, check=agree(rtol=1e-9), n=n, p=p, flops=flops(n, p))
+
+
+def test_ridge_path_float32(side_by_side, sized):
+    n, p = sized(tiny=(1500, 90), standard=(8192, 2048))
+    X, Y, z = problem(n, p)
+    single = X.astype(np.float32)
+    baselines = {"float64": Baseline(ours(single.astype(float), Y, z), target=1.7)}
+    side_by_side(ours(single, Y, z), baselines, check=agree(rtol=1e-5), n=n, p=p, flops=flops(n, p))
+
+
+def test_ridge_path_small(side_by_side):
+    X, Y, z = problem(200, 50, d=1, count=10)
+    baselines = {"RidgeCV": ridge_cv(X, Y, z, target=5, slow=False)}
+    side_by_side(ours(X, Y, z), baselines, n=200, p=50, flops=flops(200, 50))
+
+
+@pytest.mark.parametrize(
+    ("n", "p"),
+    [
+        *[(n, 1024) for n in (2048, 8192, 16_384)],
+        *[(16_384, p) for p in (256, 2048)],
+        *[
+            pytest.param(*shape, marks=pytest.mark.full)
+            for shape in [(65_536, 1024), (16_384, 8192)]
+        ],
+    ],
+)
+def test_ridge_path_throughput(side_by_side, sized, n, p):
+    n, p = sized(tiny=(n // 128, p // 128), standard=(n, p))
+    side_by_side(ours(*problem(n, p)), n=n, p=p, flops=flops(n, p), slow=p > 4096)
