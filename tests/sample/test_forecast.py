@@ -83,6 +83,19 @@ def test_classification_meets_real_training(rng, p, z, size):
     assert np.mean((low <= rate) & (rate <= high)) >= 0.8
 
 
+def test_the_error_rate_of_many_classes_meets_real_training(rng):
+    means = 0.6 * rng.standard_normal((100, 64))
+
+    def draw(n):
+        y = rng.integers(100, size=n)
+        return means[y] + rng.standard_normal((n, 64)), np.eye(100)[y]
+
+    rate = by_training(draw, 24_000, 0.1, True, repeats=1)[1]
+    pilots = [draw(1500) for _ in range(8)]
+    results = [forecast(X, Y.argmax(axis=1), 24_000, 0.1, fit_intercept=True) for X, Y in pilots]
+    assert_allclose(np.mean([result.error_rate for result in results]), rate, atol=0.02)
+
+
 def test_the_best_z_avoids_what_the_pilot_misjudges(mnist):
     # With p just above n, the leverages of images are very uneven near z = 0.
     images, y = mnist

@@ -26,16 +26,38 @@ double extrapolation_weight(Index l) {
 
 double normal_cdf(double x) { return 0.5 * std::erfc(-x / std::sqrt(2.0)); }
 
-// Two Gaussian classes have the error rate Φ(−μ/√(σ² + λv)), so 1/Φ⁻¹(rate)² is linear in λ. The
-// quadratic is fitted on that scale, with ½ standing for `chance`.
-double extrapolate(const Vector& rates, double chance, double least_rate) {
-  double spread = 0;
-  for (Index l = kFirstFitted; l < kLevels; ++l) {
-    const double quantile = normal_quantile(std::max(rates[l], least_rate) / (2 * chance));
-    spread += extrapolation_weight(l) / (quantile * quantile);
+// The error rate of k classes whose scores have independent Gaussian noise, against its variance u
+// when the true class leads by 1. Added noise moves u along a line, so this is the scale on which
+// to extrapolate.
+class NoiseScale {
+ public:
+  // u has a pole at chance, so rates are scaled to keep `highest_rate` clear of it.
+  NoiseScale(Index classes, double highest_rate) : rivals_(classes - 1) {
+    stretch_ = std::max(1.0, highest_rate / rate(kHighest));
   }
-  return spread > 0 ? 2 * chance * normal_cdf(-1 / std::sqrt(spread)) : 0;
-}
+
+  // ∫ φ(t) (1 − Φ(t + 1/√u)ᵏ⁻¹) dt
+  double rate(double u) const {
+    constexpr double step = 0.2, root_two_pi = 2.5066282746310002;
+    const double lead = 1 / std::sqrt(std::max(u, kLowest));
+    double sum = 0;
+    for (int node = -40; node <= 40; ++node) {
+      const double t = node * step - lead / 2;
+      sum -= std::exp(-t * t / 2) * std::expm1(rivals_ * std::log1p(-normal_cdf(-t - lead)));
+    }
+    return u > 0 ? stretch_ * sum * step / root_two_pi : 0;
+  }
+  double slope(double u) const { return (rate(1.001 * u) - rate(0.999 * u)) / (0.002 * u); }
+  double variance_at(double target) const {
+    const auto excess = [&](double log_u) { return std::log(rate(std::exp(log_u)) / target); };
+    const double low = std::log(kLowest), high = std::log(2 * kHighest);
+    return std::exp(find_root(excess, {low, excess(low)}, {high, excess(high)}, 1e-11));
+  }
+
+ private:
+  static constexpr double kLowest = 0.004, kHighest = 8;
+  double rivals_, stretch_ = 1;
+};
 
 }  // namespace
 
@@ -123,23 +145,25 @@ void WildBootstrap::count(const PilotPanel& panel, double variance_share) {
 ErrorRate WildBootstrap::error_rate(bool more_samples) const {
   const double n = pilot_.rows();
   const Vector rates = errors_ / n;
-  Vector gradient = Vector::Unit(kLevels, kOnce);
-  double value = rates[kOnce];
-  if (more_samples) {
-    // The scale is singular at chance, which is therefore kept well above every rate.
-    const double chance = std::max(1 - 1.0 / pilot_.problem().Y.cols(), 1.25 * rates.maxCoeff());
-    const double least_rate = 0.1 / n, step = 1e-3 * least_rate;
-    value = extrapolate(rates, chance, least_rate);
-    for (Index l = 0; l < kLevels; ++l) {
-      Vector moved = rates;
-      moved[l] += step;
-      gradient[l] = (extrapolate(moved, chance, least_rate) - value) / step;
-    }
-    value = std::min(value, rates.maxCoeff());
+  const auto variance_along = [&](const Vector& gradient) {
+    const double square = gradient.dot(product(products_, gradient).col(0)) / n;
+    return std::max(0.0, square - std::pow(gradient.dot(rates), 2)) / (n - 1);
+  };
+  if (!more_samples) return {rates[kOnce], variance_along(Vector::Unit(kLevels, kOnce)), rates[0]};
+
+  const NoiseScale scale(pilot_.problem().Y.cols(), rates.maxCoeff());
+  Vector gradient = Vector::Zero(kLevels);
+  double u = 0;
+  for (Index l = kFirstFitted; l < kLevels; ++l) {
+    const double at_level = scale.variance_at(std::max(rates[l], 0.1 / n));
+    u += extrapolation_weight(l) * at_level;
+    gradient[l] = extrapolation_weight(l) / scale.slope(at_level);
   }
-  const double mean = gradient.dot(rates);
-  const double square = gradient.dot(product(products_, gradient).col(0)) / n;
-  return {std::min(value, 1.0), std::max(0.0, square - mean * mean) / (n - 1), rates[0]};
+  u = std::max(u, 0.0);
+  // The scale is flat near 0, so the error is carried back by a whole step, not by its slope.
+  const double value = scale.rate(u), step = std::sqrt(variance_along(gradient));
+  const double error = std::max(scale.rate(u + step) - value, value - scale.rate(u - step));
+  return {std::min({value, rates.maxCoeff(), 1.0}), error * error, rates[0]};
 }
 
 }  // namespace rmtfast::sample
