@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from files.file_bytes import idx, npy, npz
-from rmtfast import Mixture
+from rmtfast import Mixture, Moments
 from rmtfast._files import load_dataset
 from rmtfast._files.archive import load_archive, save_archive
 
@@ -141,3 +141,22 @@ def test_damaged_tables(write, form):
         lambda path: load_dataset(path, target="y"), mutations(contents), write
     ):
         assert np.isfinite(dataset.X).all() and len(dataset.X) == len(dataset.y) > 0
+
+
+def test_sound_moments_of_wrong_arrays(write, tmp_path, rng):
+    Moments().add(rng.random((9, 3)), rng.random(9), labels=np.arange(9) % 2).save(
+        tmp_path / "saved"
+    )
+    version, stored = load_archive(tmp_path / "saved", "Moments", 99)
+
+    def files():
+        for name in stored:
+            rest = {other: array for other, array in stored.items() if other != name}
+            wrong = [*WRONG_ARRAYS, stored[name] * -1, stored[name] * np.nan, stored[name][None]]
+            for change in [{}, *({name: array} for array in wrong)]:
+                yield npz(rmtfast_kind="Moments", format_version=version, **rest, **change)
+
+    loaded = list(survivors(Moments.load, files(), write))
+    assert loaded  # a mean may change its sign
+    for moments in loaded:
+        assert np.isfinite(moments.covariance).all()

@@ -1,0 +1,126 @@
+"""What earlier releases stored still opens, whole. Fixtures are never rewritten."""
+
+import json
+import lzma
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import rmtfast
+from rmtfast import estimators
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+X = np.sin(np.arange(120.0) ** 2).reshape(30, 4)
+LABELS = np.where(X[:, 0] + np.cos(np.arange(30)) > 0, "yes", "no")
+TARGETS = X @ [1, -1, 0.5, 0] + np.cos(np.arange(30.0) ** 2)
+MIXTURE = rmtfast.Mixture(np.eye(2, 4) * 3, [1.0, 2.0], [20, 30])
+Z = [0.01, 1]
+
+
+def fitted(estimator, y):
+    return lambda: estimator.fit(X, y)
+
+
+# For each kind of object: how it is made, and a query that needs all of its state.
+OBJECTS = {
+    "Resolvent": (lambda: rmtfast.Resolvent(X, 0.1).without(2), lambda Q: Q.loo_vectors()),
+    "RidgePath": (
+        lambda: rmtfast.ridge_path(X, TARGETS, Z, fit_intercept=True, groups=np.arange(30) // 3),
+        lambda path: [*path.loo_scores(0.3), *path.loo_mse],
+    ),
+    "RidgeCurve": (lambda: rmtfast.Moments().add(X, TARGETS).ridge_path(Z), lambda c: c.coef(0.3)),
+    "Moments": (lambda: rmtfast.Moments().add(X, labels=LABELS), lambda m: m.mixture().covariances),
+    "RobustPath": (lambda: rmtfast.robust_path(X, LABELS, 0.1), lambda path: path.alo_scores(0.3)),
+    "Forecast": (
+        lambda: rmtfast.forecast(X, TARGETS, [60]),
+        lambda curve: [*curve.mse, curve.size_for(mse=curve.mse[0] * 1.01).size],
+    ),
+    "Analysis": (
+        lambda: rmtfast.analyze(X, LABELS, features=5, z=0.1),
+        lambda found: [found.loo_mse, *found.path.coef(0.3).ravel()],
+    ),
+    "Mixture": (lambda: MIXTURE, lambda mixture: mixture.covariance(1)),
+    "DeterministicEquivalent": (
+        lambda: rmtfast.deterministic_equivalent(MIXTURE, Z),
+        lambda equivalent: equivalent.matrix(0.3),
+    ),
+    "RidgeTheory": (lambda: rmtfast.ridge_theory(MIXTURE, Z), lambda theory: theory.confusion),
+    "RobustTheory": (
+        lambda: rmtfast.robust_theory(MIXTURE, Z),
+        lambda theory: theory.coef_cov(0.3),
+    ),
+    "Spectrum": (lambda: rmtfast.spectrum(MIXTURE), lambda law: law.density([1, 1.5])),
+    "Simulation": (lambda: rmtfast.simulate(MIXTURE, Z, trials=3), lambda runs: runs.test_mse),
+    "TailBound": (
+        lambda: rmtfast.concentration.gaussian().lipschitz(2),
+        lambda bound: bound.radius(0.99),
+    ),
+    "RandomFeatures": (
+        fitted(rmtfast.RandomFeatures(3, random_state=0, bias=1), None),
+        lambda layer: layer.transform(X),
+    ),
+    "RidgeCV": (fitted(estimators.RidgeCV(Z), TARGETS), lambda model: model.predict_interval(X)),
+    "RidgeClassifierCV": (
+        fitted(estimators.RidgeClassifierCV(Z), LABELS),
+        lambda model: model.predict_proba(X),
+    ),
+    "ELMRegressor": (
+        fitted(estimators.ELMRegressor(5, random_state=0), TARGETS),
+        lambda model: model.predict_interval(X),
+    ),
+    "ELMClassifier": (
+        fitted(estimators.ELMClassifier(5, random_state=0), LABELS),
+        lambda model: model.predict_proba(X),
+    ),
+    "LogisticRegressionCV": (
+        fitted(estimators.LogisticRegressionCV(), LABELS),
+        lambda model: model.predict_proba(X),
+    ),
+    "HuberRegressorCV": (fitted(estimators.HuberRegressorCV(), TARGETS), lambda m: m.predict(X)),
+}
+
+
+@pytest.fixture(scope="module")
+def pickles():
+    """By name: an object's pickle, and its answer to its query before it was stored."""
+    return pickle.loads(lzma.decompress((FIXTURES / "pickles_v1.xz").read_bytes()))
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_pickles_of_version_1(pickles, name):
+    stored, answer = pickles[name]
+    (make, query), loaded = OBJECTS[name], pickle.loads(stored)
+    assert type(loaded) is type(make()) and repr(loaded)
+    assert_allclose(query(loaded), answer, rtol=1e-6, atol=1e-9)
+
+
+def test_a_pickle_from_a_later_release_is_refused():
+    path = rmtfast.ridge_path(X, TARGETS)
+    with pytest.raises(ValueError, match="upgrade rmtfast"):
+        path.__setstate__({**path.__getstate__(), "format_version": 99})
+
+
+def test_moments_of_version_1():
+    loaded = rmtfast.Moments.load(FIXTURES / "moments_v1.npz")
+    fresh = rmtfast.Moments().add(X[3:], TARGETS[3:], labels=LABELS[3:])
+    assert loaded.classes.tolist() == ["no", "yes"] and loaded.count == 27
+    assert_allclose(loaded.mixture().covariances, fresh.mixture().covariances, atol=1e-12)
+    assert_allclose(loaded.ridge_path(Z).gcv, fresh.ridge_path(Z).gcv)
+
+
+def test_analysis_json_keeps_the_keys_of_version_1():
+    def keys(value, prefix=""):
+        if isinstance(value, list):
+            return {key for item in value for key in keys(item, prefix)}
+        items = value.items() if isinstance(value, dict) else ()
+        return {prefix} | {key for name, item in items for key in keys(item, f"{prefix}.{name}")}
+
+    old = json.loads((FIXTURES / "analysis_v1.json").read_text())
+    new = rmtfast.analyze(X, LABELS, z=Z).to_dict()
+    assert keys(old) <= keys(new)
+    for name in ("best_z", "loo_mse", "loo_error_rate"):
+        assert new[name] == pytest.approx(old[name], rel=1e-4)
