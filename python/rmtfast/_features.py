@@ -9,12 +9,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._data import Samples, as_samples
 from ._layer import LazyFeatures, random_layer
+from ._result import VersionedPickle
 from ._runtime import Progress
 from ._theory.mixture import Mixture
 from ._validation import Floats
 
 
-class RandomFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class RandomFeatures(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, VersionedPickle, BaseEstimator
+):
     """The features x = σ(Ws + b) of a layer whose weights are drawn and never trained.
 
     Parameters

@@ -20,21 +20,14 @@ def require_known_format(kind: str, version: int, newest: int) -> None:
         )
 
 
-class Versioned:
-    """Pickles its attributes with a format version, and makes its arrays read-only.
+class VersionedPickle:
+    """Pickles its attributes with a format version.
 
     Attributes named in `_transient`, such as handles on core objects, are left out of a pickle;
     make them cached properties that rebuild themselves from the others.
     """
 
     _transient: tuple[str, ...] = ()
-
-    def _lock_arrays(self) -> None:
-        # A view is locked, not the array itself, which may be the caller's.
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray) and value.flags.writeable:
-                vars(self)[name] = view = value.view()
-                view.flags.writeable = False
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name not in self._transient}
@@ -43,6 +36,20 @@ class Versioned:
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_known_format(type(self).__name__, state["format_version"], PICKLE_VERSION)
         vars(self).update(state["attributes"])
+
+
+class Versioned(VersionedPickle):
+    """Also makes its arrays read-only."""
+
+    def _lock_arrays(self) -> None:
+        # A view is locked, not the array itself, which may be the caller's.
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray) and value.flags.writeable:
+                vars(self)[name] = view = value.view()
+                view.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
         self._lock_arrays()
 
 

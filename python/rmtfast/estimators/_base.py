@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
 from .._data import as_samples
+from .._result import VersionedPickle
 from .._validation import Floats
 from ._inputs import checked_samples
 
@@ -26,7 +27,7 @@ def class_indices(scores: Floats) -> NDArray[np.intp]:
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
-class LinearHead(BaseEstimator):
+class LinearHead(VersionedPickle, BaseEstimator):
     """A subclass's `fit` sets `coef_`, (p,) or (d, p), and `intercept_`."""
 
     coef_: Floats

@@ -16,6 +16,8 @@ from ._ridge_head import RidgeHead
 class RidgeClassifierHead(LinearClassifier, RidgeHead):
     class_weight: Any
 
+    # No prediction needs the training rows, so a saved model does not give them away.
+    _transient = ("_rows",)
     _calibrations: tuple[Calibration, ...] = ()  # One, or one for each column of an indicator y.
 
     def fit(
@@ -140,10 +142,6 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
             return self.class_weight
         factors = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
         return dict(zip(self.classes_.tolist(), factors, strict=True))
-
-    def __getstate__(self) -> dict[str, Any]:
-        # No prediction needs the training rows, so a saved model does not give them away.
-        return {name: value for name, value in super().__getstate__().items() if name != "_rows"}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

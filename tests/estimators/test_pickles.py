@@ -1,0 +1,23 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import rmtfast
+from rmtfast import estimators
+
+MODELS = [getattr(estimators, name)() for name in estimators.__all__]
+
+
+@pytest.mark.parametrize("model", [*MODELS, rmtfast.RandomFeatures(5)], ids=repr)
+def test_a_pickle_names_its_format_and_a_newer_one_is_refused(model):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    model.fit(X, (X[:, 0] + np.sin(9 * X[:, 1]) > 0).astype(int))
+    method = "predict" if hasattr(model, "predict") else "transform"
+    loaded = pickle.loads(pickle.dumps(model))
+    assert_array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
+    state = model.__getstate__()
+    assert state["format_version"] == 1
+    with pytest.raises(ValueError, match="pickled in format 2"):
+        loaded.__setstate__({**state, "format_version": 2})
