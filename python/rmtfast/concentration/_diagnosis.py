@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from .._json import plain
 from .._result import Result, format_table
 
 FORMAT_VERSION = 1
@@ -92,7 +93,7 @@ class Diagnosis(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` accepts, with None for NaN."""
-        return {"format_version": FORMAT_VERSION, "passed": self.passed, **_plain(asdict(self))}
+        return {"format_version": FORMAT_VERSION, "passed": self.passed, **plain(asdict(self))}
 
     def __repr__(self) -> str:
         lines = [f"Concentration check: {self.verdict} (evidence, not proof)"]
@@ -120,13 +121,3 @@ def _table_row(entry: ClassDiagnosis) -> dict[str, str]:
         "radial spread": f"{entry.radial_spread:.2f}",
         "score gap": number(entry.score_gap, ".2f"),
     }
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)
