@@ -250,6 +250,15 @@ def test_spikes_above_between_and_below_the_bands_match_simulation():
     assert_allclose(predicted, alignments, atol=0.01)
 
 
+def test_spikes_carry_mass_once_the_means_are_folded_into_the_covariances():
+    mixture = Mixture(8 * np.eye(4, 16), np.ones(4), [200] * 4)
+    folded = centred([np.eye(16) + np.outer(m, m) for m in mixture.means], mixture.counts)
+    X, x = mixture.sample(0)[0], np.array([0.5, 5, 50])
+    shares = (np.linalg.eigvalsh(X.T @ X / len(X)) <= x[:, None]).mean(axis=1)
+    assert_allclose(spectrum(mixture).cdf(x) - shares, [0, 4 / 16, 0])
+    assert_allclose(spectrum(folded).cdf(x), shares)
+
+
 def test_classes_with_no_spread():
     law = spectrum(Mixture(np.eye(2, 4) * 2, [0, 0], [1, 3]))
     assert law.support.shape == (0, 2)

@@ -70,7 +70,12 @@ class Spectrum(Result):
         return self._evaluate("density", as_floats("x", x), progress)
 
     def cdf(self, x: ArrayLike, *, progress: Progress = None) -> Any:
-        """The share of eigenvalues at or below x, the atom included."""
+        """The share of eigenvalues at or below x, the atom included.
+
+        It is `atom` plus the integral of `density`, so spikes carry no mass, and with k classes it
+        can exceed a sample's share by k/p. Where that matters, give `spectrum` zero means and the
+        second moments as covariances: each spike then becomes a narrow interval of mass 1/p.
+        """
         return self._evaluate("cdf", as_floats("x", x), progress)
 
     def quantile(self, q: ArrayLike, *, progress: Progress = None) -> Any:
