@@ -1,5 +1,6 @@
 // Results go to Python as tuples, which costs least for small problems.
 #include "common.hpp"
+#include "grid_edge.hpp"
 #include "rmtfast/confusion.hpp"
 #include "rmtfast/equivalent.hpp"
 #include "rmtfast/ridge_theory.hpp"
@@ -50,7 +51,7 @@ const Registration theory_registration(Stage::functions, [](py::module_& m) {
          bool fit_intercept, bool fixed_counts) {
         const BestRidge best =
             best_ridge(mixture, z, test_mse, {std::move(targets), fit_intercept, fixed_counts});
-        return std::tuple(best.z, best.test_mse, best.at_edge, best.report);
+        return std::tuple(best.z, best.test_mse, edge_name(best.edge), best.report);
       },
       "mixture"_a, "z"_a, "test_mse"_a, "targets"_a, "fit_intercept"_a, "fixed_counts"_a,
       Released());

@@ -1,6 +1,7 @@
 #include "rmtfast/robust_theory.hpp"
 
 #include "common.hpp"
+#include "grid_edge.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -43,7 +44,7 @@ const Registration robust_theory_registration(Stage::functions, [](py::module_& 
       .def_readonly("train_loss", &RobustTheory::train_loss)
       .def_readonly("train_error_rate", &RobustTheory::train_error_rate)
       .def_readonly("best_z", &RobustTheory::best_z)
-      .def_readonly("best_z_at_edge", &RobustTheory::best_z_at_edge)
+      .def_property_readonly("edge", [](const RobustTheory& r) { return edge_name(r.edge); })
       .def_readonly("report", &RobustTheory::report);
   m.def("robust_theory", &solve, "mixture"_a, "loss"_a, "targets"_a, "z"_a, "fit_intercept"_a,
         "max_iterations"_a, Released());

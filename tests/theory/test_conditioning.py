@@ -1,9 +1,13 @@
 """Against 80-digit arithmetic, an answer is right to 1e-6 or comes with a warning."""
 
 import warnings
+from functools import partial
 
 import mpmath
 import numpy as np
+import pytest
+from scipy.linalg import hadamard
+from sklearn.datasets import load_digits
 
 from rmtfast import (
     AccuracyWarning,
@@ -11,6 +15,7 @@ from rmtfast import (
     Mixture,
     deterministic_equivalent,
     ridge_theory,
+    robust_theory,
 )
 
 exact = np.vectorize(mpmath.mpf, otypes=[object])
@@ -70,9 +75,38 @@ def hard_problem(seed):
     return mixture, 10 ** rng.uniform(-16, 8), bool(rng.integers(2))
 
 
-def silent_errors(seed):
+def conditioned_pair(seed):
+    """A mixture with condition number up to 1e16, the same in its eigenbasis, z, and an intercept.
+
+    The entries are sums of powers of two, so the rotation is exact.
+    """
+    rng, U = np.random.default_rng(seed), hadamard(4) / 2
+    bits = seed % 27 * 2 + 1
+    variances = 2.0 ** -np.r_[0, rng.integers(1, bits + 1, 2), bits]
+    if bits == 53:
+        variances[0] /= 2
+    means, counts = (
+        rng.integers(-4, 5, (2, 4)) * 2.0 ** -rng.choice([0, 6]),
+        [rng.choice([3, 40]), 9],
+    )
+    covariance, diagonal = U * variances @ U, Mixture(means, [variances, 2 * variances], counts)
+    if rng.integers(2):
+        rotated = Mixture.shared(means @ U, covariance, counts, [1, 2])
+    else:
+        rotated = Mixture(means @ U, [covariance, 2 * covariance], counts)
+    return rotated, diagonal, 10 ** rng.uniform(-14, 0), bool(rng.integers(2))
+
+
+def unless_warned(function, *arguments, **options):
+    try:
+        with warnings.catch_warnings(action="error", category=AccuracyWarning):
+            return function(*arguments, **options)
+    except (AccuracyWarning, ConvergenceError):
+        return None
+
+
+def silent_errors(mixture, z, fit_intercept):
     """The relative error of each field that came with no warning."""
-    mixture, z, fit_intercept = hard_problem(seed)
     k = len(mixture.counts)
     calls = {
         ("delta", "score_mean", "score_cov", "test_mse"): lambda: ridge_theory(
@@ -82,10 +116,7 @@ def silent_errors(seed):
     }
     errors, law = {}, None
     for names, call in list(calls.items())[: 1 if fit_intercept else 2]:
-        try:
-            with warnings.catch_warnings(action="error", category=AccuracyWarning):
-                result = call()
-        except (AccuracyWarning, ConvergenceError):
+        if (result := unless_warned(call)) is None:
             continue
         covariances = np.array([mixture.covariance(a) for a in range(k)])
         with mpmath.workdps(80):
@@ -100,9 +131,53 @@ def silent_errors(seed):
     return errors
 
 
-def test_no_error_is_silent():
-    errors = [silent_errors(seed) for seed in range(80)]
-    assert sum(map(bool, errors)) > 50
-    assert {
-        seed: row for seed, row in enumerate(errors) if row and not max(row.values()) < 1e-6
-    } == {}
+def conditioned_problem(seed):
+    rotated, _, z, fit_intercept = conditioned_pair(seed)
+    return rotated, z, fit_intercept
+
+
+@pytest.mark.parametrize("problem", [hard_problem, conditioned_problem])
+def test_no_error_is_silent(problem):
+    errors = {seed: silent_errors(*problem(seed)) for seed in [*range(80), 451]}
+    assert sum(map(bool, errors.values())) > 50
+    assert {seed: row for seed, row in errors.items() if row and not max(row.values()) < 1e-6} == {}
+
+
+def robust_errors(seed):
+    """Against the diagonal form, which has no round-off in its covariances."""
+    rotated, diagonal, z, fit_intercept = conditioned_pair(seed)
+    options = {
+        "loss": ["logistic", "squared", "huber"][seed // 27 % 3],
+        "fit_intercept": fit_intercept,
+    }
+    ours, exact = (unless_warned(robust_theory, m, z, **options) for m in (rotated, diagonal))
+    if ours is None or exact is None:
+        return []
+    pairs = [(getattr(ours, name), getattr(exact, name)) for name in ("kappa", "score_std")]
+    return [np.abs(a - b).max() / (b.max() + 1e-8) for a, b in pairs]
+
+
+def test_no_error_of_the_robust_theory_is_silent():
+    errors = [robust_errors(seed) for seed in range(162)]
+    assert sum(map(bool, errors)) > 100
+    assert [seed for seed, row in enumerate(errors) if row and not max(row) < 1e-6] == []
+
+
+@pytest.mark.parametrize("theory", [ridge_theory, partial(robust_theory, loss="squared")])
+def test_a_score_variance_decided_by_round_off_is_reported(theory):
+    U, variances = hadamard(4) / 2, [1, 1, 1, 2.0**-45]
+    mixture = Mixture.shared([-U[3], U[3]], U * variances @ U, [50, 50])
+    with pytest.warns(AccuracyWarning, match="round-off"):
+        theory(mixture, 1e-7, targets=[-1, 1])
+
+
+@pytest.mark.parametrize(("count", "shared"), [(200, False), (1e9, False), (200, True)])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_default_grids_stay_clear_of_round_off(count, shared, fit_intercept):
+    X, y = load_digits(n_class=2, return_X_y=True)
+    digits, counts = Mixture.from_samples(X, y), [count, count]
+    mixture = Mixture(digits.means, digits.covariances, counts)
+    if shared:
+        mixture = Mixture.shared(digits.means, digits.covariances[0], counts)
+    assert not ridge_theory(mixture, fit_intercept=fit_intercept).report.warnings
+    assert not robust_theory(mixture, fit_intercept=fit_intercept).report.warnings

@@ -3,6 +3,9 @@ import pytest
 from rmtfast._core import gaussian_confusion
 from scipy import integrate, stats
 
+from oracles.mixtures import random_mixture
+from rmtfast import ridge_theory
+
 
 @pytest.mark.parametrize("distance", [0.0, 1.0, 12.0])
 def test_two_classes_have_a_closed_form(distance, rng):
@@ -51,3 +54,12 @@ def test_the_seed_fixes_the_answer():
     ]
     np.testing.assert_array_equal(rows[0], rows[1])
     assert 0 < np.abs(rows[0] - rows[2]).max() < 1e-3
+
+
+@pytest.mark.parametrize("targets", [[0, 1, 0, 2], [[1, 0], [0, 1], [1, 0], [0, 0]]])
+def test_classes_that_share_a_target_are_not_mistaken_for_each_other(rng, targets):
+    theory = ridge_theory(random_mixture("dense", 20, [50] * 4), 0.3, targets=targets)
+    Y, laws = theory.targets, zip(theory.score_mean, theory.score_cov, strict=True)
+    scores = np.array([rng.multivariate_normal(*law, 20_000) for law in laws])
+    chosen = Y[((scores[:, :, None] - Y) ** 2).sum(axis=3).argmin(axis=2)]
+    assert theory.error_rate == pytest.approx((chosen != Y[:, None]).any(axis=2).mean(), abs=0.006)

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "rmtfast/data.hpp"
+#include "rmtfast/grid_edge.hpp"
 
 namespace rmtfast {
 
@@ -52,9 +53,6 @@ class RMTFAST_API Ridge {
   explicit Ridge(std::shared_ptr<const State> state) : state_(std::move(state)) {}
   std::shared_ptr<const State> state_;
 };
-
-// The end of a grid at which the criterion is least and still falling.
-enum class GridEdge { none, lower, upper };
 
 // One entry or row for each z, in the caller's order. Means over samples are weighted.
 struct RidgeCurve {

@@ -6,6 +6,7 @@
 // thread-safe.
 #pragma once
 
+#include "rmtfast/grid_edge.hpp"
 #include "rmtfast/mixture.hpp"
 
 namespace rmtfast {
@@ -34,13 +35,13 @@ struct RidgeTheory {
 };
 
 // For z > 0 in any order. An empty z means a grid fitted to the mixture's scale, which extends
-// itself while the test MSE still falls at an end.
+// itself while the test MSE still falls at an end, and round-off allows.
 RMTFAST_API RidgeTheory ridge_theory(const Mixture& mixture, const Vector& z,
                                      const RidgeTheoryOptions& options = {});
 
 struct BestRidge {
   double z = 0, test_mse = 0;
-  bool at_edge = false;  // The test MSE is least at an end of the grid, and may fall beyond it.
+  GridEdge edge = GridEdge::none;
   Report report;
 };
 

@@ -2,6 +2,7 @@
 // for any convex loss. All functions here are safe to call from several threads.
 #pragma once
 
+#include "rmtfast/grid_edge.hpp"
 #include "rmtfast/head_quality.hpp"
 
 namespace rmtfast {
@@ -26,8 +27,7 @@ struct RobustTheory : HeadQuality {
   Vector train_error_rate;  // For class targets.
   // Minimises test_loss, or excess_mse for linear targets, between the points of the grid.
   double best_z = 0;
-  // True if that is still falling where the grid ends.
-  bool best_z_at_edge = false;
+  GridEdge edge = GridEdge::none;
   Report report;
 };
 

@@ -1,6 +1,7 @@
 #include "theory/covariance.hpp"
 
 #include <limits>
+#include <utility>
 
 #include "linalg/checks.hpp"
 #include "linalg/lapack.hpp"
@@ -48,7 +49,12 @@ Eigenbasis semidefinite_eigenbasis(const std::string& name, View<double> S, doub
   require(least >= -round_off * largest, name,
           " must be positive semidefinite, but its eigenvalues run from ", least, " to ", largest);
   const double floor = negligible(p) * largest;
-  for (double& value : basis.values) value = value > floor ? value : 0;
+  double dropped = 0;
+  for (double& value : basis.values) {
+    if (value <= floor) dropped = std::max(dropped, std::exchange(value, 0));
+  }
+  basis.round_off = kEpsilon;
+  if (largest > 0) basis.round_off += (2 * kEpsilon * largest + dropped) / basis.values.sum();
   if (least < -floor) {
     linalg::syrk(1.0, root_of(basis), 0.0, S);
     linalg::mirror_lower(S);

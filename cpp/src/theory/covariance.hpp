@@ -13,6 +13,8 @@ void symmetrise(const std::string& name, View<double> S, double round_off);
 struct Eigenbasis {
   Vector values;
   Matrix vectors;
+  // How far the factorisation may have moved an eigenvalue, as a share of the trace.
+  double round_off = 0;
 };
 
 // Both refuse a symmetric S with an eigenvalue below −round_off times the largest, and remove from

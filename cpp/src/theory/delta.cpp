@@ -17,7 +17,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kTolerance = 5e-12;
 // Steps that round-off keeps above the tolerance count as converged up to this size.
 constexpr double kLoosestTolerance = 1e-4;
-constexpr double kDoubtful = 1e-6;
 
 template <class T>
 double relative_size(const VectorOf<T>& change, const VectorOf<T>& delta) {
@@ -208,6 +207,12 @@ DeltaSolution<T> DeltaSolver<T>::solve(T z, const DeltaGuess<T>& guess) {
 }
 
 template <class T>
+std::string round_off_warning(T z, double error) {
+  return join("at z = ", z, " round-off may cause a relative error of ", error,
+              ", as the problem is nearly singular there: use a larger z");
+}
+
+template <class T>
 void add_to_report(const DeltaSolution<T>& solution, Report& report) {
   report.residual = std::max(report.residual, solution.residual);
   if (!solution.converged && report.converged) {
@@ -217,9 +222,7 @@ void add_to_report(const DeltaSolution<T>& solution, Report& report) {
                           "; z may be too small for double precision at the mixture's scale");
   }
   if (solution.converged && !(solution.round_off <= kDoubtful) && report.warnings.empty()) {
-    report.warnings.push_back(join("at z = ", solution.z,
-                                   " round-off may cause a relative error of ", solution.round_off,
-                                   ", as the problem is nearly singular there: use a larger z"));
+    report.warnings.push_back(round_off_warning(solution.z, solution.round_off));
   }
 }
 
@@ -237,6 +240,7 @@ void warn_of_plug_in(const Mixture& mixture, double degrees_of_freedom, Report& 
   template struct DeltaSolution<T>;                                               \
   template DeltaSolution<T> DeltaSolver<T>::newton(T, const DeltaGuess<T>&, int); \
   template DeltaSolution<T> DeltaSolver<T>::solve(T, const DeltaGuess<T>&);       \
+  template std::string round_off_warning<T>(T, double);                           \
   template void add_to_report<T>(const DeltaSolution<T>&, Report&);
 RMTFAST_INSTANTIATE(double)
 RMTFAST_INSTANTIATE(Complex)

@@ -13,6 +13,9 @@
 
 namespace rmtfast::theory {
 
+// A result whose relative error may be above this comes with a warning.
+constexpr double kDoubtful = 1e-6;
+
 enum class Means {
   ignored,   // C_a = Σ_a
   included,  // C_a = Σ_a + m_a m_aᵀ
@@ -30,6 +33,7 @@ struct DeltaSolution {
   T trace{};                            // tr Q̄
   MatrixOf<T> mean_forms;               // m_aᵀQ̄m_b
   std::vector<MatrixOf<T>> sandwiches;  // m_aᵀQ̄ Σ_l Q̄m_b, for each l
+  MatrixOf<T> squared_forms;            // m_aᵀQ̄²m_b, or zero where the covariances are exact.
 
   bool converged = false;
   double residual = 0;   // The last step, as a share of 1 + δ.
@@ -105,6 +109,10 @@ class DeltaSolver {
 // first.
 template <class T>
 void add_to_report(const DeltaSolution<T>& solution, Report& report);
+
+// Says that round-off may cause that relative error at z.
+template <class T>
+std::string round_off_warning(T z, double error);
 
 // Warns if the mixture's moments come from too few samples for so many degrees of freedom.
 void warn_of_plug_in(const Mixture& mixture, double degrees_of_freedom, Report& report);

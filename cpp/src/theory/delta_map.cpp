@@ -135,14 +135,16 @@ std::optional<VectorOf<T>> DeltaSolver<T>::evaluate(DeltaSolution<T>& state, boo
   state.round_off =
       kEpsilon + structure.round_off() * w.cwiseAbs().dot(structure.traces()) * norm_of_P;
   state.mean_forms.setZero(k, k);
-  if (with_psi) state.sandwiches.assign(k, state.mean_forms);
+  if (with_psi) state.sandwiches.assign(k, state.squared_forms = state.mean_forms);
   if (span_.cols() > 0) {
     const auto& [K, S, forms, cancellation] = *update;
     const Sandwiches<T> H = inverse_->sandwiches(span_, with_psi ? K : MatrixOf<T>());
     state.mean_forms = forms;
-    const T removed = trace_of_product(K, H.plain);
-    traces.plain -= removed;
-    const double in_trace = exact_psi_ ? 0 : std::abs(removed) / std::abs(traces.plain);
+    if (with_psi && structure.round_off() > 0) state.squared_forms = congruence(H.plain, S);
+    traces.plain -= trace_of_product(K, H.plain);
+    // The terms that are removed may cancel each other too.
+    const double removed = K.cwiseAbs().cwiseProduct(H.plain.cwiseAbs()).sum();
+    const double in_trace = exact_psi_ ? 0 : 4 * removed / std::abs(traces.plain);
     state.round_off += 4 * kEpsilon * (1 + cancellation) * (1 + in_trace);
     std::vector<MatrixOf<T>> KH;
     for (Index a = 0; a < k; ++a) {

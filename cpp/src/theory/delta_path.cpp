@@ -116,8 +116,10 @@ bool worth_interpolating(double solve_flops, Index components, Index count) {
 
 }  // namespace
 
-DeltaPath::DeltaPath(const Mixture& mixture, Means means, bool exact_psi)
-    : solver_(mixture, means, exact_psi), flops_(mixture.structure().flops()) {}
+DeltaPath::DeltaPath(const Mixture& mixture, Means means, bool exact_psi, RoundOff round_off)
+    : solver_(mixture, means, exact_psi),
+      flops_(mixture.structure().flops()),
+      round_off_(std::move(round_off)) {}
 
 // ln δ is analytic in ln z. Neville's scheme gives its Hermite interpolant through the nearest
 // nodes, and the plain interpolant of ln Ψ.
@@ -170,6 +172,7 @@ DeltaGuess<double> DeltaPath::guess(double log_z) const {
 DeltaSolution<double> DeltaPath::solve(double z) {
   const double log_z = std::log(z);
   DeltaSolution<double> solution = solver_.solve(z, guess(log_z));
+  if (solution.converged && round_off_) solution.round_off += round_off_(solution);
   add_to_report(solution, report_);
   report_.iterations = solver_.evaluations();
   if (solution.converged) {

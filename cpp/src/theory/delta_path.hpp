@@ -15,7 +15,10 @@ class DeltaPath {
   // entry is measured against the largest entry of its column.
   using Record = std::function<std::vector<Matrix>(const DeltaSolution<double>&)>;
 
-  DeltaPath(const Mixture& mixture, Means means, bool exact_psi);
+  // The relative error that round-off may cause in what a caller derives from a solution.
+  using RoundOff = std::function<double(const DeltaSolution<double>&)>;
+
+  DeltaPath(const Mixture& mixture, Means means, bool exact_psi, RoundOff round_off = {});
 
   // Starts from an interpolation of the solutions so far.
   DeltaSolution<double> solve(double z);
@@ -38,6 +41,7 @@ class DeltaPath {
 
   DeltaSolver<double> solver_;
   double flops_;
+  RoundOff round_off_;
   std::map<double, Node> nodes_;  // By ln z.
   Report report_;
 };

@@ -144,8 +144,8 @@ class DiagonalInverse final : public Inverse<T> {
 
 class Diagonal final : public Structure {
  public:
-  Diagonal(Matrix means, Matrix variances, Matrix basis)
-      : variances_(std::move(variances)), basis_(std::move(basis)) {
+  Diagonal(Matrix means, Matrix variances, Matrix basis, double round_off)
+      : variances_(std::move(variances)), basis_(std::move(basis)), round_off_(round_off) {
     means_ = to_basis(std::move(means));
     traces_ = variances_.colwise().sum();
   }
@@ -193,7 +193,7 @@ class Diagonal final : public Structure {
     return varying + (linalg::svd(std::move(rest)).values.array() > std::sqrt(kEpsilon)).count();
   }
 
-  double round_off() const override { return basis_.size() > 0 ? kEpsilon : 0; }
+  double round_off() const override { return round_off_; }
   double flops() const override { return 2 * std::pow(classes() + 4, 3) * dimension(); }
 
   Matrix to_basis(Matrix V) const override {
@@ -216,12 +216,15 @@ class Diagonal final : public Structure {
   }
 
   Matrix variances_, basis_;
+  double round_off_;
 };
 
 }  // namespace
 
-std::unique_ptr<Structure> diagonal_structure(Matrix means, Matrix variances, Matrix basis) {
-  return std::make_unique<Diagonal>(std::move(means), std::move(variances), std::move(basis));
+std::unique_ptr<Structure> diagonal_structure(Matrix means, Matrix variances, Matrix basis,
+                                              double round_off) {
+  return std::make_unique<Diagonal>(std::move(means), std::move(variances), std::move(basis),
+                                    round_off);
 }
 
 }  // namespace rmtfast::theory

@@ -38,7 +38,10 @@ Vector default_grid(const Mixture& mixture) {
   double spread = within + between;
   if (spread == 0) spread = centre.squaredNorm();
   if (spread == 0) spread = 1;
-  const double low = 1e-4 * (within > 0 ? within : spread) / std::max(n, p);
+  // However large n is, the grid stays above the round-off of a singular covariance.
+  const double low =
+      (within > 0 ? within : spread) *
+      std::max(1e-4 / std::max(n, p), 10 * structure.round_off() / theory::kDoubtful);
   const double high = 1e3 * spread / std::min(n, p);
   Vector z(static_cast<Index>(6 * (std::log10(high) - std::log10(low)) + 1.5));
   for (Index i = 0; i < z.size(); ++i) z[i] = low * std::pow(10.0, static_cast<double>(i) / 6);

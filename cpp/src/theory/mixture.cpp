@@ -122,8 +122,9 @@ Mixture Mixture::shared(MatrixRef means, MatrixRef covariance, Vector counts, Ve
   moments->covariances = covariance.eigen();
   theory::symmetrise("covariance", moments->covariances, round_off);
   auto basis = theory::semidefinite_eigenbasis("covariance", moments->covariances, round_off);
-  moments->structure = theory::diagonal_structure(
-      moments->means, linalg::product(basis.values, scales.transpose()), std::move(basis.vectors));
+  moments->structure =
+      theory::diagonal_structure(moments->means, linalg::product(basis.values, scales.transpose()),
+                                 std::move(basis.vectors), basis.round_off);
   moments->scales = std::move(scales);
   return {std::move(moments), std::move(counts)};
 }

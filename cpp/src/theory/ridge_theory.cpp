@@ -14,6 +14,8 @@ namespace {
 using theory::DeltaPath;
 using Solution = theory::DeltaSolution<double>;
 
+constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+
 // A record starts with these three numbers. δ, the score means and their covariances follow.
 enum Scalar : Index { kTestMse, kTrainMse, kFreedom, kScalars };
 
@@ -26,6 +28,7 @@ class ScoreLaw {
  public:
   ScoreLaw(const Mixture& mixture, const RidgeTheoryOptions& options)
       : counts_(mixture.counts()),
+        blur_(mixture.structure().round_off() * mixture.structure().traces()),
         targets_(options.targets),
         centred_(options.fit_intercept),
         fixed_counts_(options.fixed_counts) {
@@ -47,8 +50,7 @@ class ScoreLaw {
       return {scalars, solution.delta.transpose(), Matrix::Constant(d * k, 1, std::nan("")),
               Matrix::Constant(d * d, k, std::nan(""))};
     }
-    Vector centre = Vector::Zero(d);
-    if (centred_) centre = linalg::product(targets_.transpose(), w) / w.sum();
+    const Vector centre = centre_under(w);
     const Matrix Y = targets_.transpose().colwise() - centre;  // d×k
     const Matrix weighted = Y * w.asDiagonal();
     Matrix means = linalg::product(weighted, solution.mean_forms);
@@ -62,8 +64,7 @@ class ScoreLaw {
                    0.0, square(V, l));
       linalg::gemm(1.0, errors.col(l), errors.col(l).transpose(), 0.0, square(biases, l));
     }
-    const Matrix& coupling = fixed_counts_ ? solution.psi_within : solution.psi;
-    linalg::gemm(1.0, biases, coupling.transpose(), 1.0, V);
+    linalg::gemm(1.0, biases, coupling(solution).transpose(), 1.0, V);
     V = linalg::product(V, amplification(solution).transpose());
 
     scalars.setZero();
@@ -79,7 +80,33 @@ class ScoreLaw {
     return {scalars, solution.delta.transpose(), Eigen::Map<const Vector>(means.data(), d * k), V};
   }
 
+  // Round-off in Σ_l moves BᵀΣ_l B by up to blur·‖B‖². That is a large share of the scores'
+  // variance, though δ hardly moves, where B lies along directions that have almost none.
+  double round_off(const Solution& solution) const {
+    if (blur_.maxCoeff() == 0) return 0;
+    const Matrix Y = targets_.transpose().colwise() - centre_under(solution.weights);
+    const Matrix weighted = Y * solution.weights.asDiagonal();
+    const Matrix gram = linalg::product(weighted.transpose(), weighted);
+    const Vector biases =
+        (Y - linalg::product(weighted, solution.mean_forms)).colwise().squaredNorm();
+    Vector variances = linalg::product(coupling(solution), biases);
+    for (Index l = 0; l < variances.size(); ++l)
+      variances[l] += gram.cwiseProduct(solution.sandwiches[l]).sum();
+    const double moved = blur_.dot(counts_) * gram.cwiseProduct(solution.squared_forms).sum();
+    const double resolved = kEpsilon * targets_.cwiseAbs2().maxCoeff() * counts_.sum();
+    return moved > 0 ? moved / (std::abs(variances.dot(counts_)) + resolved) : 0;
+  }
+
  private:
+  Vector centre_under(const Vector& w) const {
+    if (!centred_) return Vector::Zero(targets_.cols());
+    return linalg::product(targets_.transpose(), w) / w.sum();
+  }
+
+  const Matrix& coupling(const Solution& solution) const {
+    return fixed_counts_ ? solution.psi_within : solution.psi;
+  }
+
   View<double> square(Matrix& columns, Index l) const {
     return {&columns(0, l), targets_.cols(), targets_.cols(), 1, targets_.cols()};
   }
@@ -94,18 +121,22 @@ class ScoreLaw {
   }
 
   Vector counts_;
+  Vector blur_;  // How far round-off may move an eigenvalue of each Σ_l.
   Matrix targets_;
   bool centred_, fixed_counts_;
 };
 
-DeltaPath make_path(const Mixture& mixture, const RidgeTheoryOptions& options) {
-  return {mixture, options.fit_intercept ? theory::Means::centred : theory::Means::included, true};
+DeltaPath make_path(const Mixture& mixture, const ScoreLaw& law,
+                    const RidgeTheoryOptions& options) {
+  return {mixture, options.fit_intercept ? theory::Means::centred : theory::Means::included, true,
+          [&law](const Solution& solution) { return law.round_off(solution); }};
 }
 
-// Adds a decade at a time beyond an end at which the test MSE is least and still falls.
-void extend(DeltaPath& path, const ScoreLaw& law, Vector& z, Matrix& table) {
+// Adds a decade at a time beyond an end at which the test MSE is least and still falls. A decade
+// that is in doubt is left out, of the report too: nobody asked for it.
+void extend(DeltaPath& path, const ScoreLaw& law, Vector& z, Matrix& table, Report& report) {
   constexpr Index added = 6;
-  for (int decades = 0; decades < 4 && path.report().converged; ++decades) {
+  for (int decades = 0; decades < 4 && report.converged; ++decades) {
     const Index m = z.size();
     Index best = 0;
     const double least = table.row(kTestMse).minCoeff(&best);
@@ -114,6 +145,8 @@ void extend(DeltaPath& path, const ScoreLaw& law, Vector& z, Matrix& table) {
     if (!(table(kTestMse, down ? 1 : m - 2) > least * (1 + 1e-4))) return;
     Vector more = down ? z.head(added) / 10 : Vector(z.tail(added) * 10);
     const Matrix columns = path.tabulate(more, law, false);
+    if (!path.report().converged || !path.report().warnings.empty()) return;
+    report = path.report();
     Vector longer(m + added);
     Matrix wider(table.rows(), m + added);
     longer << (down ? more : z), (down ? z : more);
@@ -136,9 +169,10 @@ RidgeTheory ridge_theory(const Mixture& mixture, const Vector& z,
   result.z = z.size() > 0 ? z : default_grid(mixture);
   require_positive("z", result.z);
   const ScoreLaw law(mixture, options);
-  DeltaPath path = make_path(mixture, options);
+  DeltaPath path = make_path(mixture, law, options);
   Matrix table = path.tabulate(result.z, law, options.interpolate);
-  if (z.size() == 0) extend(path, law, result.z, table);
+  result.report = path.report();
+  if (z.size() == 0) extend(path, law, result.z, table, result.report);
 
   const Index k = mixture.classes(), d = law.targets().cols();
   result.targets = law.targets();
@@ -148,7 +182,6 @@ RidgeTheory ridge_theory(const Mixture& mixture, const Vector& z,
   result.delta = table.middleRows(kScalars, k).transpose();
   result.score_mean = unstack(table.middleRows(kScalars + k, k * d), d);
   result.score_cov = unstack(table.bottomRows(k * d * d), d);
-  result.report = path.report();
   if (result.report.converged && !table.allFinite()) {
     result.report.converged = false;
     result.report.message = "the scores overflow double precision: rescale the mixture or targets";
@@ -170,15 +203,17 @@ BestRidge best_ridge(const Mixture& mixture, const Vector& z, const Vector& test
     if (z[i] < z[best] && (below == best || z[i] > z[below])) below = i;
     if (z[i] > z[best] && (above == best || z[i] < z[above])) above = i;
   }
-  if (below == above) return {z[best], test_mse[best], false, {}};
+  if (below == above) return {z[best], test_mse[best], GridEdge::none, {}};
 
   const ScoreLaw law(mixture, options);
-  DeltaPath path = make_path(mixture, options);
+  DeltaPath path = make_path(mixture, law, options);
   const auto mse = [&](double x) { return law(path.solve(z[best] * std::exp(x)))[0](kTestMse); };
   const auto point = [&](Index i) { return linalg::Point{std::log(z[i] / z[best]), test_mse[i]}; };
   const linalg::Point least = linalg::minimise(mse, point(below), point(best), point(above), 1e-4);
-  const bool at_edge = (below == best || above == best) && least.x == 0;
-  return {z[best] * std::exp(least.x), least.value, at_edge, path.report()};
+  GridEdge edge = GridEdge::none;
+  if (least.x == 0 && below == best) edge = GridEdge::lower;
+  if (least.x == 0 && above == best) edge = GridEdge::upper;
+  return {z[best] * std::exp(least.x), least.value, edge, path.report()};
 }
 
 }  // namespace rmtfast

@@ -117,6 +117,12 @@ bool RobustSystem::fill_right_sides(Evaluation& at) {
   at.variance = product(at.pairs, Vector(c.cwiseProduct(at.rho) / n_));
   const Sandwiches<double> spreads = inverse_->sandwiches(load, {});
   for (Index a = 0; a < k_; ++a) at.variance[a] += spreads.classes[a](0, 0);
+
+  // It moves P, and wᵀΣ_a w too, which counts where w lies along directions with little variance.
+  const Vector moved = structure_.round_off() * c.cwiseProduct(structure_.traces());
+  const double resolved = std::pow(1e-8 * target_scale_, 2);
+  at.round_off = moved.dot(at.theta) * std::min(traces.plain, 0.5 / at.setting.z) +
+                 moved.sum() * at.offset.squaredNorm() / (c.dot(at.variance) + resolved);
   return true;
 }
 

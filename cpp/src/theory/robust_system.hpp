@@ -52,6 +52,7 @@ struct Evaluation {
   Matrix pairs;                          // tr Σ_a P Σ_l P
   Vector mean, variance, kappa;          // The right-hand sides, less b.
   double score_unit = 0, pull_unit = 0;  // The sizes against which steps in μ and η are measured.
+  double round_off = 0;  // The relative error that round-off in the covariances may cause.
 };
 
 // The directions of the equations: class means, centred if there is an intercept, and β*.

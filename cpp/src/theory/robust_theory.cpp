@@ -71,7 +71,12 @@ class Prediction {
     return judge_.objective(solution.x.mean(), solution.variance());
   }
 
-  // Eight decades, and more at an end where the objective still falls.
+  bool within_reach(double log_z) {
+    const RobustSolution& solution = solver_.solve(std::exp(log_z));
+    return solution.converged && solution.at.round_off <= kDoubtful;
+  }
+
+  // Eight decades, and more at an end where the objective still falls and round-off allows.
   Vector default_grid() {
     constexpr int kPerDecade = 5, kMostDecades = 8;
     const double decade = std::log(10.0);
@@ -79,7 +84,7 @@ class Prediction {
       double inner = objective(end - outwards);
       for (int added = 0; added < kMostDecades; ++added, end += outwards) {
         const double outer = objective(end);
-        if (!(outer < (1 - 1e-4) * inner)) break;
+        if (!(outer < (1 - 1e-4) * inner) || !within_reach(end + outwards)) break;
         inner = outer;
       }
       return end;
@@ -154,6 +159,8 @@ class Prediction {
                                "round-off resolves only to about ",
                                10 * blur));
     }
+    if (solution.at.round_off > kDoubtful)
+      warn_once(rounded_, round_off_warning(z, solution.at.round_off));
     const auto& pulls = solution.at.pulls;
     if (!std::all_of(pulls.begin(), pulls.end(), [](const Pull& pull) { return pull.resolved; })) {
       warn_once(unresolved_, join("the quadrature did not settle at z = ", z, ": check that the ",
@@ -178,10 +185,10 @@ class Prediction {
     const double log_z = linalg::minimise([this](double t) { return objective(t); }, point(left),
                                           point(best), point(right), 1e-3)
                              .x;
-    result_.best_z_at_edge = log_z == best->first && (left == best || right == best);
-    result_.best_z = !result_.best_z_at_edge ? std::exp(log_z)
-                     : left == best          ? result_.z.minCoeff()
-                                             : result_.z.maxCoeff();
+    result_.best_z = std::exp(log_z);
+    if (log_z != best->first || (left != best && right != best)) return;
+    result_.edge = left == best ? GridEdge::lower : GridEdge::upper;
+    result_.best_z = left == best ? result_.z.minCoeff() : result_.z.maxCoeff();
   }
 
   const Mixture& mixture_;
@@ -193,7 +200,7 @@ class Prediction {
   RobustTheory result_;
   std::map<double, double> curve_;  // The objective against ln z.
   double degrees_of_freedom_ = 0;
-  bool blurred_ = false, unresolved_ = false, flat_ = false, overflowed_ = false;
+  bool blurred_ = false, unresolved_ = false, flat_ = false, overflowed_ = false, rounded_ = false;
 };
 
 void require_per_class(const char* name, const Mixture& mixture, VectorRef values) {

@@ -84,7 +84,7 @@ class Structure {
   virtual double phase(const VectorOf<Complex>& w, Complex z) const = 0;
   // The rank of the sum over the chosen classes of Σ_a, or of Σ_a + m_a m_aᵀ.
   virtual Index rank(const std::vector<bool>& chosen, bool with_means) const = 0;
-  // How far round-off may move an eigenvalue of Σ_a, as a share of the largest.
+  // How far round-off may move an eigenvalue of Σ_a, as a share of its trace.
   virtual double round_off() const = 0;
   // Roughly what one real factorisation with its pair traces costs.
   virtual double flops() const = 0;
@@ -112,6 +112,7 @@ std::unique_ptr<Structure> dense_structure(Matrix means, MatrixRef covariances,
 
 // Σ_a = U diag(column a of `variances`) Uᵀ, where an empty `basis` U is the identity. This serves
 // diagonal, isotropic and shared covariances.
-std::unique_ptr<Structure> diagonal_structure(Matrix means, Matrix variances, Matrix basis = {});
+std::unique_ptr<Structure> diagonal_structure(Matrix means, Matrix variances, Matrix basis = {},
+                                              double round_off = 0);
 
 }  // namespace rmtfast::theory

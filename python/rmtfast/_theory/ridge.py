@@ -68,14 +68,11 @@ class RidgeTheory(Result):
     @property
     def best_z_at_edge(self) -> Literal["lower", "upper"] | None:
         """The end of the grid at which the test MSE still falls, if there is one."""
-        z, at_edge = self._best
-        if not at_edge:
-            return None
-        return "lower" if z == np.min(self.z) else "upper"
+        return self._best[1]
 
     @cached_property
-    def _best(self) -> tuple[float, bool]:
-        z, _, at_edge, report = _core.best_ridge(
+    def _best(self) -> tuple[float, Any]:
+        z, _, edge, report = _core.best_ridge(
             self.mixture.core(),
             np.atleast_1d(self.z),
             np.atleast_1d(self.test_mse),
@@ -85,7 +82,7 @@ class RidgeTheory(Result):
         )
         if self.report.converged and not self.report.warnings:
             checked_report(report, strict=False)
-        return z, at_edge
+        return z, edge
 
     def _confusion(self, means: Floats, covariances: Floats) -> Floats:
         k, d = self.targets.shape

@@ -165,14 +165,14 @@ def robust_theory(
     fields: dict[str, Any] = {
         name: per_z(values, scalar) if len(values) else None for name, values in along_z.items()
     }
-    end: Any = "lower" if solved.best_z == solved.z.min() else "upper"
+    edge: Any = solved.edge
     return RobustTheory(
         mixture=mixture,
         loss=loss,
         targets=targets,
         fit_intercept=bool(fit_intercept),
         best_z=solved.best_z,
-        best_z_at_edge=end if solved.best_z_at_edge else None,
+        best_z_at_edge=edge,
         report=checked_report(solved.report, strict),
         _pulls=np.stack([solved.eta, solved.theta, solved.rho], axis=1),
         **fields,
