@@ -41,12 +41,14 @@ void finish(InverseFactor& f, Method method, double bound) {
       epsilon_of(method) * (method == Method::orthogonal ? std::sqrt(f.condition) : f.condition);
 }
 
-// 1 − z/L_ii² = (K_ii − Σ_{j<i} L_ij²)/L_ii², for LLᵀ = K + zI.
-Vector excess_of(const Matrix& L, Vector diagonal) {
+// 1 − z/L_ii² = (K_ii − Σ_{j<i} L_ij²)/L_ii², for LLᵀ = K + zI, by the side that cancels less.
+Vector excess_of(const Matrix& L, const Vector& diagonal, double z) {
+  const Vector pivots = L.diagonal().cwiseAbs2();
+  Vector rest = diagonal;
   for (Index j = 0, n = L.rows(); j < n; ++j) {
-    diagonal.tail(n - j - 1) -= L.col(j).tail(n - j - 1).cwiseAbs2();
+    rest.tail(n - j - 1) -= L.col(j).tail(n - j - 1).cwiseAbs2();
   }
-  return diagonal.cwiseQuotient(L.diagonal().cwiseAbs2());
+  return (diagonal.array() < z).select(rest.array(), pivots.array() - z) / pivots.array();
 }
 
 // L from the QR factorisation of [A/√n; √z I], where A is X, or Xᵀ in the dual.
@@ -87,7 +89,7 @@ std::shared_ptr<InverseFactor> factor_by(const State& s, Method method, Vector& 
     f->M.diagonal().array() += s.z;
     if (!cholesky(f->M)) return nullptr;
   }
-  if (s.dual) f->excess = excess_of(f->M, diagonal);
+  if (s.dual) f->excess = excess_of(f->M, diagonal, s.z);
   finish(*f, method, 1 + diagonal.sum() / s.z);
   return f;
 }
@@ -184,7 +186,7 @@ void border(State& s, const Data& rows) {
   auto f = std::make_shared<InverseFactor>();
   f->excess.resize(n + b);
   f->excess.head(n) = old.excess;
-  f->excess.tail(b) = excess_of(F, diagonal);
+  f->excess.tail(b) = excess_of(F, diagonal, s.z);
   invert_lower(F);
   trmm(Triangle::upper, old.M.transpose(), B);
   f->M.setZero(n + b, n + b);
