@@ -2,8 +2,12 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
+
+_muted = ContextVar("rmtfast_muted", default=False)
 
 
 class ConvergenceError(RuntimeError):
@@ -14,8 +18,20 @@ class AccuracyWarning(UserWarning):
     """A result was computed but is doubtful. The message says why."""
 
 
+@contextmanager
+def without_accuracy_warnings() -> Iterator[None]:
+    """Mutes this thread only, where `warnings.catch_warnings` would mute them all."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
+
+
 def warn_accuracy(messages: str | Iterable[str]) -> None:
     """Issue an AccuracyWarning for each message, at the first caller outside the package."""
+    if _muted.get():
+        return
     for message in [messages] if isinstance(messages, str) else messages:
         frame: FrameType | None = sys._getframe()
         level = 1

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ._validation import Floats, encode_labels
+from ._validation import Floats, encode_labels, require_unmasked
 
 Task = Literal["classification", "regression"]
 
@@ -18,6 +18,7 @@ def choose_task(y: Any, task: str = "auto") -> Task:
     """
     if not isinstance(task, str) or task not in ("auto", "classification", "regression"):
         raise ValueError(f"task must be 'auto', 'classification' or 'regression', but is {task!r}")
+    require_unmasked("y", y)
     labels = _looks_like_labels(np.asarray(y)) if task == "auto" else task == "classification"
     return "classification" if labels else "regression"
 

@@ -9,10 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 
-def as_real(name: str, value: Any) -> NDArray[Any]:
-    """An array of booleans, integers or floats, with no copy if it is one already."""
+def require_unmasked(name: str, value: Any) -> None:
+    """NumPy's conversions would bring back the values under a mask."""
     if np.ma.is_masked(value):
         raise ValueError(f"{name} must have no masked values: fill or drop them first")
+
+
+def as_real(name: str, value: Any) -> NDArray[Any]:
+    """An array of booleans, integers or floats, with no copy if it is one already."""
+    require_unmasked(name, value)
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O":
@@ -70,6 +75,7 @@ def as_weights(sample_weight: ArrayLike | None, n: int) -> Floats:
 
 def encode_labels(name: str, labels: Any, n: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The distinct labels in sorted order, as given, and each of the n samples' place in them."""
+    require_unmasked(name, labels)
     array = np.asarray(labels)
     if array.shape != (n,):
         raise ValueError(

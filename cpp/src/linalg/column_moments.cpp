@@ -4,6 +4,7 @@
 #include "linalg/checks.hpp"
 #include "linalg/design.hpp"
 #include "linalg/source.hpp"
+#include "linalg/underflow.hpp"
 
 namespace rmtfast::linalg {
 namespace {
@@ -66,6 +67,7 @@ ColumnMoments column_moments(const Data& X, const Vector& weights) {
   if (!squares.allFinite()) require_finite_data("X", X);
   require(squares.allFinite(),
           "X must be small enough for its squares to fit in a float64: rescale it");
+  require_no_underflow("X", X, true, squares.sum());
   ColumnMoments moments{centred.centre + drift, squares - drift.cwiseAbs2()};
   for (Index j = 0; j < X.cols(); ++j) {
     if (moments.variance[j] <= 1e-30 * moments.mean[j] * moments.mean[j]) moments.variance[j] = 0;

@@ -5,6 +5,7 @@
 
 #include "linalg/scalar_search.hpp"
 #include "linalg/simd.hpp"
+#include "linalg/underflow.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -47,7 +48,9 @@ Index best_row(const Matrix& table) {
   return best;
 }
 
-double top_of(const Reduction& r) { return r.spectrum.upper > 1e-280 ? r.spectrum.upper : 1; }
+double top_of(const Reduction& r) {
+  return r.spectrum.upper > linalg::kLeastSquare ? r.spectrum.upper : 1;
+}
 
 double default_lower_end(const Reduction& r) {
   return std::max(r.spectrum.lower * 1e-2, top_of(r) * 1e-6);
@@ -66,7 +69,9 @@ class DefaultGrid {
  public:
   explicit DefaultGrid(const Reduction& r) : r_(r) {
     const double top = top_of(r), lowest = r.spectrum.lower;
-    anchor_ = r.spectrum.upper > 1e-280 ? std::max(r.T.diagonal.mean(), top / r.order() / 2) : 1;
+    anchor_ = r.spectrum.upper > linalg::kLeastSquare
+                  ? std::max(r.T.diagonal.mean(), top / r.order() / 2)
+                  : 1;
     // Below this, z changes nothing or is lost in rounding. With duplicated rows, the dual's GCV
     // falls for ever.
     const double resolution = top * (r.method == Method::orthogonal ? 1e-26 : 1e-13);

@@ -6,6 +6,7 @@
 #include "linalg/checks.hpp"
 #include "linalg/design.hpp"
 #include "linalg/lapack.hpp"
+#include "linalg/underflow.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -162,6 +163,8 @@ Reduction reduce(const RidgeProblem& problem, Method method) {
     sums.reset();
     return reduce(problem, Method::double_gram);
   }
+  require_no_underflow("X", problem.X, intercept, sums->gram.trace() / sums->weight);
+  require_no_underflow("Y", MatrixRef(problem.Y), intercept, sums->squares.sum() / sums->weight);
   method = single ? Method::single_gram : Method::double_gram;
   return dual ? reduce_rows(std::move(sums), method, intercept, problem.weights)
               : reduce_columns(std::move(sums), method, intercept);

@@ -1,6 +1,7 @@
 // The n×n side: β = Xᵀα, the scores are Kα + b with K = XXᵀ, and a gradient r stands for Xᵀr.
 // With S = √D, a Newton step solves B = SKS + 2zI. An intercept keeps Σα = 0, so adding a constant
 // to K changes no solution; it removes the null vector that centring has given K.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -14,14 +15,20 @@ class DualSide : public Side {
  public:
   DualSide(linalg::Design X, bool intercept)
       : n_(X.rows()), intercept_(intercept), X_(std::move(X)), K_(linalg::row_gram<double>(X_)) {
-    if (intercept_) K_.array() += K_.diagonal().mean() / n_;
+    if (!intercept_) return;
+    Vector norms = K_.diagonal();
+    std::nth_element(norms.begin(), norms.begin() + n_ / 2, norms.end());
+    const double typical = norms[n_ / 2] > 0 ? norms[n_ / 2] : norms.mean();
+    shares_ = (K_.diagonal().array() > 1e3 * typical).select(0, Vector::Ones(n_));
+    shares_ /= shares_.sum();
+    K_.array() += typical / n_;
   }
 
   Index size() const override { return n_ + 1; }
 
   void score(Move& move) override {
     auto alpha = move.coef.head(n_);
-    if (intercept_) alpha.array() -= alpha.mean();
+    if (intercept_) alpha -= alpha.sum() * shares_;
     move.scores.setConstant(n_, move.coef[n_]);
     linalg::symm(1, K_, alpha, 1, move.scores);
   }
@@ -124,7 +131,8 @@ class DualSide : public Side {
   Index n_;
   bool intercept_;
   linalg::Design X_;
-  Matrix K_;  // Its lower triangle.
+  Matrix K_;       // Its lower triangle.
+  Vector shares_;  // Spreads the rounding of Σα over the rows, but for huge ones, which magnify it.
   Factor factor_;
   Vector root_, pivot_excess_;
   Vector constant_;           // B⁻¹S1

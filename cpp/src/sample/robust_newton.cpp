@@ -268,9 +268,10 @@ Report Newton::solve(double z, Index max_iterations, const Vector& start) {
     }
   }
   if (!report.converged) {
-    report.message = join("Newton's method stopped at z = ", z, " after ", report.iterations,
-                          " steps, the last of relative size ", report.residual,
-                          " against a tolerance of ", kTolerance, "; a larger z is easier");
+    report.message =
+        join("Newton's method stopped at z = ", z, " after ", report.iterations,
+             " steps, the last of relative size ", report.residual, " against a tolerance of ",
+             kTolerance, "; a larger z is easier, and so is an X with no huge rows");
   }
   if (!report.converged || report.residual > kTolerance) factorise(local_.curvature);
   if (!report.converged) return report;

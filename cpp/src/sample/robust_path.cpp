@@ -60,9 +60,11 @@ bool falls_at_edge(const Fits& fits) {
   return rate > std::max({1e-4 * std::min(value, range), 1e-9 * range, 1e-14 * value});
 }
 
-// The default grid ends where rounding or the solver gives out.
+// The default grid ends where rounding or the solver gives out, and skips a z at which that fails.
 void fit_to_scale(Problem& problem, Fits& fits) {
   while (fits.size() > 2 && !is_sound(fits.back())) fits.pop_back();
+  for (Index k = fits.size() - 1; k-- > 0 && fits.size() > 2;)
+    if (!fits[k].report.converged) fits.erase(fits.begin() + k);
   for (int growths = 0; growths < kMostGrowths && falls_at_edge(fits); ++growths) {
     const bool upward = best_of(fits) == 0;
     const double z = upward ? fits.front().z * kGrowth : fits.back().z / kGrowth;

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "linalg/checks.hpp"
+#include "linalg/underflow.hpp"
 
 namespace rmtfast::robust {
 namespace {
@@ -67,6 +68,7 @@ Problem::Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptio
           " rows of X, but has ", Y.cols() > 0 ? Y.rows() : 0);
   require_finite("y", Y);
   if (loss.is_margin()) require_signs(loss, Y);
+  linalg::require_no_underflow("y", Y, false, Y.eigen().cwiseAbs2().mean());
   require_weights(options.sample_weight, n);
   require(options.max_iterations > 0, "max_iterations must be at least 1, but is ",
           options.max_iterations);
@@ -96,6 +98,7 @@ Problem::Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptio
     design_.X = X.select_rows(kept_);
   }
   measure_columns();
+  discount_wild_rows();
   solvers_.resize(Y.cols());
 }
 
@@ -121,9 +124,40 @@ void Problem::measure_columns() {
     linalg::require_finite_data("X", all_);
     require(false, "X must be small enough to square, but its squares overflow: rescale it");
   }
-  if (!options_.fit_intercept) return;
-  design_.centre += mean;
-  variances_ = (variances_ - mean.cwiseAbs2()).cwiseMax(0);
+  linalg::require_no_underflow("X", design_.X, options_.fit_intercept, variances_.sum());
+  if (options_.fit_intercept) {
+    design_.centre += mean;
+    variances_ = (variances_ - mean.cwiseAbs2()).cwiseMax(0);
+  }
+  total_variance_ = variances_.sum();
+}
+
+// A wild value drags its column's mean far from all other rows, and centring on that mean would
+// cost them their digits. Such a column takes its centre and spread from the quantiles of a few
+// rows.
+void Problem::discount_wild_rows() {
+  constexpr Index few = 15;
+  constexpr double wild = 1e6;
+  const Index n = design_.rows(), count = std::min(n, few), trimmed = count / 7;
+  if (trimmed == 0) return;
+  IndexVector rows(count);
+  for (Index i = 0; i < count; ++i) rows[i] = i * n / count;
+  const linalg::Design sample{design_.X.select_rows(rows)};
+  linalg::Panel<double> panel;
+  linalg::for_each_panel(design_.cols(), count, [&](Index first, Index width) {
+    const View<double> block = panel.shape(count, width);
+    sample.read(0, first, block);
+    for (Index j = 0; j < width; ++j) {
+      double* values = &block(0, j);
+      std::sort(values, values + count);
+      const double median = values[count / 2];
+      const double spread = (values[count - 1 - trimmed] - values[trimmed]) / 2;
+      const double bulk = spread * spread + (options_.fit_intercept ? 0 : median * median);
+      if (bulk == 0 || variances_[first + j] < wild * bulk) continue;
+      variances_[first + j] = bulk;
+      if (options_.fit_intercept) design_.centre[first + j] = median;
+    }
+  });
 }
 
 void Problem::set_loss(const Loss& loss) {
@@ -158,11 +192,11 @@ Vector Problem::grid() const {
   if (!(curvature > 0 && std::isfinite(curvature))) curvature = 1;
   std::vector<double> varying;
   for (const double variance : variances_)
-    if (variance > 1e-280) varying.push_back(variance);
+    if (variance > linalg::kLeastSquare) varying.push_back(variance);
   if (varying.empty()) varying.push_back(1);
   const auto quartile = varying.begin() + varying.size() / 4;
   std::nth_element(varying.begin(), quartile, varying.end());
-  const double top = std::log10(curvature * std::max(variances_.sum(), *quartile));
+  const double top = std::log10(curvature * std::max(total_variance_, *quartile));
   const double bottom = std::log10(curvature * *quartile) - 3;
   const Index count = std::min(40.0, std::round(3 * (top - bottom)) + 1);
   Vector z(count);

@@ -44,6 +44,7 @@ class Problem {
 
  private:
   void measure_columns();
+  void discount_wild_rows();
   Report approach(Newton& newton, double z, const Vector& start) const;
   double error_rate(const Matrix& scores) const;
 
@@ -51,7 +52,8 @@ class Problem {
   RobustOptions options_;
   IndexVector kept_, dropped_;
   linalg::Design design_;
-  Vector variances_;
+  Vector variances_;  // Of the bulk of each column.
+  double total_variance_ = 0;
   std::vector<Objective> objectives_;
   std::unique_ptr<Side> side_;
   std::vector<std::unique_ptr<Newton>> solvers_;

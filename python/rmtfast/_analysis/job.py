@@ -1,6 +1,5 @@
 """Fits the path, and measures the held-out scores at its best z."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, losses
 from .._data import Samples, as_samples
-from .._errors import AccuracyWarning
+from .._errors import without_accuracy_warnings
 from .._runtime import Progress, reporting
 from .._sample.forecast import Forecast, forecast_of
 from .._sample.ridge_model import RidgeModel
 from .._sample.ridge_path import RidgePath, path_of
 from .._sample.robust_path import RobustPath, robust_path
 from .._task import Task, choose_task, one_hot
-from .._validation import Floats, as_count, as_floats
+from .._validation import Floats, as_count, as_floats, require_unmasked
 from ..concentration import diagnose
 from .inputs import prepare
 from .result import Analysis, ClassReport
@@ -63,6 +62,7 @@ def analyze(
     seed: of the layer, the forecast and the concentration check.
     """
     samples, loss, seed = as_samples(X), losses.resolve(loss), as_count("seed", seed, 0)
+    require_unmasked("y", y)
     values = np.asarray(y)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -77,6 +77,11 @@ def analyze(
             f"the {loss.name} loss needs labels, but y is taken for continuous targets: use the "
             "squared or huber loss, or set the task to classification"
         )
+    if values.ndim == 2 and not isinstance(loss, losses.Squared):
+        raise ValueError(
+            f"y must be one column for the {loss.name} loss, but has {values.shape[1]}: "
+            "analyze each in turn, or use the squared loss"
+        )
     if chosen == "classification":
         classes, places, targets = one_hot(values, len(samples))
     else:
@@ -90,6 +95,8 @@ def analyze(
         else:
             head = _robust(inputs.samples, values, z, loss, chosen)
         measures = _squared_errors(head)
+        if loss.is_margin:  # Its scores do not aim at the targets.
+            measures["loo_r2"] = None
         if classes is not None and places is not None:
             measures |= _class_errors(head, classes, places, seed)
         path = head.path
@@ -197,7 +204,6 @@ def _forecast(head: _Head, z: ArrayLike | None, task: Task, seed: int) -> Foreca
     if head.model is None or len(head.scores) < 3:
         return None
     fixed = head.path.best_z if z is not None and np.size(z) == 1 else None
-    with warnings.catch_warnings():  # The forecast's own table says what is out of reach.
-        warnings.simplefilter("ignore", AccuracyWarning)
+    with without_accuracy_warnings():  # The forecast's own table says what is out of reach.
         sizes = len(head.scores) * _FORECAST_FACTORS
         return forecast_of(head.model, sizes, fixed, task=task, seed=seed)

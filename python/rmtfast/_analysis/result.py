@@ -46,7 +46,7 @@ class Analysis(Result):
     """A linear head at its best z. Names ending in `_se` are standard errors.
 
     Leave-one-out is exact for the squared loss, and approximate for the others. `forecast` is
-    None for those, and the class fields are None or empty for a regression.
+    None for those, `loo_r2` for a margin loss, and the class fields (or empty) for a regression.
     """
 
     task: Task
@@ -139,7 +139,7 @@ class Analysis(Result):
         if not ridge:
             rows["Loss"] = f"{self.loo_loss:.4g}"
         if not self.loss.is_margin:
-            rows["MSE"] = f"{self.loo_mse:.4g} ± {self.loo_mse_se:.2g}"
+            rows["MSE"] = f"{self.loo_mse:.4g} ± {float(f'{self.loo_mse_se:.2g}'):g}"
         if not self.classes:
             rows["R²"] = "undefined: y is constant" if self.loo_r2 is None else f"{self.loo_r2:.4f}"
             rows["δ"] = f"{self.delta:.4g}"

@@ -11,7 +11,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from .. import _core
 from .._data import Samples, as_samples
-from .._validation import Floats, as_floats, as_weights, encode_labels
+from .._validation import Floats, as_floats, as_weights, encode_labels, require_unmasked
 
 
 def checked_samples(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -101,8 +101,7 @@ def _class_factors(class_weight: Any, y: NDArray[Any], present: NDArray[np.bool_
 def _one_per_row(y: Any, n: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("fitting requires y to be passed, but the target y is None")
-    if np.ma.is_masked(y):
-        raise ValueError("y must have no masked values: fill or drop them first")
+    require_unmasked("y", y)
     array = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if array.shape[:1] != (n,):
         raise ValueError(

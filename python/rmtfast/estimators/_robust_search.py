@@ -11,6 +11,7 @@ from .._errors import ConvergenceError, warn_accuracy
 from .._sample.robust_problem import Problem
 from .._validation import Floats
 from ._scoring import Rows
+from ._widening import widened
 
 # The score of a class that a training fold lacks. Its probability is then 1e-13.
 _ABSENT = 30.0
@@ -93,16 +94,17 @@ def by_folds(problem: Problem, z: Floats, folds: list[tuple[Rows, Rows]], merit:
     if z.size:
         return curve_of(z, _hold_out(problem, z, folds), merit)
     z = _core.robust_grid(problem.X.core(), problem.targets, problem.loss.core(), problem.options())
-    curve = by_folds(problem, z, folds, merit)
-    for _ in range(_MOST_GROWTHS):
-        if curve.edge is None:
-            break
-        lower = curve.edge == "lower"
-        z = curve.z[0] / _GROWTH[::-1] if lower else curve.z[-1] * _GROWTH
-        more = by_folds(problem, z, folds, merit)
-        a, b = (more, curve) if lower else (curve, more)
-        curve = Curve(np.r_[a.z, b.z], a.held_out + b.held_out, np.r_[a.merits, b.merits])
-    return curve
+
+    def evaluate(z: Floats) -> list[tuple[list[HeldOut], Floats]]:
+        curve = by_folds(problem, z, folds, merit)
+        return list(zip(curve.held_out, curve.merits, strict=True))
+
+    def joined(z: Floats, found: list[tuple[list[HeldOut], Floats]]) -> Curve:
+        return Curve(z, [held for held, _ in found], np.array([merits for _, merits in found]))
+
+    return joined(
+        *widened(z, evaluate, lambda *so_far: [joined(*so_far).edge], _GROWTH, _MOST_GROWTHS)
+    )
 
 
 def _hold_out(problem: Problem, z: Floats, folds: list[tuple[Rows, Rows]]) -> list[list[HeldOut]]:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._errors import without_accuracy_warnings
 from .._sample.ridge_model import RidgeModel
 from .._sample.ridge_path import RidgeCurve, path_of
 from .._validation import Floats, as_floats
 from ._criterion import Criterion
 from ._held_out import Block, HeldOutScores, positive_rows
+from ._widening import widened
 
 _PER_DECADE = 4
 _MOST_EXTENSIONS, _DECADES_PER_EXTENSION = 3, 3
@@ -89,7 +91,9 @@ class Search:
         squares = squares[squares > 0] if squares.any() else np.ones(1)
         decades = min(4 + np.log10(squares.sum() / squares.min()), 24)
         steps = np.arange(-np.ceil(_PER_DECADE * decades - 1e-6), 2 * _PER_DECADE + 1)
-        return self._on_default_grid(squares.sum() * 10 ** (steps / _PER_DECADE))
+        # Its low end may be lost in rounding. That matters only if it wins, and the fit then warns.
+        with without_accuracy_warnings():
+            return self._on_default_grid(squares.sum() * 10 ** (steps / _PER_DECADE))
 
     def scores_at(self, alpha: float) -> list[tuple[Any, Floats]]:
         """Each fold's rows and their held-out scores."""
@@ -133,31 +137,26 @@ class Search:
         return Choice(alphas, alphas[best], scores.max(axis=0), edges)
 
     def _on_default_grid(self, alphas: Floats) -> Choice:
-        scores, errors = self._evaluate(alphas)
         step = np.log10(alphas[1] / alphas[0])
         per_decade = min(round(1 / step), len(alphas) - 1)
-        factors = 10 ** (step * np.arange(1, _DECADES_PER_EXTENSION * per_decade + 1))
-        for extension in range(_MOST_EXTENSIONS + 1):
+
+        def choose(alphas: Floats, found: list[tuple[Floats, ...]]) -> Choice:
+            scores, errors = map(np.array, zip(*found, strict=True))
             # A score such as accuracy has ties, which the squared error breaks.
             tied = np.isclose(scores, scores.max(axis=0), rtol=1e-12, atol=0)
             best = np.where(tied, errors, np.inf).argmin(axis=0)
             edges = [_falling_edge(*pair, per_decade) for pair in zip(errors.T, best, strict=True)]
-            if not any(edges) or extension == _MOST_EXTENSIONS:
-                break
-            more = np.concatenate(
-                [
-                    alphas[0] / factors if "lower" in edges else [],
-                    alphas[-1] * factors if "upper" in edges else [],
-                ]
+            return Choice(alphas, alphas[best], scores[best, np.arange(len(best))], edges)
+
+        def evaluate(alphas: Floats) -> list[tuple[Floats, ...]]:
+            return list(zip(*self._evaluate(alphas), strict=True))
+
+        factors = 10 ** (step * np.arange(1, _DECADES_PER_EXTENSION * per_decade + 1))
+        return choose(
+            *widened(
+                alphas, evaluate, lambda *so_far: choose(*so_far).edge, factors, _MOST_EXTENSIONS
             )
-            order = np.argsort(np.concatenate([alphas, more]))
-            alphas, scores, errors = (
-                np.concatenate(pair)[order]
-                for pair in zip(
-                    (alphas, scores, errors), (more, *self._evaluate(more)), strict=True
-                )
-            )
-        return Choice(alphas, alphas[best], scores[best, np.arange(len(best))], edges)
+        )
 
 
 def _falling_edge(errors: Floats, best: int, per_decade: int) -> str | None:
