@@ -196,3 +196,14 @@ def test_saving_leaves_pyplot_alone(tmp_path):
     """
     subprocess.run([sys.executable, "-c", script, tmp_path / "plot.png"], check=True)
     assert (tmp_path / "plot.png").stat().st_size > 0
+
+
+@pytest.mark.parametrize("z", [0.01, [0.3, 0.3]])
+@pytest.mark.parametrize("draw", [plot.path, plot.errors, plot.scores])
+def test_a_single_z_is_drawn_inside_the_axes(ax, mixture, draw, z):
+    if draw is plot.path:
+        draw(rmtfast.ridge_path(*mixture.sample(), z), ax=ax)
+    else:
+        draw(rmtfast.ridge_theory(mixture, z), rmtfast.simulate(mixture, z, trials=2), ax=ax)
+    left, right = ax.get_xlim()
+    assert 0 < 1.01 * left < np.min(z) < right / 1.01

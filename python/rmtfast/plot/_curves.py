@@ -44,13 +44,12 @@ def path(result: Any, *, metric: str | None = None, ax: Axes | None = None) -> A
     `metric` is "loss" (the default), or "error_rate" for a classifier's robust path.
     """
     ylabel, fields = _choose(_PATHS, metric, result, "ridge_path or robust_path")
-    ax = axes_or_new(ax)
     z = _sorted_by_z(result, result.z)
+    ax = _axes_along(z, ax)
     for series, (name, label) in enumerate(fields.items()):
         values = _sorted_by_z(result, getattr(result, name))
         ax.plot(z, values, label=label, zorder=3 - series / 10, **line(series, len(z)))
     ax.axvline(result.best_z, color=GREY, linewidth=1, label=f"best $z$ = {result.best_z:.3g}")
-    ax.set_xscale("log")
     # Near p = n the test error can rise by orders of magnitude and flatten its own minimum.
     estimate = np.ravel(getattr(result, next(iter(fields))))
     estimate = estimate[np.isfinite(estimate)]
@@ -74,8 +73,8 @@ def errors(
     too, unless `training` is False. Bars span two standard errors on each side.
     """
     ylabel, fields = _choose(_THEORIES, metric, theory, "ridge_theory or robust_theory")
-    ax = axes_or_new(ax)
     z = _sorted_by_z(theory, theory.z)
+    ax = _axes_along(z, ax)
     for series, (name, label) in enumerate(list(fields.items())[: 2 if training else 1]):
         values = _sorted_by_z(theory, getattr(theory, name))
         ax.plot(z, values, label=f"{label}, theory", **line(series, len(z)))
@@ -88,7 +87,6 @@ def errors(
                 elinewidth=1,
                 **markers(series),
             )
-    ax.set_xscale("log")
     return finish(ax, _Z_LABEL, ylabel)
 
 
@@ -101,8 +99,8 @@ def scores(
     a sample of the class whose index is `true_class`. Markers and bars show `simulation` likewise.
     """
     mean, std, labels, ylabel = _score_curves("theory", theory, true_class)
-    ax = axes_or_new(ax)
     z = _sorted_by_z(theory, theory.z)
+    ax = _axes_along(z, ax)
     for series, label in enumerate(labels):
         centre, spread = mean[:, series], std[:, series]
         ax.plot(z, centre, label=label, **line(series, len(z)))
@@ -117,7 +115,6 @@ def scores(
         for series in range(len(labels)):
             ax.errorbar(z, mean[:, series], std[:, series], lw=0.8, capsize=2, **markers(series))
         ax.plot([], [], label="simulation", **{**markers(0), "color": GREY})
-    ax.set_xscale("log")
     return finish(ax, _Z_LABEL, ylabel)
 
 
@@ -149,6 +146,15 @@ def learning_curve(forecast: Any, *, metric: str | None = None, ax: Axes | None 
         ax.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
         ax.set_xticks([], minor=True)
     return finish(ax, "training samples", ylabel)
+
+
+def _axes_along(z: Floats, ax: Axes | None) -> Axes:
+    """Axes with a logarithmic z, and a decade on each side of one that is alone."""
+    ax = axes_or_new(ax)
+    ax.set_xscale("log")
+    if z[0] == z[-1]:
+        ax.update_datalim([(z[0] / 10, 1), (z[0] * 10, 1)], updatey=False)
+    return ax
 
 
 def _has(result: Any, name: str) -> bool:
