@@ -14,6 +14,7 @@ from ._data import as_samples
 from ._errors import ConvergenceError
 from ._result import Result
 from ._sample.ridge_model import RidgeModel
+from ._theory.confusion import confusion_of, error_rate_of
 from ._theory.mixture import Mixture
 from ._theory.targets import LinearTargets
 from ._validation import Floats
@@ -66,7 +67,6 @@ class Experiment(Result):
         return _Fits(*model.fit(self.z), held_out + h * (Y - held_out), kappa)
 
     def _robust_fits(self, X: Floats, Y: Floats, trial: int) -> _Fits:
-
         data, loss = as_samples(X).core(), self.loss.core()
         options = _core.RobustOptions(self.fit_intercept, np.empty(0), _MAX_ITERATIONS)
         fits, start = {}, np.empty((0, 0))
@@ -124,10 +124,8 @@ class Experiment(Result):
         if isinstance(targets, LinearTargets):
             only = heads[0]
             return measures | {"excess_mse": only.excess_mse, "coef_error": only.coef_error}
-        confusion = _core.gaussian_confusion(
-            means.reshape(m * k, d), covariances.reshape(m * k * d, d), targets
-        ).reshape(m, k, k)
-        wrong = (targets[:, np.newaxis] != targets).any(axis=2)
-        shares = mixture.counts / mixture.counts.sum()
-        errors = heads[0].error_rate if d == 1 else (confusion * wrong).sum(axis=2) @ shares
+        confusion = confusion_of(means, covariances, targets)
+        errors = (
+            heads[0].error_rate if d == 1 else error_rate_of(confusion, targets, mixture.counts)
+        )
         return measures | {"confusion": confusion, "error_rate": errors}

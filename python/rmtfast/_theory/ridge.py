@@ -11,6 +11,7 @@ from .. import _core
 from .._result import Report, Result, checked_report, format_table, per_z
 from .._runtime import Progress, reporting
 from .._validation import Floats, as_count, as_floats, as_grid
+from .confusion import confusion_of, error_rate_of
 from .mixture import Mixture, as_mixture
 
 
@@ -85,17 +86,10 @@ class RidgeTheory(Result):
         return z, edge
 
     def _confusion(self, means: Floats, covariances: Floats) -> Floats:
-        k, d = self.targets.shape
-        rows = _core.gaussian_confusion(
-            means.reshape(-1, d), covariances.reshape(-1, d), self.targets, self.seed
-        )
-        return rows.reshape(*means.shape[:-1], k)
+        return confusion_of(means, covariances, self.targets, self.seed)
 
     def _error_rate(self, confusion: Floats) -> Any:
-        # Adding up the mistakes keeps the digits of a tiny rate.
-        counts, targets = self.mixture.counts, self.targets
-        mistakes = (targets[:, None] != targets).any(axis=2) * (counts / counts.sum())[:, None]
-        return (confusion * mistakes).sum(axis=(-2, -1))
+        return error_rate_of(confusion, self.targets, self.mixture.counts)
 
     def __repr__(self) -> str:
         k, p = self.mixture.means.shape
