@@ -1,6 +1,7 @@
 #include "rmtfast/ridge.hpp"
 
 #include "common.hpp"
+#include "grid_edge.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -23,7 +24,7 @@ const Registration ridge_registration(Stage::models, [](py::module_& m) {
       .def_readonly("loo_mse_by_output", &RidgeCurve::loo_mse_by_output)
       .def_readonly("best_z", &RidgeCurve::best_z)
       .def_readonly("best_mse", &RidgeCurve::best_mse)
-      .def_property_readonly("edge", [](const RidgeCurve& c) { return static_cast<int>(c.edge); })
+      .def_property_readonly("edge", [](const RidgeCurve& c) { return edge_name(c.edge); })
       .def_readonly("report", &RidgeCurve::report);
   py::class_<Ridge>(m, "Ridge")
       .def(py::init([](const Data& X, MatrixRef Y, bool fit_intercept, const Vector& weights,

@@ -1,6 +1,7 @@
 #include "rmtfast/robust_path.hpp"
 
 #include "common.hpp"
+#include "grid_edge.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -31,7 +32,7 @@ const Registration robust_path_registration(Stage::functions, [](py::module_& m)
   py::class_<RobustPath>(m, "RobustPath")
       .def_readonly("fits", &RobustPath::fits)
       .def_readonly("best", &RobustPath::best)
-      .def_readonly("at_edge", &RobustPath::at_edge)
+      .def_property_readonly("edge", [](const RobustPath& path) { return edge_name(path.edge); })
       .def_readonly("report", &RobustPath::report);
   py::class_<RobustFits>(m, "RobustFits")
       .def_readonly("coef", &RobustFits::coef)

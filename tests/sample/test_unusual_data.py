@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import expit
 from sklearn.datasets import load_iris
 
@@ -87,3 +88,19 @@ def test_analyze_gives_no_r2_for_margins_and_refuses_several_robust_targets():
     assert rmtfast.analyze(X, y > 0, loss="logistic").loo_r2 is None
     with pytest.raises(ValueError, match="one column for the huber loss"):
         rmtfast.analyze(X, np.c_[y, y], loss="huber")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_gcv_from_moments_warns_where_rounding_swamps_z(seed):
+    rng = np.random.default_rng(seed)
+    moments = rmtfast.Moments().add(rng.normal(size=(30, 100)) * 1e6, rng.normal(size=30))
+    with pytest.warns(rmtfast.AccuracyWarning, match="rounding"):
+        moments.ridge_path(1e-3 / 30, fit_intercept=True)
+
+
+def test_a_problem_too_large_for_memory_is_refused_before_any_pass():
+    X, y = sparse.csr_matrix((10**6, 10**6)), np.arange(1e6)
+    with pytest.raises(MemoryError, match="GB"):
+        rmtfast.ridge_path(X, y, sample_weight=y > 3)
+    with pytest.raises(MemoryError, match="GB"):
+        estimators.RidgeCV(cv=3).fit(X, y)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "rmtfast/data.hpp"
+#include "rmtfast/grid_edge.hpp"
 #include "rmtfast/loss.hpp"
 
 namespace rmtfast {
@@ -46,8 +47,7 @@ struct RobustPath {
   std::vector<RobustFit> fits;
   // The least alo_loss, refined between grid points.
   RobustFit best;
-  // The best z is an end of the grid, and the loss still falls there.
-  bool at_edge = false;
+  GridEdge edge = GridEdge::none;
   Report report;
 };
 

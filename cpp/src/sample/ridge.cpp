@@ -71,10 +71,11 @@ Ridge::Ridge(Data X, MatrixRef Y, RidgeOptions options) {
   }
   RidgeProblem problem{X, Y.eigen(), std::move(weights), options.fit_intercept};
   if (dropped.size()) {
-    linalg::require_finite_data("X", X);
     kept = complement(dropped, n);
     problem = problem.select_rows(kept);
   }
+  require_workspace(problem, gains_from_floats(X));
+  if (dropped.size()) linalg::require_finite_data("X", X);
   if (problem.weights.size() && problem.weights.minCoeff() == 1) problem.weights.resize(0);
   require_rows_for_intercept(problem);
   State state{X, std::move(kept), std::move(dropped), RidgeSolver(std::move(problem)), {}};

@@ -1,5 +1,6 @@
 #include "sample/ridge_reduction.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -123,7 +124,7 @@ double Reduction::rounding(double z, double slack) const {
   const double root = std::sqrt(condition(z)),
                loss = method == Method::orthogonal ? root : root * root;
   const double damping = z / (spectrum.lower + z);
-  slack = std::max(slack, 1e-300);
+  slack = std::clamp(slack, 1e-300, 1.0);  // A pivot lost in rounding can take it far above 1.
   if (dual) return epsilon() * loss * std::sqrt(weight_ratio * std::max(1.0, damping / slack));
   return epsilon() * (loss * std::min(1 / slack, 1 / std::sqrt(damping * slack)) + root / slack);
 }
@@ -150,12 +151,17 @@ Reduction reduce_rows(std::shared_ptr<const Scatter> sums, Method method, bool i
   return r;
 }
 
+void require_workspace(const RidgeProblem& problem, bool single) {
+  const Index order = problem.dual() ? problem.rows() : problem.X.cols();
+  require_memory((single ? 16.0 : 24.0) * order * order,
+                 join("a ridge path with its ", order, " x ", order, " Gram matrix"));
+}
+
 Reduction reduce(const RidgeProblem& problem, Method method) {
   const bool dual = problem.dual(), intercept = problem.intercept;
   const bool single = method == Method::single_gram && may_use_floats(problem);
   const Index order = dual ? problem.rows() : problem.X.cols();
-  require_memory((single ? 16.0 : 24.0) * order * order,
-                 join("a ridge path with its ", order, " x ", order, " Gram matrix"));
+  require_workspace(problem, single);
   const auto gather = dual ? (single ? row_scatter<float> : row_scatter<double>)
                            : (single ? column_scatter<float> : column_scatter<double>);
   auto sums = std::make_shared<Scatter>(gather(problem.X, problem.Y, problem.weights, intercept));

@@ -71,6 +71,9 @@ Reduction reduce_columns(std::shared_ptr<const Scatter> sums, Method method, boo
 Reduction reduce_rows(std::shared_ptr<const Scatter> sums, Method method, bool intercept,
                       const Vector& weights);
 
+// Refuses a problem whose reduction, in floats if `single`, cannot fit in memory.
+void require_workspace(const RidgeProblem& problem, bool single);
+
 // From the data. Floats are used where the data are floats and their scale allows it.
 Reduction reduce(const RidgeProblem& problem, Method method);
 

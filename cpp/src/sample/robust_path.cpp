@@ -160,17 +160,20 @@ RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z
   // A large problem settles for 1% in z.
   const double work = 1.0 * X.rows() * X.cols() * std::min(X.rows(), X.cols());
   RobustFit best = refine(problem, fits, work < 1e7 ? 1e-4 : 1e-2);
-  path.at_edge = falls_at_edge(fits) && (best.z == fits.front().z || best.z == fits.back().z);
+  if (falls_at_edge(fits)) {
+    if (best.z == fits.front().z) path.edge = GridEdge::upper;
+    if (best.z == fits.back().z) path.edge = GridEdge::lower;
+  }
   for (const RobustFit& fit : fits) {
     robust::merge(path.report, fit.report);
     if (fit.rounding_error > kTolerableRounding && path.report.warnings.empty()) {
       robust::warn_of_rounding(path.report, fit.z, fit.rounding_error);
     }
   }
-  if (path.at_edge) {
-    path.report.warnings.push_back(
-        join("the best z, ", best.z, ", is the ", best.z == fits.front().z ? "largest" : "smallest",
-             " of the grid, and the loss still falls there", given ? ": widen the grid" : ""));
+  if (path.edge != GridEdge::none) {
+    path.report.warnings.push_back(join(
+        "the best z, ", best.z, ", is the ", path.edge == GridEdge::upper ? "largest" : "smallest",
+        " of the grid, and the loss still falls there", given ? ": widen the grid" : ""));
   }
 
   fits.push_back(std::move(best));

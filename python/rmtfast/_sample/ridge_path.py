@@ -88,7 +88,7 @@ def curve_fields(curve: _core.RidgeCurve, scalar: bool) -> dict[str, Any]:
         **{name: per_z(np.array(getattr(curve, name)), scalar) for name in names},
         "best_z": curve.best_z,
         "best_mse": curve.best_mse,
-        "best_z_at_edge": (None, "lower", "upper")[curve.edge],
+        "best_z_at_edge": curve.edge,
         "report": checked_report(curve.report),
     }
 

@@ -215,7 +215,7 @@ def solve_path(problem: Problem, z: ArrayLike | None, strict: bool = True) -> Ro
     )
     report = checked_report(path.report, strict)
     fits, best = path.fits, path.best
-    edge: Any = "upper" if best.z == max(fit.z for fit in fits) else "lower"
+    edge: Any = path.edge
     has_classes = not np.isnan(best.alo_error_rate)
 
     def curve(name: str) -> Any:
@@ -230,7 +230,7 @@ def solve_path(problem: Problem, z: ArrayLike | None, strict: bool = True) -> Ro
         best_z=best.z,
         best_alo_loss=best.alo_loss,
         best_alo_error_rate=best.alo_error_rate if has_classes else None,
-        best_z_at_edge=edge if path.at_edge else None,
+        best_z_at_edge=edge,
         report=report,
         _problem=problem,
         _fits={fit.z: Fit.of(fit) for fit in [*fits, best]},

@@ -15,7 +15,7 @@ from .._data import as_samples
 from .._errors import AccuracyWarning
 from .._sample.moments import Moments
 from .._sample.ridge_model import unstack
-from .._validation import Floats, as_floats, as_weights
+from .._validation import Floats, as_floats, as_weights, require_unmasked
 from ._cluster import one_blas_thread
 
 
@@ -60,6 +60,7 @@ def _with_known_chunks(array: da.Array) -> da.Array:
 def _cut_like(name: str, values: Any, counts: tuple[int, ...], ranks: tuple[int, ...]) -> Any:
     if values is None:
         return [None] * len(counts)
+    require_unmasked(name, values)
     array = _with_known_chunks(values) if isinstance(values, da.Array) else np.asarray(values)
     if array.ndim not in ranks or len(array) != sum(counts):
         raise ValueError(

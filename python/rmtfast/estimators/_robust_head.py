@@ -126,7 +126,7 @@ class RobustHead(LinearHead):
         self.n_iter_, self.scores_ = path.report.iterations, curve.merits.T
         self.best_score_ = -fit.alo_loss if refined else float(curve.merits[curve.best, 0])
         self._set_fit(np.array(fit.coef), np.array(fit.intercept))
-        edge = curve.edge if path.at_edge or not refined else None
+        edge = curve.edge if path.edge or not refined else None
         return Choice(curve, None if refined else curve.best, fit.z, edge)
 
 

@@ -86,6 +86,7 @@ class Search:
         # From far below the narrowest column's sum of squares to far above that of all columns.
         # It is the same for whole weights as for repeated rows.
         model = self.model
+        _ = model.core  # Refuses a problem too large for memory, before a pass over X.
         mean, variance = _core.column_moments(model.X.core(), model.weights)
         squares = model.total_weight * (variance if model.fit_intercept else variance + mean**2)
         squares = squares[squares > 0] if squares.any() else np.ones(1)
