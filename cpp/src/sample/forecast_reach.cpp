@@ -11,10 +11,10 @@ namespace {
 
 using linalg::Point;
 
-const double kStep = std::log(10.0) / 4;
+const double kScanStep = std::log(10.0) / 4;
 constexpr double kMargin = 1e4;       // How far the grid goes past each end of the spectrum.
 constexpr double kLeastShare = 1e-3;  // The least z′/z that the search for the best z′ tries.
-constexpr double kLeastSlack = 1e-6;
+constexpr double kResolvedSlack = 1e-6;
 
 // The polynomial through the six nearest rows of `table`, from `first` on, at `place`.
 Vector interpolate(const Matrix& table, Index first, double place) {
@@ -38,7 +38,7 @@ Match beyond(std::string reason) {
 PilotScan::PilotScan(const Pilot& pilot)
     : pilot_(pilot), first_z_(pilot.spectrum().lower / kMargin) {
   const double span = std::log(pilot.spectrum().upper * kMargin / first_z_);
-  Vector z(2 + static_cast<Index>(span / kStep));
+  Vector z(2 + static_cast<Index>(span / kScanStep));
   for (Index k = 0; k < z.size(); ++k) z[k] = z_at(k);
   std::vector<LossSums> sums(z.size());
   pilot.sweep("Scanning z", z, [&](const PilotPanel& panel) { sums[panel.z_index].add(panel); });
@@ -48,7 +48,7 @@ PilotScan::PilotScan(const Pilot& pilot)
     const LossMeans mean = sums[k].means();
     logs_.row(k) << std::log(mean.loss + 1e-300), std::log1p(mean.gamma),
         std::log(mean.weighted_loss + 1e-300), std::log1p(mean.weighted_gamma);
-    if (sums[k].least_slack() < kLeastSlack) resolved_ = k + 1;
+    if (sums[k].least_slack() < kResolvedSlack) resolved_ = k + 1;
   }
   // A minimum seeks out errors. So, going down from the pilot's own best z, the search stops where
   // the rows grow uneven, or the standard error of R exceeds both 5% and 2.5 times its first value.
@@ -64,7 +64,7 @@ PilotScan::PilotScan(const Pilot& pilot)
   while (trusted_ > resolved_ && sound(trusted_ - 1)) --trusted_;
 }
 
-double PilotScan::z_at(double place) const { return first_z_ * std::exp(place * kStep); }
+double PilotScan::z_at(double place) const { return first_z_ * std::exp(place * kScanStep); }
 
 double PilotScan::log_mse(double s, double place) const {
   const Vector x = interpolate(logs_, resolved_, place);

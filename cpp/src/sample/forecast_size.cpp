@@ -5,11 +5,11 @@
 #include <iomanip>
 
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 
 namespace rmtfast::sample {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr Index kDoublings = 8, kRefinements = 7;
 
 // Forecasts at ascending sizes, all within reach.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 #include "linalg/design.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/random.hpp"
@@ -14,8 +15,6 @@ namespace {
 using namespace linalg;
 using namespace sample;
 using State = Resolvent::State;
-
-constexpr double kEpsilon = epsilon_of(Method::double_gram);
 
 // About ‖L‖, by a few power steps, for a lower triangular L.
 double norm_of_lower(MatrixRef L) {

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kNewtonSteps = 14;
 // Next to an edge, round-off keeps Newton's steps above the solver's own tolerance.
-constexpr double kTolerance = 1e-8;
+constexpr double kUsableResidual = 1e-8;
 
 }  // namespace
 
@@ -34,7 +34,7 @@ AxisSolver::AxisSolver(const Mixture& mixture)
 std::optional<AxisPoint> AxisSolver::refine(double x, const VectorOf<Complex>& guess) {
   if (!guess.allFinite()) return std::nullopt;
   const DeltaSolution<Complex> solution = solver_.newton(-x, {guess}, kNewtonSteps);
-  if (!solution.converged && !(solution.residual < kTolerance)) return std::nullopt;
+  if (!solution.converged && !(solution.residual < kUsableResidual)) return std::nullopt;
   AxisPoint point{x, solution.delta, solution.slope};
   std::vector<Index> real;
   bool above = false, below = false;

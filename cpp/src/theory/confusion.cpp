@@ -3,10 +3,10 @@
 // exactly, which reaches far into the tails; only the directions are sampled.
 #include "rmtfast/confusion.hpp"
 
-#include <limits>
 #include <numeric>
 
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/parallel.hpp"
 #include "linalg/random.hpp"
@@ -15,7 +15,6 @@ namespace rmtfast {
 namespace {
 
 constexpr double kPi = 3.14159265358979323846;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr Index kDirections = 16384;
 
 // P(‖g‖ > radius) for a standard normal g in `rank` dimensions.

@@ -1,15 +1,13 @@
 #include "theory/covariance.hpp"
 
-#include <limits>
 #include <utility>
 
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 #include "linalg/lapack.hpp"
 
 namespace rmtfast::theory {
 namespace {
-
-constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
 // What a factorisation of order p cannot tell from zero, as a share of the matrix's size.
 double negligible(Index p) { return 8 * kEpsilon * std::sqrt(static_cast<double>(p)); }

@@ -2,17 +2,15 @@
 #include "theory/delta.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/scalar_search.hpp"
 
 namespace rmtfast::theory {
 namespace {
 
-constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // On the last step. It is added to δ, which is then exact to round-off; the rest is off by as much.
 constexpr double kTolerance = 5e-12;
 // Steps that round-off keeps above the tolerance count as converged up to this size.

@@ -1,15 +1,13 @@
 // One evaluation of the δ map and its Jacobian.
-#include <limits>
 
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/parallel.hpp"
 #include "theory/delta.hpp"
 
 namespace rmtfast::theory {
 namespace {
-
-constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
 // tr AB
 template <class T>

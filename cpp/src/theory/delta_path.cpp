@@ -1,16 +1,15 @@
 #include "theory/delta_path.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 #include "linalg/parallel.hpp"
 #include "theory/rational.hpp"
 
 namespace rmtfast::theory {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kInterpolationTolerance = 3e-10;  // A margin below the 1e-9 that is promised.
 constexpr int kConfirmations = 2;
 // An interpolant is tried while the number of solutions is in this range.

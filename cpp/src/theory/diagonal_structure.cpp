@@ -1,8 +1,8 @@
 // Covariances that are diagonal in one basis. Everything but `dense` is linear in p.
 #include <algorithm>
-#include <limits>
 
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/parallel.hpp"
 #include "theory/repeated_variances.hpp"
@@ -10,8 +10,6 @@
 
 namespace rmtfast::theory {
 namespace {
-
-constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
 template <class T>
 class DiagonalInverse final : public Inverse<T> {

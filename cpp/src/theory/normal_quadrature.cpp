@@ -14,7 +14,7 @@ namespace {
 
 // Sixteen nodes integrate φ over 4.5 standard deviations to round-off. φ underflows beyond 36.
 constexpr int kOrder = 16, kPoints = kOrder + 2, kMostRounds = 64;
-constexpr double kWidth = 4.5, kReach = 36, kTolerance = 1e-13;
+constexpr double kWidth = 4.5, kReach = 36, kQuadratureTolerance = 1e-13;
 constexpr std::size_t kMostPanels = 2000;
 constexpr double kPi = 3.141592653589793;
 
@@ -141,7 +141,8 @@ QuadratureRule adapt_rule(const std::vector<WeightedNormal>& laws,
     }
     const bool last = round == kMostRounds || !std::isfinite(size) ||
                       rule.nodes.size() / kOrder + 2 * panels.size() > most_panels;
-    const double tolerance = kTolerance * size + noise + std::numeric_limits<double>::min();
+    const double tolerance =
+        kQuadratureTolerance * size + noise + std::numeric_limits<double>::min();
 
     for (std::size_t place = 0; place < panels.size(); ++place) {
       const Panel& panel = panels[place];
@@ -151,7 +152,7 @@ QuadratureRule adapt_rule(const std::vector<WeightedNormal>& laws,
         const Index edge = first + kOrder + (panel.outward > 0);
         const double height = std::abs(samples.value[edge]), t = samples.t[edge];
         const double tail = height * samples.density[edge] * std::min(1 + height / size, 1e6);
-        if (tail > 0.01 * kTolerance * size && std::abs(t) < kReach) {
+        if (tail > 0.01 * kQuadratureTolerance * size && std::abs(t) < kReach) {
           const double low = panel.outward > 0 ? t : t - kWidth;
           add_panels({panel.law, low, low + kWidth, panel.outward}, breakpoints, next);
         }

@@ -1,8 +1,7 @@
 #include "rmtfast/ridge_theory.hpp"
 
-#include <limits>
-
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/scalar_search.hpp"
 #include "rmtfast/equivalent.hpp"
@@ -13,8 +12,6 @@ namespace {
 
 using theory::DeltaPath;
 using Solution = theory::DeltaSolution<double>;
-
-constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
 // A record starts with these three numbers. δ, the score means and their covariances follow.
 enum Scalar : Index { kTestMse, kTrainMse, kFreedom, kScalars };

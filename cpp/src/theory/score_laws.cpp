@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "linalg/checks.hpp"
+#include "linalg/constants.hpp"
 #include "theory/noise.hpp"
 
 namespace rmtfast::theory {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 struct AtPoint {
   double value, first, second;
