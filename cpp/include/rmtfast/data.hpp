@@ -42,15 +42,21 @@ class RMTFAST_API Source {
 
 // A cheap handle on a Source. Made from a matrix it refers to that matrix, which must stay alive
 // and unchanged while the handle, or a result made from it, is in use; `owner` can see to that.
+// Made from a temporary or moved matrix, it owns it. A block or Map of one is still only referred
+// to.
 class RMTFAST_API Data {
  public:
   Data(View<const double> X, std::shared_ptr<const void> owner = nullptr);
   Data(View<const float> X, std::shared_ptr<const void> owner = nullptr);
   template <class M, class = decltype(std::declval<const M&>().derived().data())>
   Data(const M& X) : Data(View<const typename M::Scalar>(X), nullptr) {}
+  template <class M, class = typename M::Scalar,
+            class = std::enable_if_t<
+                std::is_base_of_v<Eigen::PlainObjectBase<std::remove_const_t<M>>, M>>>
+  Data(M&& X) : Data(holding(std::make_shared<const M>(std::forward<M>(X)))) {}
   explicit Data(std::shared_ptr<const Source> source) : source_(std::move(source)) {}
 
-  // A handle that owns its matrix.
+  // A handle on its own copy of a matrix, or on the value of an expression.
   static Data owning(Matrix X);
   // Compressed sparse rows: row i has values[k] in columns[k], for starts[i] ≤ k < starts[i + 1].
   static Data sparse(Index rows, Index cols, const Index* starts, const Index* columns,
@@ -66,6 +72,11 @@ class RMTFAST_API Data {
   Matrix to_matrix() const;
 
  private:
+  template <class M>
+  static Data holding(const std::shared_ptr<const M>& X) {
+    return Data(View<const typename M::Scalar>(*X), X);
+  }
+
   std::shared_ptr<const Source> source_;
 };
 

@@ -25,7 +25,7 @@ struct EquivalentOptions {
 
 // For z > 0 in any order. An empty z means a grid fitted to the mixture's scale.
 RMTFAST_API DeterministicEquivalent<double> deterministic_equivalent(
-    const Mixture& mixture, const Vector& z, const EquivalentOptions& options = {});
+    const Mixture& mixture, const Vector& z = {}, const EquivalentOptions& options = {});
 
 // For any z but zero and the negative reals. Each z starts from the one before.
 RMTFAST_API DeterministicEquivalent<Complex> complex_deterministic_equivalent(

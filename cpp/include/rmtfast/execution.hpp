@@ -12,7 +12,7 @@ struct Execution {
   int threads = 0;
   // Called between steps of long work, on the calling thread. Throwing from it cancels the work.
   // `stage` is null when the call only offers the chance to cancel.
-  std::function<void(const char* stage, Index done, Index total)> on_progress;
+  std::function<void(const char* stage, Index done, Index total)> on_progress = {};
 };
 
 // Applies an Execution to every rmtfast call that this thread makes while the object lives.

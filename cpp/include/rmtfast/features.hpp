@@ -8,7 +8,7 @@ namespace rmtfast {
 
 // The layer sees (s − centre)/scale, entry by entry. An empty vector is skipped.
 struct InputScaling {
-  Vector centre, scale;
+  Vector centre = {}, scale = {};
 };
 
 // The n × layer.features() matrix with rows σ(Ws + b), for the rows s of `inputs`. Every read

@@ -11,10 +11,10 @@
 namespace rmtfast {
 
 struct ForecastOptions {
-  bool classification = false;  // Y is one-hot, and the error rate is forecast too.
-  std::optional<double> z;      // Used at every size. Empty for each size's best, by MSE.
-  double level = 0.9;           // Of the intervals.
-  std::uint64_t seed = 0;       // Only error rates depend on it.
+  bool classification = false;   // Y is one-hot, and the error rate is forecast too.
+  std::optional<double> z = {};  // Used at every size. Empty for each size's best, by MSE.
+  double level = 0.9;            // Of the intervals.
+  std::uint64_t seed = 0;        // Only error rates depend on it.
 };
 
 // A value in its confidence interval. All three are NaN where there is none.
@@ -64,7 +64,7 @@ class RMTFAST_API LearningCurve {
   SizeNeeded size_for(Metric metric, double target) const;
 
  private:
-  struct State;
+  struct RMTFAST_INTERNAL State;
   std::shared_ptr<const State> state_;
 };
 

@@ -69,7 +69,7 @@ class RMTFAST_API Mixture {
   const theory::Structure& structure() const;
 
  private:
-  struct Moments;
+  struct RMTFAST_INTERNAL Moments;
   Mixture(std::shared_ptr<const Moments> moments, Vector counts);
 
   std::shared_ptr<const Moments> moments_;

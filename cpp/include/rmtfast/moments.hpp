@@ -14,8 +14,8 @@ struct Reduction;
 }  // namespace sample
 
 struct MomentsOptions {
-  Vector sample_weight;  // Empty for weights of 1.
-  IndexVector labels;    // A class for each row. Empty puts all rows in class 0.
+  Vector sample_weight = {};  // Empty for weights of 1.
+  IndexVector labels = {};    // A class for each row. Empty puts all rows in class 0.
 };
 
 // The count, means and centred products of X (n×p) and Y (n×d, where d may be 0) in each class,

@@ -39,7 +39,7 @@ class RMTFAST_API Resolvent {
   Resolvent with_rows(const Data& X_new) const;
 
   // For the library's own use.
-  struct State;
+  struct RMTFAST_INTERNAL State;
 
  private:
   explicit Resolvent(State state);

@@ -12,8 +12,8 @@ namespace rmtfast {
 
 struct RidgeOptions {
   bool fit_intercept = false;  // The intercept b is never penalised.
-  Vector sample_weight;        // Empty for equal weights.
-  IndexVector groups;          // Rows with one value here are left out together. Empty for none.
+  Vector sample_weight = {};   // Empty for equal weights.
+  IndexVector groups = {};     // Rows with one value here are left out together. Empty for none.
 };
 
 // For d outputs, the columns that belong to the k-th z start at k·d.
@@ -46,7 +46,7 @@ class RMTFAST_API Ridge {
   Ridge without(const IndexVector& rows) const;
 
   // For the library's own use.
-  struct State;
+  struct RMTFAST_INTERNAL State;
   const State& state() const { return *state_; }
 
  private:

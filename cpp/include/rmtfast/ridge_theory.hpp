@@ -36,7 +36,7 @@ struct RidgeTheory {
 
 // For z > 0 in any order. An empty z means a grid fitted to the mixture's scale, which extends
 // itself while the test MSE still falls at an end, and round-off allows.
-RMTFAST_API RidgeTheory ridge_theory(const Mixture& mixture, const Vector& z,
+RMTFAST_API RidgeTheory ridge_theory(const Mixture& mixture, const Vector& z = {},
                                      const RidgeTheoryOptions& options = {});
 
 struct BestRidge {

@@ -53,8 +53,8 @@ struct RobustPath {
 
 // An empty z means robust_grid, extended for as long as the loss falls at one of its ends.
 // A margin loss needs Y = ±1; columns that mark one class each fit one class against the rest.
-RMTFAST_API RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z,
-                                   const RobustOptions& options = {});
+RMTFAST_API RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss,
+                                   VectorRef z = Vector(), const RobustOptions& options = {});
 
 // One z. `start` is empty, or the scores of a fit at a z nearby.
 RMTFAST_API RobustFit robust_fit(const Data& X, MatrixRef Y, const Loss& loss, double z,

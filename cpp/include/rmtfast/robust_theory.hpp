@@ -33,7 +33,7 @@ struct RobustTheory : HeadQuality {
 
 // An empty `z` means a grid fitted to the mixture's scale, which extends itself to hold best_z.
 RMTFAST_API RobustTheory robust_theory(const Mixture& mixture, const Loss& loss,
-                                       const Targets& targets, VectorRef z,
+                                       const Targets& targets, VectorRef z = Vector(),
                                        const RobustTheoryOptions& options = {});
 
 // Eβ, from one z and its rows of RobustTheory. The other arguments are as they were there.

@@ -42,7 +42,7 @@ class RMTFAST_API Spectrum {
   Values quantile(VectorRef levels) const;
 
  private:
-  struct State;
+  struct RMTFAST_INTERNAL State;
   std::shared_ptr<const State> state_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <Eigen/Core>
 #include <complex>
+#include <cstddef>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -15,10 +16,19 @@
 #endif
 #endif
 
+// Hides a type that would take the visibility of the public class around it.
+#if defined(__GNUC__)
+#define RMTFAST_INTERNAL __attribute__((visibility("hidden")))
+#else
+#define RMTFAST_INTERNAL
+#endif
+
 namespace rmtfast {
 
 using Index = Eigen::Index;
 using Complex = std::complex<double>;
+
+static_assert(std::is_same_v<Index, std::ptrdiff_t>, "rmtfast needs Eigen's default index type");
 
 // DontAlign matrices use plain malloc under any compiler flags, so the library and a consumer
 // built for other vector instructions can free each other's. They convert to and from MatrixXd.
@@ -32,7 +42,8 @@ using Vector = VectorOf<double>;
 using IndexVector = VectorOf<Index>;
 
 // A matrix in someone else's memory: an Eigen::Ref whose storage order is a run-time value.
-// Any Eigen matrix, vector, Map, Ref, block or transpose converts to it without a copy.
+// Any Eigen matrix, vector, Map, Ref, block or transpose converts to it without a copy. Like
+// std::string_view it owns nothing, so one made from a temporary serves only as an argument.
 template <class T>
 class View {
   using Scalar = std::remove_const_t<T>;
@@ -83,7 +94,7 @@ struct Report {
   double residual = 0;
   // Why the solver stopped short, with the value reached beside the tolerance.
   std::string message;
-  // Reasons to doubt a result that was computed. Python raises each as an AccuracyWarning.
+  // Reasons to doubt a result that was computed.
   std::vector<std::string> warnings;
 };
 
