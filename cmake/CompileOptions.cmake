@@ -13,3 +13,21 @@ function(rmtfast_compile_options target)
     endif()
   endif()
 endfunction()
+
+# Under CMAKE_UNITY_BUILD, each directory is one unit, so Eigen's templates are instantiated once.
+function(rmtfast_unity_by_directory target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH directory)
+    cmake_path(GET directory FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# A precompiled header defeats a compiler cache, and saves nothing in a unity build.
+function(rmtfast_precompile target)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT CMAKE_UNITY_BUILD)
+    target_precompile_headers(${target} PRIVATE ${ARGN})
+  endif()
+endfunction()
