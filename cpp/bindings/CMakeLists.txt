@@ -5,6 +5,7 @@ file(GLOB bindings CONFIGURE_DEPENDS *.cpp)
 pybind11_add_module(_core NO_EXTRAS ${bindings})
 target_link_libraries(_core PRIVATE rmtfast_objects)
 rmtfast_compile_options(_core)
+rmtfast_precompile(_core <pybind11/eigen.h> <pybind11/stl.h>)
 set_property(SOURCE module.cpp PROPERTY COMPILE_DEFINITIONS RMTFAST_VERSION="${PROJECT_VERSION}")
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   # Glue has no hot loops, and compiles much faster this way.

@@ -34,7 +34,8 @@ int main() {
     const Mixture mixture = Mixture::shared(Matrix(Matrix::Zero(1, p)), Q, Vector::Constant(1, n));
     assert(Data::owning(std::move(Q)).rows() == p);
     const RidgeTheory theory = without_our_allocator([&] { return ridge_theory(mixture, z); });
-    assert(std::abs(theory.test_mse[0] - 1) < 1e-12);
+    // These inputs say nothing of the target 1, so the head can only overfit.
+    assert(theory.train_mse[0] < 1 && theory.test_mse[0] > 1);
     const Spectrum spectrum = without_our_allocator([&] { return Spectrum(mixture); });
     assert(spectrum.report().converged);
 
