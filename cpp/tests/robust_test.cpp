@@ -117,7 +117,8 @@ TEST_P(RobustOfShape, AloIsExactForTheSquaredLoss) {
 TEST(RobustDefaults, TheGridHoldsTheBestZ) {
   const Matrix X = gaussian(60, 8);
   const RobustPath path = robust_path(X, noisy_signs(X), *logistic_loss());
-  EXPECT_FALSE(path.at_edge);
+  EXPECT_GT(path.best.z, path.fits.front().z);
+  EXPECT_LT(path.best.z, path.fits.back().z);
   for (const RobustFit& fit : path.fits) EXPECT_LE(path.best.alo_loss, fit.alo_loss);
 }
 

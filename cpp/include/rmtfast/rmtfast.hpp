@@ -8,6 +8,7 @@
 #include "rmtfast/feature_mixture.hpp"
 #include "rmtfast/features.hpp"
 #include "rmtfast/forecast.hpp"
+#include "rmtfast/grid_edge.hpp"
 #include "rmtfast/head_quality.hpp"
 #include "rmtfast/layer.hpp"
 #include "rmtfast/loss.hpp"
