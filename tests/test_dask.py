@@ -153,3 +153,9 @@ def test_the_factorisation_is_sent_again_if_every_holder_dies(client, data):
     path = rmtfast.dask.ridge_path(da.from_array(data[0], 100), data[1], GRID, progress=kill_all)
     assert len(killed) == 2
     assert_same_path(path, rmtfast.ridge_path(*data, GRID))
+
+
+def test_masked_targets_are_refused(client):
+    y = np.ma.array(np.arange(6.0), mask=np.arange(6) == 4)
+    with pytest.raises(ValueError, match="Y must have no masked values"):
+        rmtfast.dask.ridge_path(da.ones((6, 2), chunks=3), y)
