@@ -39,6 +39,33 @@ void by_strips(Index extent, Body body) {
   }
 }
 
+// Gaussian elimination with partial pivoting. OpenBLAS wakes its threads for a solve of any size.
+template <class T>
+bool solve_small(View<T> A, View<T> B) {
+  const Index p = A.rows();
+  const auto size = [](T x) { return std::abs(std::real(x)) + std::abs(std::imag(x)); };
+  for (Index j = 0; j < p; ++j) {
+    Index pivot = j;
+    for (Index i = j + 1; i < p; ++i)
+      if (size(A(i, j)) > size(A(pivot, j))) pivot = i;
+    if (!(size(A(pivot, j)) > 0)) return false;
+    for (Index c = j; c < p; ++c) std::swap(A(j, c), A(pivot, c));
+    for (Index c = 0; c < B.cols(); ++c) std::swap(B(j, c), B(pivot, c));
+    for (Index i = j + 1; i < p; ++i) {
+      const T factor = A(i, j) / A(j, j);
+      for (Index c = j + 1; c < p; ++c) A(i, c) -= factor * A(j, c);
+      for (Index c = 0; c < B.cols(); ++c) B(i, c) -= factor * B(j, c);
+    }
+  }
+  for (Index c = 0; c < B.cols(); ++c) {
+    for (Index j = p - 1; j >= 0; --j) {
+      B(j, c) /= A(j, j);
+      for (Index i = 0; i < j; ++i) B(i, c) -= A(i, j) * B(j, c);
+    }
+  }
+  return B.eigen().allFinite();
+}
+
 }  // namespace
 
 template <class T>
@@ -112,6 +139,7 @@ void cholesky_inverse(Out<T> L) {
 template <class T>
 bool solve(MatrixOf<Value<T>> A, Out<T> B) {
   if (B.size() == 0) return true;
+  if (A.size() * (A.rows() + B.cols()) <= 2048) return solve_small<T>(A, B);
   const BlasTable& t = blas_table();
   const Index p = A.rows();
   std::vector<int> pivots(p);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
+#include <utility>
 
 #include "linalg/blas.hpp"
 #include "linalg/parallel.hpp"
@@ -38,6 +40,70 @@ void accumulate_reflectors(View<T> A, const VectorOf<T>& tau, View<T> W, Progres
     gemm<T>(-1, V, Z.transpose(), 1, target);
     progress.advance(width);
   }
+}
+
+// Up to this order, calling BLAS for each column costs more than the column's arithmetic.
+constexpr Index kUnblockedOrder = 96;
+
+template <class T>
+T inner(const T* x, const T* y, Index count) {
+  T sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (Index i = 0; i < count; ++i) sum += x[i] * y[i];
+  return sum;
+}
+
+// Turns x into v, with v₀ = 1, such that (I − τvvᵀ)x = βe₀. Returns τ and β.
+template <class T>
+std::pair<T, T> make_reflector(T* x, Index count) {
+  T scale = 0;
+  for (Index i = 1; i < count; ++i) scale = std::max(scale, std::abs(x[i]));
+  const T head = std::exchange(x[0], T{1});
+  if (scale == 0) return {0, head};
+  scale = std::max(scale, std::abs(head));
+  for (Index i = 1; i < count; ++i) x[i] /= scale;
+  const T alpha = head / scale;
+  const T beta = -std::copysign(std::sqrt(alpha * alpha + inner(x + 1, x + 1, count - 1)), alpha);
+  for (Index i = 1; i < count; ++i) x[i] /= alpha - beta;
+  return {(beta - alpha) / beta, beta * scale};
+}
+
+template <class T>
+Tridiagonal reduce_unblocked(View<T> A, View<T> W) {
+  const Index p = A.rows();
+  Tridiagonal result{Vector(p), Vector(std::max<Index>(0, p - 1))};
+  mirror_lower<T>(A);
+  W.eigen().setIdentity();
+  simd::run([&] {
+    T tau[kUnblockedOrder], w[kUnblockedOrder];
+    for (Index j = 0; j + 1 < p; ++j) {
+      const Index size = p - 1 - j;
+      const T* v = &A(j + 1, j);
+      std::tie(tau[j], result.off_diagonal[j]) = make_reflector(&A(j + 1, j), size);
+      // HAH = A − vwᵀ − wvᵀ, for w = τAv − ½τ²(vᵀAv)v.
+      for (Index c = 0; c < size; ++c) w[c] = tau[j] * inner(&A(j + 1, j + 1 + c), v, size);
+      const T shift = tau[j] / 2 * inner(w, v, size);
+      for (Index i = 0; i < size; ++i) w[i] -= shift * v[i];
+      for (Index c = 0; c < size; ++c) {
+        T* column = &A(j + 1, j + 1 + c);
+        const T vc = v[c], wc = w[c];
+#pragma omp simd
+        for (Index i = 0; i < size; ++i) column[i] -= v[i] * wc + w[i] * vc;
+      }
+    }
+    for (Index j = p - 2; j >= 0; --j) {
+      const Index size = p - 1 - j;
+      const T* v = &A(j + 1, j);
+      for (Index c = j + 1; c < p; ++c) {
+        T* column = &W(j + 1, c);
+        const T factor = tau[j] * inner(column, v, size);
+#pragma omp simd
+        for (Index i = 0; i < size; ++i) column[i] -= factor * v[i];
+      }
+    }
+  });
+  for (Index j = 0; j < p; ++j) result.diagonal[j] = A(j, j);
+  return result;
 }
 
 // Whether sign·(T − xI) is positive definite.
@@ -102,6 +168,7 @@ void strip_forms(View<const T> U, const T* multipliers, const T* inverse_pivots,
 template <class T>
 Tridiagonal reduce_to_tridiagonal(View<T> A, View<T> W) {
   const Index p = A.rows(), block = p > 256 ? 32 : 16;
+  if (p <= kUnblockedOrder) return reduce_unblocked(A, W);
   VectorOf<T> off_diagonal(p), tau(p);
   MatrixOf<T> work(p, block);
   Progress progress("Tridiagonal form", 2 * p - 1);

@@ -161,25 +161,20 @@ class PanelFit {
 void leave_each_out(View<double> residuals, double* slack, const double* shares, double floor,
                     double* inverse, TrainingSums& sums, Index k) {
   const Index count = residuals.rows();
-  double total = 0, least = sums.least_slack[k], mse = 0;
-  simd::run([&] {
-    double sum = 0, low = least, squares = 0;
-#pragma omp simd reduction(+ : sum) reduction(min : low)
+  simd::run([=] {
     for (Index i = 0; i < count; ++i) {
-      const double value = slack[i] > floor ? slack[i] : floor;
-      slack[i] = value, inverse[i] = 1 / value, sum += value, low = value < low ? value : low;
+      slack[i] = slack[i] > floor ? slack[i] : floor;
+      inverse[i] = 1 / slack[i];
     }
-    for (Index c = 0; c < residuals.cols(); ++c) {
-      double* r = &residuals(0, c);
-#pragma omp simd reduction(+ : squares)
-      for (Index i = 0; i < count; ++i) {
-        squares += shares[i] * r[i] * r[i];
-        r[i] *= inverse[i];
-      }
-    }
-    total = sum, least = low, mse = squares;
   });
-  sums.mse[k] += mse, sums.slack[k] += total, sums.least_slack[k] = least;
+  const Eigen::Map<Vector> slacks(slack, count);
+  sums.slack[k] += slacks.sum();
+  sums.least_slack[k] = std::min(sums.least_slack[k], slacks.minCoeff());
+  for (Index c = 0; c < residuals.cols(); ++c) {
+    Eigen::Map<Vector> r(&residuals(0, c), count);
+    sums.mse[k] += r.cwiseAbs2().dot(Eigen::Map<const Vector>(shares, count));
+    r.array() *= Eigen::Map<Vector>(inverse, count).array();
+  }
 }
 
 // In the primal, 1 − h comes from a subtraction and means nothing below this.
