@@ -71,7 +71,7 @@ std::pair<T, T> make_reflector(T* x, Index count) {
 template <class T>
 Tridiagonal reduce_unblocked(View<T> A, View<T> W) {
   const Index p = A.rows();
-  Tridiagonal result{Vector(p), Vector(std::max<Index>(0, p - 1))};
+  Tridiagonal result{Vector(p), Vector(p - 1)};
   mirror_lower<T>(A);
   W.eigen().setIdentity();
   simd::run([&] {
@@ -169,7 +169,7 @@ template <class T>
 Tridiagonal reduce_to_tridiagonal(View<T> A, View<T> W) {
   const Index p = A.rows(), block = p > 256 ? 32 : 16;
   if (p <= kUnblockedOrder) return reduce_unblocked(A, W);
-  VectorOf<T> off_diagonal(p), tau(p);
+  VectorOf<T> off_diagonal(p - 1), tau(p - 1);
   MatrixOf<T> work(p, block);
   Progress progress("Tridiagonal form", 2 * p - 1);
   for (Index first = 0; first < p; first += block) {
@@ -183,7 +183,7 @@ Tridiagonal reduce_to_tridiagonal(View<T> A, View<T> W) {
     }
     progress.advance(width);
   }
-  Tridiagonal result{Vector(p), off_diagonal.head(p - 1).template cast<double>()};
+  Tridiagonal result{Vector(p), off_diagonal.template cast<double>()};
   for (Index j = 0; j < p; ++j) result.diagonal[j] = A(j, j);
   accumulate_reflectors(A, tau, W, progress);
   return result;
