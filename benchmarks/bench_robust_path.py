@@ -50,7 +50,7 @@ def test_logistic_path(side_by_side, features):
     (X, y), (n, p) = features, features[0].shape
     solvers = {
         solver: partial(cross_validated_z, X, y, Z, solver)
-        for solver in ("lbfgs", "newton-cholesky")
+        for solver in ("newton-cholesky", "lbfgs")
     }
     side_by_side(
         lambda: robust_path(X, y, Z, fit_intercept=True),

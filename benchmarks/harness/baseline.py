@@ -31,7 +31,7 @@ class Baseline:
 
 
 def fastest(contenders: Mapping[str, Work], **options: Any) -> Baseline:
-    """One baseline from several: all are checked and timed, and the fastest sets the ratio."""
+    """One baseline from several: each is checked and timed, and the fastest sets the ratio."""
     return Baseline(contenders, **options)
 
 

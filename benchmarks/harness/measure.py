@@ -3,10 +3,12 @@
 import ctypes
 import gc
 import math
+import signal
 import statistics
 import time
 import timeit
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,6 +57,29 @@ def first_run(work: Work) -> FirstRun:
     after = _memory_status()
     mapped = max(after["RssFile"] - before["RssFile"], 0)
     return FirstRun(answer, seconds, max(after["VmHWM"] - before["VmRSS"] - mapped, 0))
+
+
+class Overdue(BaseException):
+    """Not an Exception, so that a peer's own handlers let it through."""
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """Raise `Overdue` in the block once that time has passed, where there are timer signals."""
+    if seconds is None or not hasattr(signal, "setitimer"):
+        yield
+        return
+
+    def expire(*details: Any) -> None:
+        raise Overdue
+
+    former = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, former)
 
 
 def median_seconds(work: Work, first: FirstRun) -> float:

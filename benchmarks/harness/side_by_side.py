@@ -8,7 +8,7 @@ import numpy as np
 from pytest_benchmark.fixture import BenchmarkFixture
 
 from .baseline import Baseline, Check, Work
-from .measure import FirstRun, first_run, median_seconds, pause
+from .measure import FirstRun, Overdue, first_run, median_seconds, pause, time_limit
 
 FORMAT_VERSION = 1
 
@@ -104,7 +104,13 @@ class SideBySide:
         contenders = baseline.run if isinstance(baseline.run, Mapping) else {name: baseline.run}
         seconds, peaks = {}, {}
         for contender, work in contenders.items():
-            first = self._first_run(work)
+            # A slow contender is stopped once it can no longer be the fastest.
+            racing = baseline.slow and seconds and self.machine is not None
+            try:
+                with time_limit(min(seconds.values()) + 2 if racing else None):
+                    first = self._first_run(work)
+            except Overdue:
+                continue
             try:
                 verdict = check(answer, first.answer)
                 assert verdict is None or np.all(verdict)

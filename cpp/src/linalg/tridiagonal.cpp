@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "linalg/blas.hpp"
+#include "linalg/dot.hpp"
 #include "linalg/parallel.hpp"
 #include "linalg/routine.hpp"
 #include "linalg/simd.hpp"
@@ -45,14 +46,6 @@ void accumulate_reflectors(View<T> A, const VectorOf<T>& tau, View<T> W, Progres
 // Up to this order, calling BLAS for each column costs more than the column's arithmetic.
 constexpr Index kUnblockedOrder = 96;
 
-template <class T>
-T inner(const T* x, const T* y, Index count) {
-  T sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (Index i = 0; i < count; ++i) sum += x[i] * y[i];
-  return sum;
-}
-
 // Turns x into v, with v₀ = 1, such that (I − τvvᵀ)x = βe₀. Returns τ and β.
 template <class T>
 std::pair<T, T> make_reflector(T* x, Index count) {
@@ -63,7 +56,8 @@ std::pair<T, T> make_reflector(T* x, Index count) {
   scale = std::max(scale, std::abs(head));
   for (Index i = 1; i < count; ++i) x[i] /= scale;
   const T alpha = head / scale;
-  const T beta = -std::copysign(std::sqrt(alpha * alpha + inner(x + 1, x + 1, count - 1)), alpha);
+  const T beta =
+      -std::copysign(std::sqrt(alpha * alpha + simd::dot(x + 1, x + 1, count - 1)), alpha);
   for (Index i = 1; i < count; ++i) x[i] /= alpha - beta;
   return {(beta - alpha) / beta, beta * scale};
 }
@@ -81,8 +75,8 @@ Tridiagonal reduce_unblocked(View<T> A, View<T> W) {
       const T* v = &A(j + 1, j);
       std::tie(tau[j], result.off_diagonal[j]) = make_reflector(&A(j + 1, j), size);
       // HAH = A − vwᵀ − wvᵀ, for w = τAv − ½τ²(vᵀAv)v.
-      for (Index c = 0; c < size; ++c) w[c] = tau[j] * inner(&A(j + 1, j + 1 + c), v, size);
-      const T shift = tau[j] / 2 * inner(w, v, size);
+      for (Index c = 0; c < size; ++c) w[c] = tau[j] * simd::dot(&A(j + 1, j + 1 + c), v, size);
+      const T shift = tau[j] / 2 * simd::dot(w, v, size);
       for (Index i = 0; i < size; ++i) w[i] -= shift * v[i];
       for (Index c = 0; c < size; ++c) {
         T* column = &A(j + 1, j + 1 + c);
@@ -96,7 +90,7 @@ Tridiagonal reduce_unblocked(View<T> A, View<T> W) {
       const T* v = &A(j + 1, j);
       for (Index c = j + 1; c < p; ++c) {
         T* column = &W(j + 1, c);
-        const T factor = tau[j] * inner(column, v, size);
+        const T factor = tau[j] * simd::dot(column, v, size);
 #pragma omp simd
         for (Index i = 0; i < size; ++i) column[i] -= factor * v[i];
       }

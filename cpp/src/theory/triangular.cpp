@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "linalg/dot.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/parallel.hpp"
 #include "linalg/simd.hpp"
@@ -97,13 +98,6 @@ bool small_invert_cholesky_factor(View<double> A) {
     }
   });
   return definite;
-}
-
-double dot(const double* x, const double* y, Index count) {
-  double sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (Index i = 0; i < count; ++i) sum += x[i] * y[i];
-  return sum;
 }
 
 // [top 0; side corner]
@@ -217,7 +211,7 @@ void apply_transposed_triangle(MatrixRef T, View<double> V) {
   const Index p = T.rows();
   simd::run([&] {
     for (Index j = 0; j < p; ++j)
-      for (Index c = 0; c < V.cols(); ++c) V(j, c) = dot(&T(j, j), &V(j, c), p - j);
+      for (Index c = 0; c < V.cols(); ++c) V(j, c) = simd::dot(&T(j, j), &V(j, c), p - j);
   });
 }
 
@@ -230,7 +224,7 @@ Matrix traces_of_products(const std::vector<MatrixRef>& A, const std::vector<Mat
       for (Index b = 0; b < traces.cols(); ++b) {
         for (Index a = symmetric ? b : 0; a < traces.rows(); ++a) {
           const double *x = &A[a](j, j), *y = &B[b](j, j);
-          traces(a, b) += x[0] * y[0] + 2 * dot(x + 1, y + 1, p - j - 1);
+          traces(a, b) += x[0] * y[0] + 2 * simd::dot(x + 1, y + 1, p - j - 1);
         }
       }
     }
