@@ -4,9 +4,9 @@ import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from rmtfast._core import elementary
 
 from rmtfast import RandomFeatures
+from rmtfast._core import elementary
 
 pytestmark = pytest.mark.simd
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from rmtfast._core import gaussian_confusion
 from scipy import integrate, stats
 
 from oracles.mixtures import random_mixture
 from rmtfast import ridge_theory
+from rmtfast._core import gaussian_confusion
 
 
 @pytest.mark.parametrize("distance", [0.0, 1.0, 12.0])
