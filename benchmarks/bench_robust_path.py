@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 
 from baselines.robust_path import cross_validated_z, logistic_xi
@@ -79,6 +80,10 @@ def test_logistic_best_z(side_by_side, features):
 
     def peer():
         model = glm.LogisticRegression().fit(X, y)
+        # bbai works in a server process, which would keep a core busy for the rest of the run.
+        for server in psutil.Process().children():
+            if "bbai" in " ".join(server.cmdline()):
+                server.kill()
         return 1 / (2 * n * model.C_), model.coef_[0]
 
     side_by_side(
