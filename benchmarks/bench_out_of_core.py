@@ -41,7 +41,9 @@ def test_memory_map(side_by_side, folder, share):
         return ridge_path(rows, y[: len(rows)], Z, fit_intercept=True).loo_mse
 
     def mapped(count):
-        return path(np.load(folder / "X.npy", mmap_mode="r")[:count])
+        nonlocal X  # A new map, kept open so that its pages are not counted as our memory.
+        X = np.load(folder / "X.npy", mmap_mode="r")
+        return path(X[:count])
 
     baselines = {"in memory": Baseline(lambda: path(loaded), target=0.8, slow=share == 1)}
     if share == 1:
