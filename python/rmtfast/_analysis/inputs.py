@@ -26,9 +26,6 @@ def prepare(X: Samples, features: Any, activation: str, standardize: bool, seed:
     if layer is None and not standardize:
         return Inputs(X, None, None)
     centre, variance = _core.column_moments(X.core(), np.empty(0))
-    if not np.isfinite(variance).all():
-        _core.require_finite_data(X.core())
-        raise ValueError("X must be small enough for its squares to fit in a float64: rescale it")
     if not standardize:  # One scale for all, which keeps faint pixels faint.
         variance = np.full_like(variance, variance.mean())
     scale = np.sqrt(np.where(variance > 0, variance, 1))
