@@ -8,16 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import rmtfast
 from rmtfast import estimators
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 X = np.sin(np.arange(120.0) ** 2).reshape(30, 4)
 LABELS = np.where(X[:, 0] + np.cos(np.arange(30)) > 0, "yes", "no")
 TARGETS = X @ [1, -1, 0.5, 0] + np.cos(np.arange(30.0) ** 2)
 MIXTURE = rmtfast.Mixture(np.eye(2, 4) * 3, [1.0, 2.0], [20, 30])
+LINEAR = rmtfast.LinearTargets([1, 0, 2, 0], rmtfast.ContaminatedNoise(0.1, 5))
 Z = [0.01, 1]
 
 
@@ -81,15 +83,66 @@ OBJECTS = {
         lambda model: model.predict_proba(X),
     ),
     "HuberRegressorCV": (fitted(estimators.HuberRegressorCV(), TARGETS), lambda m: m.predict(X)),
+    "sparse X": (
+        lambda: rmtfast.ridge_path(sparse.csr_array(X * (X > 0)), TARGETS, Z),
+        lambda path: path.loo_scores(0.3),
+    ),
+    "lazy features": (
+        lambda: rmtfast.RandomFeatures(6, random_state=0).lazy(X),
+        lambda features: np.asarray(features.select_rows(np.arange(5))),
+    ),
+    "selected lazy features": (
+        lambda: rmtfast.Resolvent(
+            rmtfast.RandomFeatures(6, random_state=0).lazy(X).select_rows(np.arange(20)), 0.1
+        ),
+        lambda Q: Q.loo_forms(),
+    ),
+    "standardised X": (
+        lambda: rmtfast.analyze(X, TARGETS, z=0.1, loss="huber", standardize=True),
+        lambda found: [found.loo_mse, *found.path.coef(0.3), *found.path.loo_coef(rows=[1])[0]],
+    ),
+    "LinearTargets": (
+        lambda: rmtfast.LinearTargets([1, 0, 2, 0], rmtfast.StudentNoise(4), 0.5),
+        lambda targets: rmtfast.robust_theory(MIXTURE, Z, loss="huber", targets=targets).coef_error,
+    ),
+    "theory of linear targets": (
+        lambda: rmtfast.robust_theory(MIXTURE, Z, loss="squared", targets=LINEAR),
+        lambda theory: theory.coef_mean(0.3),
+    ),
+    "simulation of linear targets": (
+        lambda: rmtfast.simulate(MIXTURE, Z, loss="squared", targets=LINEAR, trials=3),
+        lambda runs: runs.excess_mse,
+    ),
+    "one against the rest": (
+        lambda: rmtfast.robust_path(X, X[:, :3].argmax(axis=1), Z, fit_intercept=True),
+        lambda path: [path.alo_scores(1.0), path.kappa(1.0), path.train_scores(0.3)],
+    ),
+    "partial_fit": (
+        lambda: estimators.RidgeCV(Z).partial_fit(X[:20], TARGETS[:20]),
+        lambda model: model.partial_fit(X[20:], TARGETS[20:]).predict(X),
+    ),
+    "SizeNeeded": (
+        lambda: rmtfast.forecast(X, TARGETS, [60]).size_for(mse=0.6),
+        lambda needed: needed.interval[0],
+    ),
+    "Diagnosis": (
+        lambda: rmtfast.concentration.diagnose(np.sin(np.arange(9000.0) ** 2).reshape(300, 30)),
+        lambda diagnosis: len(json.dumps(diagnosis.to_dict()["reasons"])),
+    ),
+    "Dataset": (lambda: rmtfast.Dataset(X, TARGETS, None, ("a note",)), lambda data: data.X),
+    "GaussianNoise": (lambda: rmtfast.GaussianNoise(2), lambda noise: noise.sample(3)),
 }
 
 
 @pytest.fixture(scope="module")
 def pickles():
     """By name: an object's pickle, and its answer to its query before it was stored."""
-    return pickle.loads(lzma.decompress((FIXTURES / "pickles_v1.xz").read_bytes()))
+    files = FIXTURES.glob("pickles_v1*.xz")
+    parts = [pickle.loads(lzma.decompress(file.read_bytes())) for file in files]
+    return {name: entry for part in parts for name, entry in part.items()}
 
 
+@pytest.mark.filterwarnings("ignore:the best z")
 @pytest.mark.parametrize("name", OBJECTS)
 def test_pickles_of_version_1(pickles, name):
     stored, answer = pickles[name]
