@@ -15,6 +15,7 @@ from ._sample.resolvent import Resolvent
 from ._sample.ridge_path import RidgeCurve, RidgePath, ridge_path
 from ._sample.robust_path import RobustPath, robust_path
 from ._simulate import Simulation, simulate
+from ._storage.pickles import publish
 from ._theory.equivalent import DeterministicEquivalent, deterministic_equivalent
 from ._theory.mixture import Mixture
 from ._theory.ridge import RidgeTheory, ridge_theory
@@ -69,6 +70,7 @@ __all__ = [
     "spectrum",
     "xi",
 ]
+publish(__name__)
 
 # These need scikit-learn or an extra, so they are imported on first use.
 _LAZY_SUBMODULES = ("dask", "estimators", "plot")

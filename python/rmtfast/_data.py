@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._storage.pickles import VersionedPickle
 from ._validation import as_real
 
 
-class Samples:
+class Samples(VersionedPickle):
     """An n×p matrix that the core reads by panels. It refers to its source; a pickle includes it.
 
     Subclasses compute their entries on demand: they hold picklable fields and override `core`.

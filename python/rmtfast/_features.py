@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._data import Samples, as_samples
 from ._layer import LazyFeatures, random_layer
-from ._result import VersionedPickle
 from ._runtime import Progress
+from ._storage.pickles import VersionedPickle
 from ._theory.mixture import Mixture
 from ._validation import Floats
 
@@ -42,6 +42,8 @@ class RandomFeatures(
     lipschitz_constant_ : float
         ‖W‖₂ times the largest slope of σ.
     """
+
+    __module__ = "rmtfast"
 
     def __init__(
         self,

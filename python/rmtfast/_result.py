@@ -8,34 +8,7 @@ import numpy as np
 
 from . import _core
 from ._errors import ConvergenceError, warn_accuracy
-
-PICKLE_VERSION = 1
-
-
-def require_known_format(kind: str, version: int, newest: int) -> None:
-    if version > newest:
-        raise ValueError(
-            f"this {kind} was pickled in format {version}, but this rmtfast reads up to {newest}: "
-            "upgrade rmtfast"
-        )
-
-
-class VersionedPickle:
-    """Pickles its attributes with a format version.
-
-    Attributes named in `_transient`, such as handles on core objects, are left out of a pickle;
-    make them cached properties that rebuild themselves from the others.
-    """
-
-    _transient: tuple[str, ...] = ()
-
-    def __getstate__(self) -> dict[str, Any]:
-        kept = {name: value for name, value in vars(self).items() if name not in self._transient}
-        return {"format_version": PICKLE_VERSION, "attributes": kept}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        require_known_format(type(self).__name__, state["format_version"], PICKLE_VERSION)
-        vars(self).update(state["attributes"])
+from ._storage.pickles import VersionedPickle
 
 
 class Versioned(VersionedPickle):
@@ -61,7 +34,7 @@ class Result(Versioned):
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(VersionedPickle):
     """How a solver ended. `warnings` repeats the text of each AccuracyWarning."""
 
     converged: bool

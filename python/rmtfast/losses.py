@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
+from ._storage.pickles import VersionedPickle
 from ._validation import Floats, as_floats, as_scalar
 
 __all__ = [
@@ -30,7 +31,7 @@ __all__ = [
 ]
 
 
-class Loss:
+class Loss(VersionedPickle):
     """Base of the losses. Its methods broadcast their arguments. For a new loss, see `Custom`."""
 
     def core(self) -> _core.Loss:

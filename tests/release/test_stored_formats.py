@@ -1,5 +1,6 @@
 """What earlier releases stored still opens, whole. Fixtures are never rewritten."""
 
+import io
 import json
 import lzma
 import pickle
@@ -12,6 +13,7 @@ from scipy import sparse
 
 import rmtfast
 from rmtfast import estimators
+from rmtfast._storage.pickles import VersionedPickle
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -177,3 +179,37 @@ def test_analysis_json_keeps_the_keys_of_version_1():
     assert keys(old) <= keys(new)
     for name in ("best_z", "loo_mse", "loo_error_rate"):
         assert new[name] == pytest.approx(old[name], rel=1e-4)
+
+
+def test_a_new_pickle_names_public_classes_by_their_public_modules():
+    stored = pickle.dumps([rmtfast.ridge_path(X, TARGETS), estimators.ELMRegressor(5)], 0)
+    assert b"crmtfast\nRidgePath\n" in stored and b"crmtfast.estimators\nELMRegressor\n" in stored
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_every_class_in_a_pickle_has_a_format_version(pickles, name):
+    class Inspector(pickle.Unpickler):
+        def find_class(self, module, name):
+            found = super().find_class(module, name)
+            assert not module.startswith("rmtfast") or hasattr(found, "__setstate__"), name
+            return found
+
+    Inspector(io.BytesIO(pickles[name][0])).load()
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        {"a": 2},
+        {"format_version": 1, "attributes": {"a": 2}},
+        {"format_version": 2, "attributes": {"b": 2}},
+        {"format_version": 3, "attributes": {"b": [2]}},
+    ],
+)
+def test_migrations_run_in_order_from_the_stored_version(state):
+    class Changed(VersionedPickle):
+        _migrations = (lambda old: old.update(b=old.pop("a")), lambda old: old.update(b=[old["b"]]))
+
+    loaded = Changed()
+    loaded.__setstate__(state)
+    assert loaded.__getstate__() == {"format_version": 3, "attributes": {"b": [2]}}

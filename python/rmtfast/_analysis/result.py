@@ -10,6 +10,7 @@ from .._result import Result, format_table
 from .._sample.forecast import Forecast
 from .._sample.ridge_path import RidgePath
 from .._sample.robust_path import RobustPath
+from .._storage.pickles import VersionedPickle
 from .._task import Task
 from .._validation import Floats
 from ..concentration import Diagnosis
@@ -25,7 +26,7 @@ _FORECAST_FIELDS = "sizes z mse mse_interval error_rate error_interval in_reach 
 
 
 @dataclass(frozen=True)
-class ClassReport:
+class ClassReport(VersionedPickle):
     """One class's leave-one-out scores, on its own output.
 
     gaussian_error_rate: of Gaussian scores with the same moments; None beyond 64 classes.

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._storage.pickles import VersionedPickle
+
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(VersionedPickle):
     """Samples and their labels.
 
     X: (n, p). From an array file it has the file's type and may be a read-only memory map whose

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from .._data import as_samples
 from .._errors import warn_accuracy
-from .._result import require_known_format
 from .._runtime import Progress, reporting
+from .._storage.pickles import require_known_format
 from .._theory.mixture import Mixture
 from .._validation import Floats, as_floats, as_grid, as_weights, encode_labels
 from .ridge_model import RidgeFits

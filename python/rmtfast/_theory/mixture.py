@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._data import as_samples
-from .._result import format_table, require_known_format
+from .._result import format_table
 from .._runtime import Progress, reporting
+from .._storage.pickles import require_known_format
 from .._validation import Floats, as_count, as_floats, as_real, as_scalar, encode_labels
 
 _ARCHIVE_KIND = "Mixture"

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._result import Result
+from .._storage.pickles import VersionedPickle
 from .._validation import Floats, as_floats, as_scalar
 
 
 @dataclass(frozen=True)
-class Noise:
+class Noise(VersionedPickle):
     """Base of the noises."""
 
     def __post_init__(self) -> None:

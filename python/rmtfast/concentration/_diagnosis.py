@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 from .._json import plain
 from .._result import Result, format_table
+from .._storage.pickles import VersionedPickle
 
 FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Observation:
+class Observation(VersionedPickle):
     """A scalar function of the rows of one class.
 
     `diameter` is the width of its central 90%. `tail_exponent` is the q of the density
@@ -23,7 +24,7 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class ClassDiagnosis:
+class ClassDiagnosis(VersionedPickle):
     """The measurements of one class. NaN marks one that does not apply."""
 
     label: Any

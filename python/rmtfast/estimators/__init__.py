@@ -1,5 +1,6 @@
 """scikit-learn estimators that choose their own regulariser."""
 
+from .._storage.pickles import publish
 from ._elm import ELMClassifier, ELMRegressor
 from ._huber import HuberRegressorCV
 from ._logistic import LogisticRegressionCV
@@ -14,3 +15,4 @@ __all__ = [
     "RidgeCV",
     "RidgeClassifierCV",
 ]
+publish(__name__)

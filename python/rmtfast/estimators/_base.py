@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
 from .._data import as_samples
-from .._result import VersionedPickle
+from .._storage.pickles import VersionedPickle
 from .._validation import Floats
 from ._inputs import checked_samples
 

@@ -1,0 +1,1 @@
+"""What users store: versioned archives and pickles, written atomically and read without trust."""

@@ -1,0 +1,72 @@
+"""Pickles that outlive a release: stable class names, and a version for each class's state."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, ClassVar
+
+# A pickle names a class by its module. These are the modules that a release wrote into pickles and
+# that are gone, each with the one that has its classes now.
+OLD_MODULES: dict[str, str] = {}
+
+Migration = Callable[[dict[str, Any]], None]
+
+
+def require_known_format(kind: str, version: int, newest: int) -> None:
+    if version > newest:
+        raise ValueError(
+            f"this {kind} was pickled in format {version}, but this rmtfast reads up to {newest}: "
+            "upgrade rmtfast"
+        )
+
+
+class VersionedPickle:
+    """Pickles its attributes with a format version.
+
+    `_migrations[v - 1]` rewrites the attributes of version v, in place, as those of version v + 1.
+    Attributes named in `_transient`, such as handles on core objects, are left out of a pickle;
+    make them cached properties that rebuild themselves from the others.
+    """
+
+    _migrations: ClassVar[tuple[Migration, ...]] = ()
+    _transient: tuple[str, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = {name: value for name, value in vars(self).items() if name not in self._transient}
+        return {"format_version": 1 + len(self._migrations), "attributes": kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # In version 1, some classes were stored as their bare attributes.
+        version, attributes = state.get("format_version", 1), state.get("attributes", state)
+        require_known_format(type(self).__name__, version, 1 + len(self._migrations))
+        for migrate in self._migrations[version - 1 :]:
+            migrate(attributes)
+        vars(self).update(attributes)
+
+
+def publish(package: str) -> None:
+    """Name the classes of a package's `__all__` after it, so that their modules are free to move."""
+    module = sys.modules[package]
+    for name in module.__all__:
+        if isinstance(public := vars(module).get(name), type):
+            public.__module__ = package
+
+
+class _OldModules:
+    """The import hook that serves `OLD_MODULES`."""
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        loader: Any = self
+        return ModuleSpec(name, loader, is_package=True) if name in OLD_MODULES else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        names = vars(import_module(OLD_MODULES[module.__name__]))
+        vars(module).update({name: names[name] for name in names if not name.startswith("__")})
+
+
+sys.meta_path.insert(0, _OldModules())
