@@ -23,7 +23,7 @@ find_package(Threads REQUIRED)
 
 include(cmake/CompileOptions.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS cpp/src/*/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "blas_(linked|injected)\\.cpp$")
 add_library(rmtfast_objects OBJECT ${sources})
 target_include_directories(rmtfast_objects PUBLIC cpp/include cpp/src)

@@ -1,7 +1,7 @@
 #include "rmtfast/data.hpp"
 
 #include "common.hpp"
-#include "linalg/source.hpp"
+#include "data/source.hpp"
 
 namespace rmtfast::bindings {
 namespace {

@@ -1,8 +1,8 @@
 #include "rmtfast/features.hpp"
 
 #include "common.hpp"
-#include "linalg/checks.hpp"
-#include "linalg/simd_check.hpp"
+#include "base/checks.hpp"
+#include "simd/by_name.hpp"
 #include "rmtfast/feature_mixture.hpp"
 
 namespace rmtfast::bindings {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "linalg/parallel.hpp"
+#include "base/parallel.hpp"
 #include "reference.hpp"
 #include "rmtfast/execution.hpp"
 #include "rmtfast/features.hpp"

@@ -1,7 +1,7 @@
 #include "linalg/lapack.hpp"
-#include "linalg/scalar_search.hpp"
-#include "linalg/simd_check.hpp"
-#include "linalg/skeleton.hpp"
+#include "search/bracketed.hpp"
+#include "simd/by_name.hpp"
+#include "linalg/zolotarev.hpp"
 #include "linalg/tridiagonal_eigen.hpp"
 #include "reference.hpp"
 
@@ -163,8 +163,8 @@ TEST(Skeleton, FewNodesSpanALongGrid) {
 
 TEST(ScalarSearch, FindsRootsAndMinima) {
   const auto f = [](double x) { return std::cos(x); };
-  EXPECT_NEAR(linalg::find_root(f, {1, f(1)}, {2, f(2)}, 1e-12), std::acos(0.0), 1e-11);
-  EXPECT_NEAR(linalg::minimise(f, {2, f(2)}, {3, f(3)}, {5, f(5)}, 1e-6).x, std::acos(-1.0), 1e-5);
+  EXPECT_NEAR(search::find_root(f, {1, f(1)}, {2, f(2)}, 1e-12), std::acos(0.0), 1e-11);
+  EXPECT_NEAR(search::minimise(f, {2, f(2)}, {3, f(3)}, {5, f(5)}, 1e-6).x, std::acos(-1.0), 1e-5);
 }
 
 TEST(Simd, ExpMatchesTheStandardLibraryOutToUnderflow) {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "linalg/random.hpp"
+#include "base/random.hpp"
 
 namespace rmtfast::test {
 namespace {
 
-linalg::Random generator(0);
+Random generator(0);
 
 // So that a test sees the same numbers alone as among the others.
 class Reseed : public testing::EmptyTestEventListener {
-  void OnTestStart(const testing::TestInfo&) override { generator = linalg::Random(0); }
+  void OnTestStart(const testing::TestInfo&) override { generator = Random(0); }
 };
 const bool reseeding = (testing::UnitTest::GetInstance()->listeners().Append(new Reseed), true);
 

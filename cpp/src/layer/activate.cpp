@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "linalg/simd.hpp"
-#include "linalg/simd_special.hpp"
+#include "simd/dispatch.hpp"
+#include "simd/special.hpp"
 
 namespace rmtfast {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "linalg/simd.hpp"
-#include "linalg/simd_math.hpp"
+#include "simd/dispatch.hpp"
+#include "simd/elementary.hpp"
 
 namespace rmtfast {
 namespace {

@@ -1,9 +1,9 @@
 #include "rmtfast/layer.hpp"
 
-#include "linalg/checks.hpp"
+#include "base/checks.hpp"
 #include "linalg/lapack.hpp"
-#include "linalg/parallel.hpp"
-#include "linalg/random.hpp"
+#include "base/parallel.hpp"
+#include "base/random.hpp"
 
 namespace rmtfast {
 
@@ -44,7 +44,7 @@ Layer Layer::random(Index inputs, Index features, const RandomLayerOptions& opti
           "the scale of the bias must be finite and not negative, but is ", options.bias_scale);
   require_memory(16.0 * inputs * features, join("a ", features, " x ", inputs, " weight matrix"));
 
-  linalg::Random for_weights(options.seed, 0), for_bias(options.seed, 1);
+  Random for_weights(options.seed, 0), for_bias(options.seed, 1);
   Matrix units(inputs, features);  // Wᵀ
   for (Index j = 0; j < features; ++j) {
     units.col(j) = for_weights.normal(inputs, 1);

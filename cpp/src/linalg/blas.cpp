@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "linalg/checks.hpp"
+#include "base/checks.hpp"
 #include "linalg/routine.hpp"
 
 namespace rmtfast::linalg {

@@ -1,7 +1,7 @@
 #include "linalg/lapack.hpp"
 
-#include "linalg/checks.hpp"
-#include "linalg/parallel.hpp"
+#include "base/checks.hpp"
+#include "base/parallel.hpp"
 #include "linalg/routine.hpp"
 
 namespace rmtfast::linalg {

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "linalg/blas.hpp"
-#include "linalg/dot.hpp"
-#include "linalg/parallel.hpp"
+#include "simd/dot.hpp"
+#include "base/parallel.hpp"
 #include "linalg/routine.hpp"
-#include "linalg/simd.hpp"
+#include "simd/dispatch.hpp"
 
 namespace rmtfast::linalg {
 namespace {

@@ -1,6 +1,6 @@
 #include "linalg/tridiagonal_eigen.hpp"
 
-#include "linalg/checks.hpp"
+#include "base/checks.hpp"
 #include "linalg/routine.hpp"
 
 namespace rmtfast::linalg {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "linalg/simd.hpp"
-#include "linalg/simd_math.hpp"
+#include "simd/dispatch.hpp"
+#include "simd/elementary.hpp"
 #include "rmtfast/loss.hpp"
 
 namespace rmtfast {

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <limits>
 
-#include "linalg/checks.hpp"
-#include "linalg/parallel.hpp"
-#include "linalg/simd_math.hpp"
+#include "base/checks.hpp"
+#include "base/parallel.hpp"
+#include "simd/elementary.hpp"
 
 namespace rmtfast {
 namespace {

@@ -1,5 +1,5 @@
 // The losses made of linear and quadratic pieces, whose proximal maps have closed forms.
-#include "linalg/checks.hpp"
+#include "base/checks.hpp"
 #include "loss/formula_loss.hpp"
 
 namespace rmtfast {

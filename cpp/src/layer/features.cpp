@@ -1,0 +1,129 @@
+#include "rmtfast/features.hpp"
+
+#include <atomic>
+
+#include "layer/activate.hpp"
+#include "linalg/blas.hpp"
+#include "base/checks.hpp"
+#include "data/design.hpp"
+#include "data/source.hpp"
+
+namespace rmtfast {
+namespace {
+
+class FeatureSource : public SourceOf<FeatureSource> {
+ public:
+  FeatureSource(Layer layer, Data inputs, InputScaling scaling)
+      : SourceOf({inputs.rows(), layer.features(), inputs.single_precision(), true}),
+        layer_(std::move(layer)),
+        inputs_(std::move(inputs)),
+        scaling_(std::move(scaling)) {}
+
+  // Panels of rows are multiplied and then activated while they are still in cache.
+  template <class T>
+  void fill(Rows rows, Index col, View<T> out) const {
+    if (out.size() == 0) return;
+    Panel<T> weight_panel, input_panel, packed;
+    const View<const T> W = weights(col, out.cols(), weight_panel);
+    const Index q = layer_.inputs(), depth = 4096;
+    const Index height = std::clamp<Index>((Index{1} << 19) / out.cols(), 512, 2048);
+    for (Index first = 0; first < out.rows(); first += height) {
+      const View<T> target = out.middleRows(first, std::min(height, out.rows() - first));
+      const bool strided = out.rowStride() != 1 && out.colStride() != 1;
+      const View<T> block = strided ? packed.shape(target.rows(), target.cols(), true) : target;
+      const Rows part = {rows.first + first, rows.listed ? rows.listed + first : nullptr};
+      for (Index k = 0; k < q; k += depth) {
+        const Index width = std::min(depth, q - k);
+        linalg::gemm<T>(1, read_inputs(part, block.rows(), k, width, input_panel),
+                        W.middleCols(k, width).transpose(), k > 0, block);
+        checkpoint();
+      }
+      if (!activate_block(block, layer_.bias().data() + col)) refuse_inputs();
+      if (strided) linalg::copy<T, T>(block, target);
+    }
+  }
+
+ private:
+  template <class T>
+  View<const T> weights(Index first, Index count, Panel<T>& panel) const {
+    const MatrixRef W = MatrixRef(layer_.weights()).middleRows(first, count);
+    if constexpr (std::is_same_v<T, double>) {
+      return W;
+    } else {
+      const View<T> rounded = panel.shape(W.rows(), W.cols());
+      linalg::copy(W, rounded);
+      return rounded;
+    }
+  }
+
+  template <class T>
+  View<const T> inputs_in_memory() const {
+    if constexpr (std::is_same_v<T, double>) {
+      return inputs_.source().doubles();
+    } else {
+      return inputs_.source().floats();
+    }
+  }
+
+  // A count × width block of the scaled inputs, from column `col` on.
+  template <class T>
+  View<const T> read_inputs(Rows rows, Index count, Index col, Index width, Panel<T>& panel) const {
+    const bool scaled = scaling_.centre.size() > 0;
+    const View<const T> whole = inputs_in_memory<T>();
+    if (whole.data() && !scaled && !rows.listed) return whole.block(rows.first, col, count, width);
+    const View<T> block = panel.shape(count, width, true);
+    inputs_.source().read(rows, col, block);
+    for (Index i = 0; scaled && i < count; ++i) {
+      T* const row = &block(i, 0);
+      const double *centre = &scaling_.centre[col], *scale = &scaling_.scale[col];
+      for (Index j = 0; j < width; ++j) row[j] = static_cast<T>((row[j] - centre[j]) / scale[j]);
+    }
+    return block;
+  }
+
+  template <class T>
+  bool activate_block(View<T> block, const double* bias) const {
+    const bool by_rows = block.colStride() == 1 && (block.rowStride() != 1 || block.rows() == 1);
+    const View<T> lines = by_rows ? block : block.transpose();
+    std::atomic<bool> finite{true};
+    parallel_for(lines.rows(), (Index{1} << 17) / lines.cols(), [&](Index begin, Index end) {
+      Vector column_bias;
+      for (Index i = begin; i < end; ++i) {
+        if (!by_rows) column_bias.setConstant(lines.cols(), bias[i]);
+        const double* shifts = by_rows ? bias : column_bias.data();
+        if (!activate(layer_.activation(), &lines(i, 0), lines.cols(), shifts)) finite = false;
+      }
+    });
+    return finite;
+  }
+
+  [[noreturn]] void refuse_inputs() const {
+    require_finite_data("X", inputs_);
+    throw std::invalid_argument("X times the layer's weights overflows: scale X down");
+  }
+
+  Layer layer_;
+  Data inputs_;
+  InputScaling scaling_;  // Both empty, or both full.
+};
+
+}  // namespace
+
+Data features(Layer layer, Data inputs, InputScaling scaling) {
+  const Index q = layer.inputs();
+  require(inputs.cols() == q, "X must have one column for each of the layer's ", q,
+          " inputs, but has ", inputs.cols());
+  if (scaling.centre.size() || scaling.scale.size()) {
+    if (scaling.centre.size() == 0) scaling.centre.setZero(q);
+    if (scaling.scale.size() == 0) scaling.scale.setOnes(q);
+    require(scaling.centre.size() == q && scaling.scale.size() == q,
+            "centre and scale must have one value for each of the ", q, " columns of X, but have ",
+            scaling.centre.size(), " and ", scaling.scale.size());
+    require_finite("centre", scaling.centre);
+    require_positive("scale", scaling.scale);
+  }
+  return Data(
+      std::make_shared<FeatureSource>(std::move(layer), std::move(inputs), std::move(scaling)));
+}
+
+}  // namespace rmtfast

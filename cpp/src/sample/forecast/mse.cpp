@@ -1,0 +1,61 @@
+#include "sample/forecast/mse.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "data/design.hpp"
+#include "simd/special.hpp"
+
+namespace rmtfast::sample {
+namespace {
+
+// Row j's influence Σ_i γ_ij goes as γ_j(1 − h_j)² if the rows that it moves have leverages
+// unrelated to its own, and as γ_j if they have the same. This power of 1 − h_j, in between,
+// matches the exact sums on random features of images.
+constexpr double kInfluencePower = 5.0 / 3;
+
+}  // namespace
+
+double LossMeans::mse(double s) const {
+  const double value = loss - s * gamma * weighted_loss / divisor(s);
+  return divisor(s) > 0 && value >= 0 ? value : std::numeric_limits<double>::infinity();
+}
+
+void LossSums::add(const PilotPanel& panel) {
+  const Index rows = panel.residuals.rows();
+  const Eigen::Map<const Eigen::ArrayXd> slack(panel.slack, rows);
+  Vector losses(rows), powers = slack, factors = slack + shrinkage_ * (1 - slack).abs();
+  squared_row_norms<double>(panel.residuals, losses.data());
+  simd::map(powers.data(), rows,
+            [](double x) { return simd::exp(kInfluencePower * simd::log(x)); });
+  simd::map(factors.data(), rows, [](double x) { return simd::log(x); });
+  for (Index i = 0; i < rows; ++i) {
+    const double gamma = panel.gamma[i], influence = gamma * powers[i];
+    loss_.add(losses[i]), gamma_.add(gamma), log_factor_.add(factors[i]);
+    influence_ += influence;
+    weighted_loss_ += influence * losses[i], weighted_gamma_ += influence * gamma;
+    // The dual's diagonal is negative, and is h − 1 itself.
+    if (panel.diagonal[i] > 0) least_slack_ = std::min(least_slack_, slack[i]);
+  }
+  count_ += rows;
+}
+
+LossMeans LossSums::means() const {
+  const double loss = loss_.values / count_;
+  if (influence_ == 0) return {loss, 0, loss, 0};
+  return {loss, gamma_.values / count_, weighted_loss_ / influence_, weighted_gamma_ / influence_};
+}
+
+double LossSums::variance(const Sum& sum) const {
+  return std::max(0.0, sum.squares - sum.values * sum.values / count_) / (count_ - 1);
+}
+
+double LossSums::relative_variance(double s) const {
+  const LossMeans mean = means();
+  const double of_loss = mean.loss > 1e-150 ? variance(loss_) / (mean.loss * mean.loss) : 0;
+  return (of_loss + std::pow(s / mean.divisor(s), 2) * variance(gamma_)) / count_;
+}
+
+double LossSums::unevenness() const { return std::sqrt(variance(log_factor_)); }
+
+}  // namespace rmtfast::sample

@@ -1,0 +1,173 @@
+#include "sample/forecast/pilot.hpp"
+
+#include <cmath>
+
+#include "linalg/blas.hpp"
+#include "base/checks.hpp"
+#include "data/design.hpp"
+#include "linalg/tridiagonal_eigen.hpp"
+#include "sample/ridge/curve.hpp"
+
+namespace rmtfast::sample {
+namespace {
+
+using namespace linalg;
+
+constexpr double kMostKeptCoordinates = 0x1p23;
+constexpr Index kMostScoreColumns = 512;
+
+bool from_gram(const Reduction& r) { return r.method <= Method::double_gram; }
+
+// The eigenvalues of T, with those that rounding cannot tell from 0 set to 0.
+Vector decompose(const Reduction& r, Matrix& vectors) {
+  require_memory(32.0 * r.order() * r.order(),
+                 join("a forecast with its ", r.order(), " x ", r.order(), " eigenvectors"));
+  Vector values = tridiagonal_eigen(r.T, vectors);
+  const double resolution = values.maxCoeff() * (from_gram(r) ? 1e-13 : 1e-26);
+  for (double& value : values) value = value > std::max(resolution, 1e-280) ? value : 0;
+  return values;
+}
+
+// Whether the Gram matrix has lost digits that a forecast, which looks at all scales, needs.
+bool needs_svd(const Reduction& r, const Vector& values) {
+  return from_gram(r) && (values.array() > 0 && values.array() < 1e-10 * values.maxCoeff()).any();
+}
+
+}  // namespace
+
+Pilot::Pilot(const Ridge& ridge) : ridge_(ridge) {
+  const RidgeSolver& solver = ridge.state().solver;
+  require(problem().weights.size() == 0 && ridge.state().groups.count() == 0,
+          "a forecast needs independent rows of equal weight, but the pilot has ",
+          problem().weights.size() ? "weights" : "groups");
+  require(rows() >= 3, "X must have at least 3 rows for a forecast, but has ", rows());
+  SharedReduction r = solver.reduction();
+  if (r->method == Method::single_gram || r->sums->cancelled > 0) solver.improve(*r);
+  r = survey(solver);
+  Matrix vectors;
+  Vector values = decompose(*r, vectors);
+  if (needs_svd(*r, values)) {
+    r = solver.improve(*r);
+    values = decompose(*r, vectors);
+  }
+  reduction_ = std::move(r);
+  adopt(std::move(values), vectors);
+}
+
+void Pilot::adopt(Vector values, const Matrix& vectors) {
+  const Reduction& r = *reduction_;
+  const Index n = rows(), rank = (values.array() > 0).count();
+  spectrum_ = rank ? Interval{values[values.size() - rank], values.maxCoeff()} : Interval{1, 1};
+  if (r.y_variance() > 0) unit_ = std::sqrt(r.y_variance());
+
+  // The primal drops the empty directions, in which H is 0, and adds the intercept's.
+  const Index kept = r.dual ? values.size() : rank, width = kept + !r.dual;
+  const MatrixRef V = MatrixRef(vectors).middleCols(values.size() - kept, kept);
+  eigenvalues_.setZero(width);
+  eigenvalues_.head(kept) = values.tail(kept);
+  targets_.setZero(width, r.rhs.cols());
+  Matrix rotated = Matrix::Zero(r.basis.rows(), width);
+  for_each_panel(kept, r.order(), [&](Index first, Index count) {
+    const MatrixRef part = V.middleCols(first, count);
+    gemm(1, r.basis, part, 0, View<double>(rotated).middleCols(first, count));
+    gemm(std::sqrt(n) / unit_, part.transpose(), r.rhs, 0,
+         View<double>(targets_).middleRows(first, count));
+  });
+  if (r.dual) {
+    coordinates_ = std::move(rotated);
+    return;
+  }
+  for (Index j = 0; j < kept; ++j) {
+    const double root = std::sqrt(eigenvalues_[j]);
+    rotated.col(j) /= root * std::sqrt(n);
+    targets_.row(j) /= root;
+  }
+  basis_ = std::move(rotated);
+  if (1.0 * n * width > kMostKeptCoordinates) return;
+  coordinates_.resize(n, width);
+  for_each_panel(n, basis_.rows(), [&](Index first, Index count) {
+    rotate(first, View<double>(coordinates_).middleRows(first, count));
+  });
+}
+
+void Pilot::rotate(Index first, View<double> U) const {
+  const Data& X = problem().X;
+  Panel<double> panel;
+  const View<double> block = panel.shape(U.rows(), X.cols(), X.source().layout().row_major);
+  reduction_->read_centred(X, {first}, 0, block);
+  gemm(1, block, basis_, 0, U);
+  std::fill_n(&U(0, U.cols() - 1), U.rows(), problem().intercept / std::sqrt(rows()));
+}
+
+Vector Pilot::kernel(double z) const {
+  const auto lambda = eigenvalues_.array();
+  if (reduction_->dual) return -z / (lambda + z);
+  Vector k = lambda / (lambda + z);
+  k[k.size() - 1] = problem().intercept;
+  return k;
+}
+
+PilotTraces Pilot::traces(double z) const {
+  const Index count = directions() - !reduction_->dual;
+  const double n = rows(), unreached = n - problem().intercept - count;
+  double first = unreached, second = unreached, fourth = unreached;  // tr M, tr M², tr M⁴
+  for (Index j = 0; j < count; ++j) {
+    const double m = z / (eigenvalues_[j] + z), square = m * m;
+    first += m, second += square, fourth += square * square;
+  }
+  // The population's tr C(C + κ)⁻¹ and tr C²(C + κ)⁻², which agree only as κ = z(1 + δ) → 0.
+  const double dof = n - first, dof_of_square = n - first * first / second;
+  return {dof / first, n * (fourth / second) / second,
+          z < spectrum_.lower && dof - dof_of_square <= 0.02 * dof + 1e-9};
+}
+
+void Pilot::sweep(const char* stage, const Vector& z,
+                  const std::function<void(const PilotPanel&)>& visit) const {
+  const Index d = targets_.cols(), width = directions();
+  const Index batch = std::max<Index>(1, kMostScoreColumns / d);
+  const Mean& mean = reduction_->sums->y_mean;
+  const bool dual = reduction_->dual;
+  Progress progress(stage, rows() * z.size());
+  Panel<double> rotated, squared, scored;
+  for_each_panel(rows(), 2 * width + batch * d, [&](Index first, Index count) {
+    const bool kept = coordinates_.size() > 0;
+    if (!kept) rotate(first, rotated.shape(count, width));
+    const MatrixRef U = kept ? MatrixRef(coordinates_).middleRows(first, count)
+                             : MatrixRef(rotated.shape(count, width));
+    const View<double> squares = squared.shape(count, width);
+    for (Index j = 0; j < width; ++j)
+      for (Index i = 0; i < count; ++i) squares(i, j) = U(i, j) * U(i, j);
+    Matrix base = Matrix::Zero(count, d);
+    for (Index c = 0; c < d && !dual; ++c)
+      for (Index i = 0; i < count; ++i)
+        base(i, c) = (problem().Y(first + i, c) - mean.value[c] - mean.remainder[c]) / unit_;
+
+    Vector slack(count);
+    for (Index start = 0; start < z.size(); start += batch) {
+      const Index m = std::min(batch, z.size() - start);
+      Matrix powers(width, 2 * m), solutions(width, d * m);
+      for (Index k = 0; k < m; ++k) {
+        powers.col(2 * k) = kernel(z[start + k]);
+        powers.col(2 * k + 1) = powers.col(2 * k).cwiseAbs2();
+        solutions.middleCols(k * d, d) = powers.col(2 * k).asDiagonal() * targets_;
+      }
+      Matrix diagonals = product(squares, powers);
+      const View<double> fits = scored.shape(count, d * m);
+      gemm(1, U, solutions, 0, fits);
+      for (Index k = 0; k < m; ++k) {
+        double *diagonal = &diagonals(0, 2 * k), *gamma = &diagonals(0, 2 * k + 1);
+        for (Index i = 0; i < count; ++i) {
+          slack[i] = std::max(!dual - diagonal[i], dual ? 1e-100 : 1e-17);
+          gamma[i] = std::max(0.0, gamma[i] - diagonal[i] * diagonal[i]) / (slack[i] * slack[i]);
+        }
+        const View<double> e = fits.middleCols(k * d, d);
+        for (Index c = 0; c < d; ++c)
+          for (Index i = 0; i < count; ++i) e(i, c) = (base(i, c) - e(i, c)) / slack[i];
+        visit({first, start + k, U, e, diagonal, slack.data(), gamma});
+        progress.advance(count);
+      }
+    }
+  });
+}
+
+}  // namespace rmtfast::sample

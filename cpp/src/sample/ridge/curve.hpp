@@ -1,0 +1,36 @@
+// A ridge path's curve over z: its default grid and its minimum. Where the values at each z come
+// from (the samples, their moments alone, or many workers) is the caller's business.
+#pragma once
+
+#include "sample/ridge/solver.hpp"
+
+namespace rmtfast::sample {
+
+// What a pass over some of the rows gives, an entry or a row for each z.
+struct CurveSums {
+  TrainingSums training;
+  Matrix held_out;  // Σ ω_i e_ic², a column for each output. None if there were no samples.
+  Vector rounding;  // Estimates beyond the tolerance, and otherwise 0.
+
+  // Takes in other rows of the same problem.
+  void merge(const CurveSums& other);
+};
+
+// The visitor that adds to `held_out`.
+Visitor add_squares(const RidgeProblem& rows, const Reduction& reduction, Matrix& held_out);
+
+// The leave-one-out sums of `rows`.
+CurveSums leave_one_out_sums(const RidgeProblem& rows, const Reduction& reduction, const Vector& z);
+
+// A reduction that resolves every scale at which a default grid should look for the minimum.
+SharedReduction survey(const RidgeSolver& solver);
+
+// How many of a default grid's first points it does without: all up to the last doubtful one, if
+// none of them is better than the rest by anything that matters.
+Index dispensable(const Reduction& reduction, const Vector& criterion, const Vector& rounding);
+
+// The curve at z, or on a default grid if z is empty.
+RidgeCurve trace_curve(const Reduction& reduction, const Vector& z,
+                       const std::function<CurveSums(const Vector&)>& evaluate);
+
+}  // namespace rmtfast::sample

@@ -1,0 +1,326 @@
+// With u_i the row's coordinates, Wᵀ(x_i − x̄) in the primal and row i of W in the dual,
+// and R = (T + zI)⁻¹:
+//
+//            residual r_i                 (I − H)_ij
+//   primal   y_i − ȳ − u_iᵀR·rhs          δ_ij − √(ω_i ω_j) (u_iᵀR u_j + intercept)
+//   dual     z u_iᵀR·rhs / √ω_i           z u_iᵀR u_j
+//
+// All are affine in R, so they are computed at a skeleton's nodes and combined for each z.
+#include "sample/ridge/leave_out.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "data/design.hpp"
+#include "data/in_memory.hpp"
+#include "linalg/lapack.hpp"
+#include "simd/dispatch.hpp"
+#include "linalg/zolotarev.hpp"
+
+namespace rmtfast::sample {
+namespace {
+
+using namespace linalg;
+
+constexpr Index kZBlock = 16;
+
+// Some of the z, by their places in the caller's grid.
+struct Part {
+  std::vector<Index> places;
+  Vector nodes;
+  // (nodes + 1) × places: takes the terms in R at each node, then the constant term, to each z.
+  Matrix combination;
+};
+
+// Halves the grid until what is held for each node, `per_node` numbers, fits a budget.
+void split(const Reduction& r, const Vector& z, std::vector<Index> places, double per_node,
+           std::vector<Part>& parts) {
+  const Index m = places.size();
+  Vector values(m);
+  for (Index k = 0; k < m; ++k) values[k] = z[places[k]];
+  if (values[m - 1] / kWidestSkeleton <= values[0]) {
+    const double tolerance = r.epsilon() * (r.method == Method::single_gram ? 1 : 8);
+    const Skeleton basis = skeleton(values, r.spectrum, tolerance);
+    const Index nodes = basis.nodes.size();
+    if (m == 1 || nodes * per_node <= std::max(0x1p24, 2.0 * r.order() * r.order())) {
+      Matrix combination(nodes + 1, m);
+      for (Index k = 0; k < m; ++k) {
+        combination.col(k).head(nodes) = (r.dual ? values[k] : -1) * basis.weights.col(k);
+      }
+      combination.row(nodes).setConstant(!r.dual);
+      return parts.push_back({std::move(places), basis.nodes, std::move(combination)});
+    }
+  }
+  split(r, z, {places.begin(), places.begin() + m / 2}, per_node, parts);
+  split(r, z, {places.begin() + m / 2, places.end()}, per_node, parts);
+}
+
+std::vector<Part> parts_of(const Reduction& r, const Vector& z, double block_numbers) {
+  std::vector<Index> places(z.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::sort(places.begin(), places.end(), [&](Index a, Index b) { return z[a] < z[b]; });
+  std::vector<Part> parts;
+  split(r, z, std::move(places), (r.order() + 256.0) * r.rhs.cols() + block_numbers, parts);
+  return parts;
+}
+
+View<double> reshaped(Vector& storage, Index rows, Index cols) {
+  if (storage.size() < rows * cols) storage.resize(rows * cols);
+  return {storage.data(), rows, cols, 1, rows};
+}
+
+// Takes a panel of rows to its coordinates and its residuals.
+template <class T>
+class PanelFit {
+ public:
+  PanelFit(const RidgeProblem& problem, const Reduction& r, const Part& part)
+      : factors(r.T, part.nodes), problem_(problem), r_(r), part_(part) {
+    solutions_ = factors.solve(r.rhs).template cast<T>();
+  }
+
+  Index width() const { return r_.order() + solutions_.cols(); }
+
+  void load(Rows rows, Index count) {
+    const Index d = r_.rhs.cols(), nodes = factors.count();
+    shares.resize(count);
+    for (Index i = 0; i < count; ++i) shares[i] = problem_.weight(rows[i]) / r_.sums->weight;
+    U = coordinates(rows, count);
+    const View<double> fits = reshaped(fits_, count, d * (nodes + 1));
+    if constexpr (std::is_same_v<T, double>) {
+      gemm(1, U, solutions_, 0, fits.middleCols(0, d * nodes));
+    } else {
+      const View<T> single = read_.shape(count, d * nodes);
+      gemm<T>(1, U, solutions_, 0, single);
+      copy<T, double>(single, fits.middleCols(0, d * nodes));
+    }
+    const Mean& mean = r_.sums->y_mean;
+    for (Index c = 0; c < d; ++c)
+      for (Index i = 0; i < count; ++i)
+        fits(i, d * nodes + c) = problem_.Y(rows[i], c) - mean.value[c] - mean.remainder[c];
+    if (r_.dual) {
+      const Vector scales = shares.cwiseSqrt().cwiseInverse();
+      shift_and_scale(fits, nullptr, scales.data());
+    }
+  }
+
+  // Runs body(place, residuals, values) for each z, where `values` combines the columns of `terms`.
+  template <class Body>
+  void for_each_z(MatrixRef terms, Body body) {
+    const Index count = U.rows(), d = r_.rhs.cols(), m = part_.combination.cols();
+    const MatrixRef fits(fits_.data(), count * d, terms.cols(), 1, count * d);
+    for (Index first = 0; first < m; first += kZBlock) {
+      const Index block = std::min(kZBlock, m - first);
+      const MatrixRef combination = MatrixRef(part_.combination).middleCols(first, block);
+      const View<double> residuals = reshaped(residuals_, count * d, block);
+      const View<double> values = reshaped(values_, terms.rows(), block);
+      gemm(1, fits, combination, 0, residuals);
+      gemm(1, terms, combination, 0, values);
+      for (Index k = 0; k < block; ++k) {
+        body(part_.places[first + k], View<double>(&residuals(0, k), count, d, 1, count),
+             &values(0, k));
+      }
+      checkpoint();
+    }
+  }
+
+  const ShiftedFactors factors;
+  View<const T> U;
+  Vector shares;
+
+ private:
+  View<const T> coordinates(Rows rows, Index count) {
+    const View<const T> W(r_.basis_in<T>());
+    if (r_.dual && !rows.listed) return W.middleRows(rows.first, count);
+    const View<T> out = rotated_.shape(count, W.cols());
+    if (r_.dual) {
+      for (Index j = 0; j < W.cols(); ++j)
+        for (Index i = 0; i < count; ++i) out(i, j) = W(rows[i], j);
+      return out;
+    }
+    const View<const T> whole = in_memory<T>(problem_.X);
+    if (whole.data() && !r_.intercept && !rows.listed) {
+      gemm<T>(1, whole.middleRows(rows.first, count), W, 0, out);
+    } else {
+      const View<T> block = read_.shape(count, W.rows(), problem_.X.source().layout().row_major);
+      r_.read_centred(problem_.X, rows, 0, block);
+      gemm<T>(1, block, W, 0, out);
+    }
+    return out;
+  }
+
+  const RidgeProblem& problem_;
+  const Reduction& r_;
+  const Part& part_;
+  MatrixOf<T> solutions_;
+  Panel<T> read_, rotated_;
+  Vector fits_, residuals_, values_;
+};
+
+// Adds to the training sums at one z, and divides the residuals by the slack.
+void leave_each_out(View<double> residuals, double* slack, const double* shares, double floor,
+                    double* inverse, TrainingSums& sums, Index k) {
+  const Index count = residuals.rows();
+  simd::run([=] {
+    for (Index i = 0; i < count; ++i) {
+      slack[i] = slack[i] > floor ? slack[i] : floor;
+      inverse[i] = 1 / slack[i];
+    }
+  });
+  const Eigen::Map<Vector> slacks(slack, count);
+  sums.slack[k] += slacks.sum();
+  sums.least_slack[k] = std::min(sums.least_slack[k], slacks.minCoeff());
+  for (Index c = 0; c < residuals.cols(); ++c) {
+    Eigen::Map<Vector> r(&residuals(0, c), count);
+    sums.mse[k] += r.cwiseAbs2().dot(Eigen::Map<const Vector>(shares, count));
+    r.array() *= Eigen::Map<Vector>(inverse, count).array();
+  }
+}
+
+// In the primal, 1 − h comes from a subtraction and means nothing below this.
+double least_resolved_slack(const Reduction& r) { return r.dual ? 1e-300 : 1e-17; }
+
+template <class T>
+TrainingSums sweep_rows_in(const RidgeProblem& problem, const Reduction& r, const Vector& z,
+                           const Visitor& visit) {
+  TrainingSums sums{Vector::Zero(z.size()), Vector::Zero(z.size()), Vector::Ones(z.size())};
+  const std::vector<Part> parts = parts_of(r, z, 0);
+  Progress progress("Leave-one-out", problem.rows() * parts.size());
+  Vector storage, inverse;
+  for (const Part& part : parts) {
+    PanelFit<T> panel(problem, r, part);
+    const Index nodes = part.nodes.size();
+    for_each_panel(problem.rows(), panel.width(), [&](Index first, Index count) {
+      panel.load({first}, count);
+      const View<double> terms = reshaped(storage, count, nodes + 1);
+      panel.factors.forms(panel.U, terms.middleCols(0, nodes));
+      if (!r.dual) shift_and_scale(terms.middleCols(0, nodes), nullptr, panel.shares.data());
+      for (Index i = 0; i < count; ++i) terms(i, nodes) = 1 - r.intercept * panel.shares[i];
+      inverse.resize(count);
+      panel.for_each_z(terms, [&](Index k, View<double> residuals, double* slack) {
+        leave_each_out(residuals, slack, panel.shares.data(), least_resolved_slack(r),
+                       inverse.data(), sums, k);
+        visit({{first}, k, residuals, slack});
+      });
+      progress.advance(count);
+    });
+  }
+  return sums;
+}
+
+// residuals = D⁻¹S⁻¹D·residuals with D = diag(roots), for S = lower(I − H_gg). Returns an estimate
+// of S's least eigenvalue: the least pivot, or less if an uneven probe vector shows it.
+double leave_group_out(MatrixRef S, const double* roots, View<double> residuals, double floor) {
+  const Index size = S.rows(), d = residuals.cols();
+  Matrix L(size, size), B(size, d + 1);
+  double shift = 0;
+  for (int attempt = 0;; ++attempt) {
+    copy<double, double>(S, L);
+    L.diagonal().array() += shift;
+    if (cholesky(L)) break;
+    if (attempt == 40) return 0;
+    shift = std::max({floor, 10 * shift, 1e-16 * S.eigen().diagonal().maxCoeff()});
+  }
+  for (Index i = 0; i < size; ++i) {
+    for (Index c = 0; c < d; ++c) B(i, c) = roots[i] * residuals(i, c);
+    B(i, d) = (i * 37 % 101 - 47.5) / 30;
+  }
+  cholesky_solve(L, B);
+  for (Index c = 0; c < d; ++c)
+    for (Index i = 0; i < size; ++i) residuals(i, c) = B(i, c) / roots[i];
+  if (shift > 0) return 0;
+  return std::min(std::pow(L.diagonal().minCoeff(), 2), 1 / B.col(d).cwiseAbs().maxCoeff());
+}
+
+template <class T>
+Vector sweep_groups_in(const RidgeProblem& problem, const Reduction& r, const Groups& groups,
+                       const Vector& z, const Visitor& visit) {
+  constexpr Index kPanelRows = 256;
+  Index largest = 0;
+  for (Index g = 0; g < groups.count(); ++g) largest = std::max(largest, groups.size(g));
+  const std::vector<Part> parts = parts_of(r, z, 1.0 * largest * std::max(largest, kPanelRows));
+  Progress progress("Leave-group-out", groups.rows.size() * parts.size());
+  Vector least = Vector::Ones(z.size()), storage;
+  Panel<double> whitened;
+  for (const Part& part : parts) {
+    PanelFit<T> panel(problem, r, part);
+    const Index nodes = part.nodes.size();
+    for (Index begin = 0, end = 0; begin < groups.count(); begin = end) {
+      const Index first = groups.starts[begin];
+      Index entries = 0;
+      do {
+        entries += groups.size(end) * groups.size(end);
+      } while (++end < groups.count() && groups.starts[end + 1] - first <= kPanelRows);
+      const Index count = groups.starts[end] - first;
+      // Runs body(row, block) over the panel's groups, whose blocks lie end to end from `values`.
+      const auto for_each_group = [&](double* values, auto body) {
+        for (Index g = begin; g < end; ++g) {
+          const Index size = groups.size(g);
+          body(groups.starts[g] - first, View<double>(values, size, size, 1, size));
+          values += size * size;
+        }
+      };
+
+      const Rows rows{0, groups.rows.data() + first};
+      panel.load(rows, count);
+      const Vector roots = panel.shares.cwiseSqrt();
+      const View<double> terms = reshaped(storage, entries, nodes + 1);
+      std::fill_n(terms.data(), terms.size(), 0.0);
+      const View<double> V = whitened.shape(count, r.order());
+      for (Index node = 0; node < nodes; ++node) {
+        panel.factors.whiten(node, panel.U, V);
+        if (!r.dual) shift_and_scale(V, nullptr, roots.data());
+        for_each_group(&terms(0, node), [&](Index row, View<double> block) {
+          syrk(1, V.middleRows(row, block.rows()), 0, block);
+        });
+        checkpoint();
+      }
+      for_each_group(&terms(0, nodes), [&](Index row, View<double> block) {
+        for (Index j = 0; j < block.cols(); ++j)
+          for (Index i = j; i < block.rows(); ++i)
+            block(i, j) = (i == j) - r.intercept * roots[row + i] * roots[row + j];
+      });
+      panel.for_each_z(terms, [&](Index k, View<double> residuals, double* blocks) {
+        for_each_group(blocks, [&](Index row, View<double> S) {
+          const double slack = leave_group_out(S, &roots[row], residuals.middleRows(row, S.rows()),
+                                               least_resolved_slack(r));
+          least[k] = std::min(least[k], slack);
+        });
+        visit({rows, k, residuals, nullptr});
+      });
+      progress.advance(count);
+    }
+  }
+  return least;
+}
+
+}  // namespace
+
+Visitor store_scores(const RidgeProblem& problem, const Index* places, LeaveOneOut& result) {
+  return [&problem, &result, place = Rows{0, places}](const HeldOut& held) {
+    const Index count = held.residuals.rows(), d = held.residuals.cols();
+    for (Index c = 0; c < d; ++c) {
+      double* scores = &result.scores(0, held.z_index * d + c);
+      for (Index i = 0; i < count; ++i) {
+        scores[place[held.rows[i]]] = problem.Y(held.rows[i], c) - held.residuals(i, c);
+      }
+    }
+    for (Index i = 0; held.slack && i < count; ++i) {
+      result.leverages(place[held.rows[i]], held.z_index) = 1 - held.slack[i];
+    }
+  };
+}
+
+TrainingSums sweep_rows(const RidgeProblem& rows, const Reduction& r, const Vector& z,
+                        const Visitor& visit) {
+  return r.method == Method::single_gram ? sweep_rows_in<float>(rows, r, z, visit)
+                                         : sweep_rows_in<double>(rows, r, z, visit);
+}
+
+Vector sweep_groups(const RidgeProblem& problem, const Reduction& r, const Groups& groups,
+                    const Vector& z, const Visitor& visit) {
+  return r.method == Method::single_gram ? sweep_groups_in<float>(problem, r, groups, z, visit)
+                                         : sweep_groups_in<double>(problem, r, groups, z, visit);
+}
+
+}  // namespace rmtfast::sample

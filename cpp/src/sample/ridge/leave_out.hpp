@@ -1,0 +1,43 @@
+// Passes over the rows that give leave-one-out and leave-group-out residuals at every z.
+#pragma once
+
+#include <functional>
+
+#include "sample/ridge/reduction.hpp"
+
+namespace rmtfast::sample {
+
+// Some rows' held-out residuals at one z.
+struct HeldOut {
+  Rows rows;
+  Index z_index;
+  MatrixRef residuals;  // A column-major rows × d.
+  const double* slack;  // 1 − h for each row; null for groups.
+};
+using Visitor = std::function<void(const HeldOut&)>;
+
+// The visitor that fills `result`, at the rows `places`, or in order if that is null.
+Visitor store_scores(const RidgeProblem& problem, const Index* places, LeaveOneOut& result);
+
+// One entry for each z. Those of disjoint sets of rows merge.
+struct TrainingSums {
+  Vector mse;                 // Σ ω_i ‖r_i‖²
+  Vector slack, least_slack;  // The sum and the least of 1 − h_i.
+};
+
+// e_i = r_i/(1 − h_i). On the primal side, `rows` may be any part of the reduction's problem.
+TrainingSums sweep_rows(const RidgeProblem& rows, const Reduction& reduction, const Vector& z,
+                        const Visitor& visit);
+
+// Group g is rows[starts[g]] … rows[starts[g + 1] − 1].
+struct Groups {
+  std::vector<Index> rows, starts{0};
+  Index count() const { return static_cast<Index>(starts.size()) - 1; }
+  Index size(Index g) const { return starts[g + 1] - starts[g]; }
+};
+
+// e_g = (I − H_gg)⁻¹r_g. Returns, for each z, about the least eigenvalue of any I − H_gg.
+Vector sweep_groups(const RidgeProblem& problem, const Reduction& reduction, const Groups& groups,
+                    const Vector& z, const Visitor& visit);
+
+}  // namespace rmtfast::sample

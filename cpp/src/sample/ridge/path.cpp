@@ -1,0 +1,33 @@
+#include "base/checks.hpp"
+#include "sample/ridge/curve.hpp"
+#include "sample/ridge/solver.hpp"
+
+namespace rmtfast {
+
+using namespace sample;
+
+RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
+  const RidgeSolver& solver = ridge.state().solver;
+  const Groups& groups = ridge.state().groups;
+  const RidgeProblem& problem = solver.problem();
+  if (grid.size()) require_positive("z", grid);
+  const SharedReduction first = grid.size() ? solver.reduction_for(grid) : survey(solver);
+  return trace_curve(*first, grid, [&](const Vector& z) {
+    CurveSums sums;
+    solver.run(z, [&](const Reduction& r) {
+      sums = leave_one_out_sums(problem, r, z);
+      if (groups.count()) {
+        sums.held_out.setZero();
+        const Visitor add = add_squares(problem, r, sums.held_out);
+        sums.rounding = beyond_tolerance(r, solver.leave_groups_out(r, groups, z, add));
+      }
+      Vector needed = sums.rounding;
+      if (grid.size() == 0)
+        needed.head(dispensable(r, sums.held_out.rowwise().sum(), needed)).setZero();
+      return needed;
+    });
+    return sums;
+  });
+}
+
+}  // namespace rmtfast

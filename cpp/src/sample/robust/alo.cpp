@@ -1,0 +1,109 @@
+#include "sample/robust/alo.hpp"
+
+#include <cmath>
+
+#include "base/random.hpp"
+
+namespace rmtfast::robust {
+namespace {
+
+// The step assumes that the other samples keep their curvature. This much change is too much.
+constexpr double kTolerableChange = 0.5;
+// A leverage this near 1 is too near.
+constexpr double kTolerableSlack = 0.1;
+// The share of the weight, or of the loss, that doubtful samples may have.
+constexpr double kTolerableWeight = 0.05, kTolerableLoss = 0.5;
+
+// The least shift of the scores, up to `most`, that changes the curvature by more than is
+// tolerable, to within a fifth. Infinite if none does, as for the squared loss.
+double bending_distance(const Objective& objective, const Vector& scores, double most) {
+  const Vector curvature = objective.at(scores).curvature;
+  const auto bends = [&](double shift) {
+    double change = 0;
+    for (const double offset : {-shift, shift})
+      change += (objective.at(scores.array() + offset).curvature - curvature).cwiseAbs().sum() / 2;
+    return !(change <= kTolerableChange * curvature.sum());
+  };
+  if (!bends(most)) return HUGE_VAL;
+  double low = 1e-9 * most, high = most;
+  while (high > 1.2 * low && low > 0 && std::isfinite(high)) {
+    const double middle = std::sqrt(low) * std::sqrt(high);
+    (bends(middle) ? high : low) = middle;
+  }
+  return low;
+}
+
+// For the hat matrix P, hᵢ(1 − hᵢ) bounds Σⱼ Pᵢⱼ² over j ≠ i. The mean of their ratio is near 1
+// where the samples hold each other in place, and near 0 where the penalty does, as when p ≫ n. It
+// is estimated from P times random signs.
+double coupling(Side& side, const Vector& curvature, const Vector& h, const Vector& slack) {
+  const Index n = h.size(), probes = 1 + 256 / n;
+  const Vector root = curvature.cwiseSqrt();
+  Random random(0);
+  double sum = 0;
+  for (Index k = 0; k < probes; ++k) {
+    Vector signs(n);
+    for (double& sign : signs) sign = random.uniform() < 0.5 ? 1 : -1;
+    Move response{side.gradient(root.cwiseProduct(signs))};
+    side.solve(response.coef);
+    side.score(response);
+    const Vector others = root.cwiseProduct(response.scores) - h.cwiseProduct(signs);
+    sum += others.cwiseAbs2().cwiseQuotient(slack).sum();
+  }
+  return sum < probes * h.sum() ? sum / (probes * h.sum()) : 1;
+}
+
+// Without sample i the other scores move by δ, with Σ Dⱼδⱼ² ≈ coupling·pullᵢ·shiftᵢ, which grows as
+// 1/(1 − hᵢ). It must stay within the distance over which the loss bends. Near hᵢ = 1, samples with
+// little curvature, which that sum misses, can move much further.
+VectorOf<bool> moves_too_far(Side& side, const Newton& newton, const Alo& alo,
+                             const Vector& slack) {
+  const Objective& objective = newton.objective();
+  const Vector &scores = newton.solution().scores, &curvature = newton.local().curvature;
+  const double total = curvature.sum();
+  Vector stir = (alo.scores - scores).cwiseAbs();
+  if (total > 0)
+    stir = (alo.push.cwiseProduct(slack).cwiseAbs().cwiseProduct(stir) / total).cwiseSqrt();
+  const double limit = bending_distance(objective, scores, stir.maxCoeff());
+  const double least_slack = objective.is_uniform(curvature) ? 0 : kTolerableSlack;
+  const auto too_far = [&](double share) -> VectorOf<bool> {
+    // Samples of low leverage follow the fit, however the others are held.
+    const double following = std::max(share, slack.mean());
+    return std::sqrt(following) * stir.array() > limit || slack.array() < share * least_slack;
+  };
+  const VectorOf<bool> at_worst = too_far(1);
+  return at_worst.any() ? too_far(coupling(side, curvature, alo.leverage, slack)) : at_worst;
+}
+
+}  // namespace
+
+Alo leave_one_out(Side& side, const Newton& newton) {
+  const Objective& objective = newton.objective();
+  const Vector &scores = newton.solution().scores, &curvature = newton.local().curvature;
+  const Leverage leverage = side.leverage();
+  Vector pull = newton.local().pull;
+  side.sharpen(pull, newton.solution(), leverage);
+
+  Vector slack = leverage.slack.cwiseMax(leverage.slack_error).cwiseMax(1e-300);
+  const VectorOf<bool> unresolved = leverage.slack_error.array() > 1e-6 * slack.array();
+  // Without the only sample that has curvature the intercept is free, and the step infinite.
+  if (objective.intercept && (curvature.array() > 0).count() == 1) slack.setOnes();
+
+  Alo alo;
+  alo.push = pull.cwiseQuotient(slack);
+  alo.scores = scores + alo.push.cwiseProduct(leverage.form);
+  alo.kappa = objective.weights.cwiseProduct(leverage.form).cwiseQuotient(slack);
+  alo.leverage = curvature.cwiseProduct(leverage.form).cwiseMin(1);
+  const Vector losses = objective.losses(alo.scores);
+  alo.loss = losses.sum();
+
+  alo.doubtful_samples = unresolved.array() || moves_too_far(side, newton, alo, slack).array();
+  const auto share = [&](const Vector& of) {
+    return alo.doubtful_samples.select(of.cwiseAbs(), 0).sum() / of.cwiseAbs().sum();
+  };
+  alo.doubtful = unresolved.any() || !std::isfinite(alo.loss) ||
+                 share(objective.weights) > kTolerableWeight || share(losses) > kTolerableLoss;
+  return alo;
+}
+
+}  // namespace rmtfast::robust

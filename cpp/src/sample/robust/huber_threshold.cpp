@@ -1,0 +1,88 @@
+// The scale of the residuals, measured so that neither outliers nor overfitting mislead it.
+#include <cmath>
+
+#include "base/checks.hpp"
+#include "sample/robust/problem.hpp"
+
+namespace rmtfast {
+namespace {
+
+// The median of |N(0, 1)|.
+constexpr double kGaussianDeviation = 0.6744897501960817;
+
+// Where the weights split evenly between two values, their midpoint. Zero if there is no weight.
+double weighted_median(const Vector& values, const Vector& weights) {
+  std::vector<std::pair<double, double>> sorted;
+  for (Index i = 0; i < values.size(); ++i)
+    if (weights[i] > 0)
+      sorted.emplace_back(std::isnan(values[i]) ? HUGE_VAL : values[i], weights[i]);
+  std::sort(sorted.begin(), sorted.end());
+  const double half = weights.sum() / 2;
+  double below = 0;
+  for (auto entry = sorted.begin(); entry != sorted.end(); ++entry) {
+    below += entry->second;
+    if (below > half * (1 + 1e-10) || entry + 1 == sorted.end()) return entry->first;
+    if (below > half * (1 - 1e-10)) return entry->first / 2 + (entry + 1)->first / 2;
+  }
+  return 0;
+}
+
+struct Scale {
+  double value;
+  bool mostly_ties;
+};
+
+Scale scale_of(const Vector& values, const Vector& weights) {
+  const Vector deviations = (values.array() - weighted_median(values, weights)).abs();
+  const double median = weighted_median(deviations, weights);
+  if (median > 0) return {median / kGaussianDeviation, false};
+  const double rest = weighted_median(deviations, (deviations.array() > 0).select(weights, 0));
+  return {rest > 0 ? rest / kGaussianDeviation : 1, true};
+}
+
+}  // namespace
+
+double robust_scale(VectorRef values, const Vector& weights) {
+  require(values.size() > 0, "values must not be empty");
+  require_finite("values", values);
+  require_weights(weights, values.size());
+  if (weights.size() == 0) return scale_of(values, Vector::Ones(values.size())).value;
+  return scale_of(values, weights / weights.maxCoeff()).value;
+}
+
+// Descends by decades of z. At each, the threshold and the scale of the ALO residuals are brought
+// to agree, starting from the scale of y itself.
+double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options) {
+  // The grid of the squared loss does not depend on the threshold.
+  LossPtr loss = squared_loss();
+  robust::Problem problem(X, y, *loss, options);
+  const Vector grid = problem.grid();
+  const Vector& targets = problem.objective(0).y;
+  const Vector& weights = problem.objective(0).weights;
+  const Scale initial = scale_of(targets, weights);
+  // The scale collapses on exact data, and on targets that mostly have one value.
+  const double floor = initial.value * (initial.mostly_ties ? 0.1 : 1e-6);
+  double scale = initial.value, least = HUGE_VAL;
+  Progress progress("Huber threshold", 1);
+  for (double z = grid[0] / 10; z > 1e-9 * grid[grid.size() - 1]; z /= 10) {
+    bool sound = true;
+    for (int round = 0; round < 8; ++round) {
+      const LossPtr previous = std::exchange(loss, huber_loss(kHuberThreshold * scale));
+      problem.set_loss(*loss);
+      const RobustFit fit = problem.fit_at(z);
+      sound = fit.report.converged && fit.rounding_error <= robust::kTolerableRounding;
+      const double measured =
+          std::max(floor, scale_of(fit.alo_scores.col(0) - targets, weights).value);
+      // A threshold above that of the best z so far would only chase an overfitted scale.
+      const double next = std::min({measured, least, 2 * initial.value});
+      if (std::fabs(std::exchange(scale, next) - next) <= 0.05 * next) break;
+    }
+    const bool falling = scale < 0.95 * least;
+    least = std::min(least, scale);
+    if (!sound || least == floor || (!falling && z < 30 * grid[grid.size() - 1])) break;
+  }
+  progress.advance();
+  return kHuberThreshold * least;
+}
+
+}  // namespace rmtfast

@@ -1,0 +1,284 @@
+// Leave-one-out needs the Hessian factorised at each solution. That factor gives the last, exact
+// step and the path's tangent, and then preconditions conjugate gradients at the next z, so that
+// most z cost a single factorisation.
+#include "sample/robust/newton.hpp"
+
+#include <cmath>
+
+#include "base/checks.hpp"
+
+namespace rmtfast::robust {
+namespace {
+
+// An exact step below kTolerance score units, along which no curvature changes by more than
+// kSameCurvature, ends the search. The error that it leaves is about their product.
+constexpr double kTolerance = 1e-6, kSameCurvature = 3e-7;
+// Inexact steps aim this low, so that the first exact one is the last.
+constexpr double kAim = 5e-8;
+// Steps that rounding keeps from shrinking are given up, and accepted if they are below kNoise.
+constexpr int kMostIdleSteps = 10;
+constexpr double kNoise = 1e-4;
+// So many steps cut short by the line search call for primal-dual ones.
+constexpr int kMostShortSteps = 5;
+
+double largest(const Vector& values) { return values.cwiseAbs().maxCoeff<Eigen::PropagateNaN>(); }
+
+}  // namespace
+
+Newton::Newton(Side& side, Objective objective, bool mixed_precision)
+    : side_(side),
+      objective_(std::move(objective)),
+
+      mixed_precision_(mixed_precision) {
+  const double score = objective_.null_score();
+  Move null{Vector::Zero(side.size()), Vector::Constant(objective_.y.size(), score)};
+  null.coef[side.size() - 1] = score;
+  move_to(std::move(null));
+  require(std::isfinite(objective_.losses(point_.scores).sum() + largest(local_.pull) +
+                        largest(local_.curvature)),
+          "the ", objective_.loss->traits().name,
+          " loss and its derivatives must be finite at y and a score of ", score, ", but are not");
+}
+
+void Newton::set_loss(const Loss& loss) {
+  objective_.loss = &loss;
+  nodes_.clear();
+  local_ = local_at(point_.scores);
+}
+
+// With no curvature at all, nothing fixes the intercept. The best-fitted sample then anchors it.
+Objective::Local Newton::local_at(const Vector& scores) const {
+  Objective::Local local = objective_.at(scores);
+  if (objective_.intercept && local.curvature.sum() < 1e-300) {
+    Index anchor;
+    objective_.losses(scores).cwiseQuotient(objective_.weights).minCoeff(&anchor);
+    local.curvature[anchor] = objective_.weights[anchor];
+  }
+  return local;
+}
+
+void Newton::move_to(Move point) {
+  point_ = std::move(point);
+  local_ = local_at(point_.scores);
+}
+
+double Newton::search_along(const Move& direction) {
+  const double length = objective_.line_search(
+      point_.scores, direction.scores, 2 * z_ * side_.pair(penalised(point_.coef), direction),
+      2 * z_ * side_.pair(penalised(direction.coef), direction));
+  if (length > 0) point_.add(length, direction);
+  // Scores that are summed step by step keep the rounding of the largest coefficients on the way.
+  const double size = largest(penalised(point_.coef));
+  if (size < peak_ / 4) side_.score(point_), peak_ = 0;
+  peak_ = std::max(peak_, size);
+  local_ = local_at(point_.scores);
+  return length;
+}
+
+// From the nearest solution towards the Hermite cubic in ln z through the two nearest, or along
+// the tangent if that cubic would reach too far.
+void Newton::predict() {
+  const double x = std::log(z_);
+  const auto nearer = [x](const Node& a, const Node& b) {
+    return std::fabs(a.log_z - x) < std::fabs(b.log_z - x);
+  };
+  std::sort(nodes_.begin(), nodes_.end(), nearer);
+  const Node &a = nodes_[0], &b = nodes_[nodes_.size() > 1];
+  const double dx = x - a.log_z, span = b.log_z - a.log_z, t = dx / span;
+  Move direction{dx * a.tangent};
+  if (std::fabs(t) < 1.5 && std::fabs(dx) < 1.25) {
+    const Vector miss = b.point.coef - a.point.coef - span * a.tangent;
+    direction.coef += t * t * ((3 - 2 * t) * miss + (t - 1) * span * (b.tangent - a.tangent));
+  }
+  side_.score(direction);
+  point_ = a.point;
+  search_along(direction);
+}
+
+// Towards the minimum of the loss's quadratic model at `scores`.
+void Newton::start_from(const Vector& scores) {
+  const Objective::Local there = local_at(scores);
+  factorise(there.curvature);
+  const Vector pull = there.pull + there.curvature.cwiseProduct(point_.scores - scores);
+  Move direction{-side_.gradient(pull) - 2 * z_ * penalised(point_.coef)};
+  side_.solve(direction.coef);
+  side_.score(direction);
+  search_along(direction);
+}
+
+void Newton::factorise(const Vector& curvature) {
+  const bool maybe_quadratic = !objective_.loss->is_margin() && objective_.is_uniform(curvature);
+  side_.factorise(curvature, z_, mixed_precision_ && !maybe_quadratic);
+  side_.user = this;
+  factored_curvature_ = curvature;
+  factored_z_ = z_;
+}
+
+// The largest relative change, where a curvature far below the mean counts as that much less.
+double Newton::curvature_change(const Vector& from, const Vector& to) const {
+  const Vector floor = (1e-3 * from.sum() * objective_.weights).cwiseMax(1e-300);
+  return largest((to - from).cwiseQuotient(from.cwiseMax(to) + floor));
+}
+
+// What a step is measured against: the spread of the scores or, if less, the distance over which
+// the loss bends. It stays far enough above the rounding of scores and residuals.
+double Newton::score_unit() const {
+  const Vector& scores = point_.scores;
+  double unit = objective_.intercept ? scores.maxCoeff() - scores.minCoeff() : largest(scores);
+  if (objective_.loss->is_margin()) unit = std::min(unit, 1.0);
+  for (const double kink : objective_.loss->traits().kinks)
+    if (kink != 0) unit = std::min(unit, std::fabs(kink));
+  const double bend = local_.curvature.sum();
+  const double residual = bend > 0 ? local_.pull.cwiseAbs().sum() / bend : 0;
+  return std::max(unit + 1e-7 * (largest(scores) + residual), 1e-300);
+}
+
+Vector Newton::descent() { return -side_.gradient(local_.pull) - 2 * z_ * penalised(point_.coef); }
+
+Newton::Step Newton::direct_step() {
+  Step step{{descent()}};
+  side_.solve(step.move.coef);
+  side_.score(step.move);
+  return step;
+}
+
+// Preconditioned conjugate gradients, stopped once they are more exact than the quadratic model.
+Newton::Step Newton::iterative_step(double unit) {
+  Vector residual = descent(), bent = Vector::Zero(side_.size());
+  Step step{{bent, Vector::Zero(point_.scores.size())}};
+  Move direction = step.move;
+  double last_fit = 1;
+  for (Index k = 0; k < side_.steps_per_factorisation(); ++k) {
+    Move trial{residual};
+    side_.solve(trial.coef);
+    Vector bent_trial = side_.curve(trial, local_.curvature);
+    bent_trial += 2 * z_ * penalised(trial.coef);
+    const double fit = side_.pair(residual, trial), memory = k > 0 ? fit / last_fit : 0;
+    trial.add(memory, direction);
+    direction = std::move(trial);
+    bent = bent_trial + memory * bent;
+    const double length = fit / side_.pair(bent, direction);
+    if (!(length > 0 && std::isfinite(length))) break;
+    step.move.add(length, direction);
+    residual -= length * bent;
+    last_fit = fit;
+    const double gain = length * largest(direction.scores) / unit;
+    const double size = largest(step.move.scores) / unit;
+    step.sharp = gain <= kAim;
+    if (step.sharp || gain <= size * std::min(0.2, 0.2 * size)) return step;
+    checkpoint();
+  }
+  step.over_budget = true;
+  return step;
+}
+
+// Where most residuals lie on a linear piece of the loss, a Newton step sees none of them, and is
+// cut short by the first that it drives to zero. The primal-dual method of Chan, Golub and Mulet
+// gives each the curvature of a secant, which fades as its predicted pull meets its true one.
+// If that is not enough, a second try starts from a loss so smoothed that its quadratic piece holds
+// half of the residuals, and narrows it at each step. Returns the number of steps.
+Index Newton::primal_dual_steps(Index most, bool smooth_first) {
+  double& smoothing = objective_.smoothing;
+  if (smooth_first) {
+    Vector reach = ((point_.scores - objective_.y).cwiseProduct(objective_.weights).array() /
+                    (local_.pull.array().abs() + 1e-300))
+                       .abs();
+    std::nth_element(reach.begin(), reach.begin() + reach.size() / 2, reach.end());
+    smoothing = std::min(reach[reach.size() / 2], 1e16);
+  }
+  Vector predicted = Vector::Zero(point_.scores.size());
+  Index steps = 0;
+  for (bool done = false; !done && steps < most; ++steps) {
+    checkpoint();
+    smoothing = smoothing > 1 ? smoothing / 3 : 0;
+    local_ = local_at(point_.scores);
+    const Vector before = local_.curvature;
+    Vector model = before;
+    for (Index i = 0; i < model.size(); ++i) {
+      const double pull = local_.pull[i], gap = point_.scores[i] - objective_.y[i];
+      if (model[i] > 0 || gap == 0) continue;
+      const double bound = std::fabs(pull);
+      model[i] = std::fabs((pull - std::clamp(predicted[i], -bound, bound)) / gap);
+    }
+    factorise(model);
+    const Move step = direct_step().move;
+    predicted = local_.pull + model.cwiseProduct(step.scores);
+    const double length = search_along(step);
+    const bool settled = curvature_change(before, local_.curvature) <= kSameCurvature;
+    done = smoothing == 0 &&
+           (length == 0 || (settled && (model - before).sum() <= 1e-6 * before.sum()));
+  }
+  smoothing = 0;
+  local_ = local_at(point_.scores);
+  return steps;
+}
+
+double Newton::solved_above(double z) const {
+  double least = HUGE_VAL;
+  for (const Node& node : nodes_)
+    if (node.log_z >= std::log(z)) least = std::min(least, node.log_z);
+  return std::exp(least);
+}
+
+Report Newton::solve(double z, Index max_iterations, const Vector& start) {
+  z_ = z;
+  if (start.size()) start_from(start);
+  if (!nodes_.empty()) predict();
+  const auto factor_is_current = [&] {
+    return side_.user == this && factored_z_ == z &&
+           curvature_change(factored_curvature_, local_.curvature) <= kSameCurvature;
+  };
+  const bool always_direct = side_.steps_per_factorisation() < 6;
+  bool refactorise = side_.user != this || std::fabs(std::log(z / factored_z_)) > 5;
+  Report report{false, 0, 0, {}, {}};
+  for (int idle = 0, short_steps = 0;
+       report.iterations < max_iterations && idle < kMostIdleSteps;) {
+    checkpoint();
+    ++report.iterations;
+    bool exact = factor_is_current();
+    if (!exact && (refactorise || always_direct)) factorise(local_.curvature), exact = true;
+    const double unit = score_unit();
+    const Step step = exact ? direct_step() : iterative_step(unit);
+    const double size = report.residual = largest(step.move.scores) / unit;
+    if (!std::isfinite(size) && !std::isfinite(largest(step.move.scores))) break;
+
+    const Vector before = local_.curvature;
+    Objective::Local after = local_at(point_.scores + step.move.scores);
+    if (size <= kTolerance && curvature_change(before, after.curvature) <= kSameCurvature) {
+      point_.add(1, step.move);
+      local_ = std::move(after);
+      if ((report.converged = exact)) break;
+      refactorise = true;
+      continue;
+    }
+    const double length = search_along(step.move);
+    const double change = curvature_change(before, local_.curvature);
+    refactorise = step.over_budget || length == 0 || (step.sharp && size * change <= kAim);
+    const bool cut_short =
+        length > 0 && length < 0.1 && !objective_.loss->is_margin() && (before.array() == 0).any();
+    if (cut_short && ++short_steps % kMostShortSteps == 0) {
+      const bool again = short_steps > kMostShortSteps;
+      const Index left = max_iterations - report.iterations;
+      report.iterations += primal_dual_steps(std::min<Index>(again ? 150 : 25, left), again);
+    }
+    if (size > kNoise && change > kSameCurvature) {
+      idle = 0;
+    } else if (exact && ++idle == kMostIdleSteps) {
+      report.converged = size <= kNoise;
+    }
+  }
+  if (!report.converged) {
+    report.message =
+        join("Newton's method stopped at z = ", z, " after ", report.iterations,
+             " steps, the last of relative size ", report.residual, " against a tolerance of ",
+             kTolerance, "; a larger z is easier, and so is an X with no huge rows");
+  }
+  if (!report.converged || report.residual > kTolerance) factorise(local_.curvature);
+  if (!report.converged) return report;
+  Vector tangent = -2 * z * penalised(point_.coef);
+  side_.solve(tangent);
+  nodes_.push_back({std::log(z), point_, std::move(tangent)});
+  return report;
+}
+
+}  // namespace rmtfast::robust

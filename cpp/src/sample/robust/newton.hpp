@@ -1,0 +1,84 @@
+// Newton's method for one column of targets, warm-started from the z already solved.
+#pragma once
+
+#include <vector>
+
+#include "rmtfast/loss.hpp"
+#include "sample/robust/side.hpp"
+
+namespace rmtfast::robust {
+
+// The weighted loss of one column of targets, as a function of the scores.
+struct Objective {
+  const Loss* loss;
+  Vector y, weights;  // The weights are positive and sum to 1.
+  bool intercept;
+  // If positive, `at` describes the Moreau envelope min ℓ(ξ) + (ξ − s)²/(2·smoothing) instead.
+  double smoothing = 0;
+
+  struct Local {
+    Vector pull, curvature;  // wℓ′ and wℓ″
+  };
+  Local at(const Vector& scores) const;
+  Vector losses(const Vector& scores) const;  // wℓ
+
+  // The t ≥ 0 that minimises the loss at scores + t·direction, plus slope·t + bend·t²/2.
+  double line_search(const Vector& scores, const Vector& direction, double slope,
+                     double bend) const;
+  // The best constant score, or 0 without an intercept.
+  double null_score() const;
+  // Whether all samples have the same ℓ″, as under the squared loss. ALO may then be exact.
+  bool is_uniform(const Vector& curvature) const;
+};
+
+class Newton {
+ public:
+  Newton(Side& side, Objective objective, bool mixed_precision);
+
+  // Solves at z, and leaves the side factorised at the solution. `start` may hold scores near it.
+  Report solve(double z, Index max_iterations, const Vector& start = {});
+  // The least z above this one that has been solved, or infinity.
+  double solved_above(double z) const;
+  // Changes the loss, and keeps the last solution as a start.
+  void set_loss(const Loss& loss);
+
+  const Objective& objective() const { return objective_; }
+  const Move& solution() const { return point_; }
+  const Objective::Local& local() const { return local_; }
+
+ private:
+  struct Node {
+    double log_z;
+    Move point;
+    Vector tangent;  // d coef / d ln z
+  };
+  struct Step {
+    Move move;
+    bool over_budget = false, sharp = false;
+  };
+
+  void predict();
+  void start_from(const Vector& scores);
+  double search_along(const Move& direction);
+  void move_to(Move point);
+  Objective::Local local_at(const Vector& scores) const;
+  void factorise(const Vector& curvature);
+  double curvature_change(const Vector& from, const Vector& to) const;
+  double score_unit() const;
+  Vector descent();
+  Step direct_step();
+  Step iterative_step(double unit);
+  Index primal_dual_steps(Index most, bool smooth_first);
+
+  Side& side_;
+  Objective objective_;
+
+  bool mixed_precision_;
+  std::vector<Node> nodes_;
+  double z_ = 0, factored_z_ = 0, peak_ = 0;
+  Vector factored_curvature_;
+  Move point_;
+  Objective::Local local_;
+};
+
+}  // namespace rmtfast::robust

@@ -1,0 +1,346 @@
+#include "sample/robust/problem.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "base/checks.hpp"
+#include "data/underflow.hpp"
+
+namespace rmtfast::robust {
+namespace {
+
+void require_fittable(const Loss& loss) {
+  const Loss::Traits& traits = loss.traits();
+  const std::string nearest = !traits.smooth_relative.empty() ? traits.smooth_relative
+                              : loss.is_margin()              ? "squared_hinge"
+                                                              : "huber";
+  require(traits.differentiable, "loss must be differentiable to be fitted from a sample, but '",
+          traits.name, "' is not: the nearest one that is, is '", nearest, "'");
+}
+
+void require_signs(const Loss& loss, MatrixRef Y) {
+  for (Index i = 0; i < Y.rows(); ++i) {
+    for (Index j = 0; j < Y.cols(); ++j) {
+      require(std::fabs(Y(i, j)) == 1, "y must be -1 or +1 for the ", loss.traits().name,
+              " loss, but row ", i, " holds ", Y(i, j));
+    }
+  }
+}
+
+template <class T>
+MatrixOf<T> spread_rows(const MatrixOf<T>& values, const IndexVector& rows, Index n) {
+  MatrixOf<T> all = MatrixOf<T>::Zero(n, values.cols());
+  for (Index i = 0; i < rows.size(); ++i) all.row(rows[i]) = values.row(i);
+  return all;
+}
+
+Vector pick_rows(MatrixRef values, Index column, const IndexVector& rows) {
+  Vector picked(rows.size());
+  for (Index i = 0; i < rows.size(); ++i) picked[i] = values(rows[i], column);
+  return picked;
+}
+
+// The n×n side is also the more exact one when the fit can interpolate.
+bool is_wide(Index n, Index p, bool intercept) { return p + intercept >= n; }
+
+}  // namespace
+
+void merge(Report& whole, const Report& part) {
+  if (whole.converged) whole.message = part.message;
+  whole.converged = whole.converged && part.converged;
+  whole.iterations += part.iterations;
+  whole.residual = std::max(whole.residual, part.residual);
+}
+
+void warn_of_rounding(Report& report, double z, double error) {
+  report.warnings.push_back(join("z = ", z,
+                                 " is too small for columns or rows of X so nearly "
+                                 "dependent: rounding may leave a relative error of ",
+                                 std::min(error, 1.0), " there, and more below; use a larger z"));
+}
+
+Problem::Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptions& options)
+    : all_(X), options_(options), design_{X} {
+  const Index n = X.rows();
+  require_fittable(loss);
+  require_samples("X", X);
+  require(Y.rows() == n && Y.cols() > 0, "y must have one value for each of the ", n,
+          " rows of X, but has ", Y.cols() > 0 ? Y.rows() : 0);
+  require_finite("y", Y);
+  if (loss.is_margin()) require_signs(loss, Y);
+  require_no_underflow("y", Y, false, Y.eigen().cwiseAbs2().mean());
+  require_weights(options.sample_weight, n);
+  require(options.max_iterations > 0, "max_iterations must be at least 1, but is ",
+          options.max_iterations);
+
+  Vector weights = options.sample_weight.size() ? options.sample_weight : Vector::Ones(n);
+  weights /= weights.maxCoeff();
+  weights /= weights.sum();
+  kept_.resize((weights.array() > 0).count());
+  dropped_.resize(n - kept_.size());
+  for (Index i = 0, kept = 0, dropped = 0; i < n; ++i)
+    (weights[i] > 0 ? kept_[kept++] : dropped_[dropped++]) = i;
+  require(kept_.size() > 1 || !options.fit_intercept,
+          "X must have at least 2 samples of positive weight for an intercept, but has 1 sample");
+  const bool wide = is_wide(kept_.size(), X.cols(), options.fit_intercept);
+  const Index order = wide ? kept_.size() : X.cols();
+  require_memory((wide ? 16.0 : 8.0) * order * order, join("a ", order, " x ", order, " Hessian"));
+
+  for (Index j = 0; j < Y.cols(); ++j) {
+    objectives_.push_back(
+        {&loss, pick_rows(Y, j, kept_), pick_rows(weights, 0, kept_), options.fit_intercept});
+    const Vector& y = objectives_.back().y;
+    require(!loss.is_margin() || !options.fit_intercept || y.minCoeff() < y.maxCoeff(),
+            "y must hold both classes with positive weight, but holds only ", y[0]);
+  }
+  if (dropped_.size()) {
+    require_finite_data("X", X);
+    design_.X = X.select_rows(kept_);
+  }
+  measure_columns();
+  discount_wild_rows();
+  solvers_.resize(Y.cols());
+}
+
+// Moments are taken about the first row, which centres a constant column exactly.
+void Problem::measure_columns() {
+  const Index n = design_.rows(), p = design_.cols();
+  const Vector& weights = objectives_[0].weights;
+  Vector mean = variances_ = design_.centre = Vector::Zero(p);
+  if (options_.fit_intercept)
+    design_.X.source().read({}, 0, View<double>(design_.centre).transpose());
+  Panel<double> panel;
+  for_each_panel(std::max(n, p), std::min(n, p), [&](Index first, Index count) {
+    const Index row = n >= p ? first : 0, col = n >= p ? 0 : first;
+    const View<double> block = panel.shape(n >= p ? count : n, n >= p ? p : count, true);
+    design_.read(row, col, block);
+    for (Index i = 0; i < block.rows(); ++i) {
+      const Eigen::Map<const Vector> x(&block(i, 0), block.cols());
+      mean.segment(col, x.size()) += weights[row + i] * x;
+      variances_.segment(col, x.size()) += weights[row + i] * x.cwiseAbs2();
+    }
+  });
+  if (!std::isfinite(variances_.sum())) {
+    require_finite_data("X", all_);
+    require(false, "X must be small enough to square, but its squares overflow: rescale it");
+  }
+  require_no_underflow("X", design_.X, options_.fit_intercept, variances_.sum());
+  if (options_.fit_intercept) {
+    design_.centre += mean;
+    variances_ = (variances_ - mean.cwiseAbs2()).cwiseMax(0);
+  }
+  total_variance_ = variances_.sum();
+}
+
+// A wild value drags its column's mean far from all other rows, and centring on that mean would
+// cost them their digits. Such a column takes its centre and spread from the quantiles of a few
+// rows.
+void Problem::discount_wild_rows() {
+  constexpr Index few = 15;
+  constexpr double wild = 1e6;
+  const Index n = design_.rows(), count = std::min(n, few), trimmed = count / 7;
+  if (trimmed == 0) return;
+  IndexVector rows(count);
+  for (Index i = 0; i < count; ++i) rows[i] = i * n / count;
+  const Design sample{design_.X.select_rows(rows)};
+  Panel<double> panel;
+  for_each_panel(design_.cols(), count, [&](Index first, Index width) {
+    const View<double> block = panel.shape(count, width);
+    sample.read(0, first, block);
+    for (Index j = 0; j < width; ++j) {
+      double* values = &block(0, j);
+      std::sort(values, values + count);
+      const double median = values[count / 2];
+      const double spread = (values[count - 1 - trimmed] - values[trimmed]) / 2;
+      const double bulk = spread * spread + (options_.fit_intercept ? 0 : median * median);
+      if (bulk == 0 || variances_[first + j] < wild * bulk) continue;
+      variances_[first + j] = bulk;
+      if (options_.fit_intercept) design_.centre[first + j] = median;
+    }
+  });
+}
+
+void Problem::set_loss(const Loss& loss) {
+  for (Objective& objective : objectives_) objective.loss = &loss;
+  for (const auto& solver : solvers_)
+    if (solver) solver->set_loss(loss);
+}
+
+Side& Problem::side() {
+  if (!side_) {
+    const bool wide = is_wide(design_.rows(), design_.cols(), options_.fit_intercept);
+    side_ = (wide ? dual_side : primal_side)(design_, options_.fit_intercept);
+  }
+  return *side_;
+}
+
+Newton& Problem::solver(Index column) {
+  std::unique_ptr<Newton>& solver = solvers_[column];
+  if (!solver)
+    solver = std::make_unique<Newton>(side(), objectives_[column], options_.mixed_precision);
+  return *solver;
+}
+
+// From where the penalty outweighs the whole Hessian of the null fit, down to where it is a
+// thousandth of that along a column of small variance.
+Vector Problem::grid() const {
+  double curvature = 0;
+  for (const Objective& objective : objectives_) {
+    const Vector scores = Vector::Constant(objective.y.size(), objective.null_score());
+    curvature += objective.at(scores).curvature.sum() / (2 * outputs());
+  }
+  if (!(curvature > 0 && std::isfinite(curvature))) curvature = 1;
+  std::vector<double> varying;
+  for (const double variance : variances_)
+    if (variance > kLeastSquare) varying.push_back(variance);
+  if (varying.empty()) varying.push_back(1);
+  const auto quartile = varying.begin() + varying.size() / 4;
+  std::nth_element(varying.begin(), quartile, varying.end());
+  const double top = std::log10(curvature * std::max(total_variance_, *quartile));
+  const double bottom = std::log10(curvature * *quartile) - 3;
+  const Index count = std::min(40.0, std::round(3 * (top - bottom)) + 1);
+  Vector z(count);
+  for (Index k = 0; k < count; ++k) z[k] = std::pow(10, top + (bottom - top) * k / (count - 1));
+  return z;
+}
+
+// Under a margin loss with kinks, a long jump in z can take a step for each sample that changes
+// piece. If a few steps do not manage it, the way down is walked in stages.
+Report Problem::approach(Newton& newton, double z, const Vector& start) const {
+  constexpr double stage = 10;
+  constexpr Index quick = 20, most_stages = 24;
+  const Index most = options_.max_iterations;
+  const Loss& loss = *newton.objective().loss;
+  const bool kinked = loss.is_margin() && !loss.traits().kinks.empty();
+  if (!kinked || most <= quick || newton.solved_above(z) < 3 * stage * z)
+    return newton.solve(z, most, start);
+  const Report attempt = newton.solve(z, quick, start);
+  if (attempt.converged) return attempt;
+  Index iterations = attempt.iterations;
+  double above = std::min(newton.solved_above(z), grid()[0]);
+  for (Index k = 0; k < most_stages && (above /= stage) > 2 * z; ++k) {
+    const Report step = newton.solve(above, most);
+    iterations += step.iterations;
+    if (!step.converged) break;
+  }
+  Report report = newton.solve(z, most);
+  report.iterations += iterations;
+  return report;
+}
+
+std::pair<Report, double> Problem::solve(Index column, double z, MatrixRef start) {
+  require(start.size() == 0 || (start.rows() == all_.rows() && start.cols() == outputs()),
+          "start must be empty or have the shape of y, but has shape (", start.rows(), ", ",
+          start.cols(), ")");
+  require_finite("start", start);
+  const Report report =
+      approach(solver(column), z, start.size() ? pick_rows(start, column, kept_) : Vector());
+  // Rounding errors have random signs. A margin loss turns absolute errors in scores of up to
+  // about 30 into relative ones in its derivatives.
+  const double growth = (objectives_[column].loss->is_margin() ? 30 : 4) / std::sqrt(side().size());
+  const double rounding = std::numeric_limits<double>::epsilon() * growth * side().condition();
+  return {report, report.converged ? std::max(rounding, report.residual) : rounding};
+}
+
+// A column goes through all z before the next begins, since they share one preconditioner.
+std::vector<RobustFit> Problem::fit(VectorRef z, MatrixRef start, Progress* progress) {
+  const Index n = kept_.size(), d = outputs();
+  require_memory(8.0 * z.size() * d * (5.0 * all_.rows() + 2.0 * all_.cols()),
+                 join("a path of ", z.size(), " fits"));
+  std::vector<RobustFit> fits(z.size());
+  for (Index j = 0; j < d; ++j) {
+    for (Index k = 0; k < z.size(); ++k) {
+      RobustFit& fit = fits[k];
+      if (j == 0) {
+        fit.z = z[k];
+        fit.coef.resize(side().size(), d);
+        fit.scores = fit.alo_scores = fit.kappa = fit.leverage = Matrix::Zero(n, d);
+        fit.doubtful_samples.resize(n, d);
+      }
+      const auto [report, rounding] = solve(j, z[k], start);
+      const Alo alo = leave_one_out(side(), solver(j));
+      merge(fit.report, report);
+      fit.rounding_error = std::max(fit.rounding_error, rounding);
+      fit.coef.col(j) = solver(j).solution().coef;
+      fit.scores.col(j) = solver(j).solution().scores;
+      fit.alo_scores.col(j) = alo.scores;
+      fit.kappa.col(j) = alo.kappa;
+      fit.leverage.col(j) = alo.leverage;
+      fit.doubtful_samples.col(j) = alo.doubtful_samples;
+      fit.train_loss += solver(j).objective().losses(solver(j).solution().scores).sum();
+      fit.alo_loss += alo.loss;
+      fit.doubtful = fit.doubtful || alo.doubtful || !report.converged;
+      if (j == d - 1) fit.alo_error_rate = error_rate(fit.alo_scores);
+      if (progress) progress->advance();
+    }
+  }
+  return fits;
+}
+
+RobustFit Problem::fit_at(double z, MatrixRef start) {
+  return std::move(fit(Eigen::Map<const Vector>(&z, 1), start)[0]);
+}
+
+double Problem::error_rate(const Matrix& scores) const {
+  const Vector &y = objectives_[0].y, &weights = objectives_[0].weights;
+  double wrong = 0;
+  if (outputs() == 1) {
+    const bool margin = objectives_[0].loss->is_margin();
+    const double low = margin ? -1 : y.minCoeff(), high = margin ? 1 : y.maxCoeff();
+    if (low == high || (y.array() != low && y.array() != high).any()) return std::nan("");
+    for (Index i = 0; i < y.size(); ++i)
+      wrong += weights[i] * ((scores(i, 0) > low / 2 + high / 2) != (y[i] == high));
+    return wrong;
+  }
+  for (Index i = 0; i < y.size(); ++i) {
+    Index truth = 0, guess = 0;
+    for (Index j = 1; j < outputs(); ++j) {
+      if (objectives_[j].y[i] > objectives_[truth].y[i]) truth = j;
+      if (scores(i, j) > scores(i, guess)) guess = j;
+    }
+    wrong += weights[i] * (truth != guess);
+  }
+  return wrong;
+}
+
+Matrix Problem::coefficients(Matrix coefs) {
+  Matrix result = side().coefficients(std::move(coefs));
+  const Index p = all_.cols();
+  for (Index k = 0; k < result.cols(); ++k)
+    result(p, k) -= design_.centre.dot(result.col(k).head(p));
+  return result;
+}
+
+Matrix Problem::all_scores(const Matrix& scores, MatrixRef coefficients) const {
+  if (dropped_.size() == 0) return scores;
+  const Index p = all_.cols();
+  Matrix all = spread_rows(scores, kept_, all_.rows());
+  const Matrix predicted =
+      multiply({all_.select_rows(dropped_)}, coefficients.middleRows(0, p));
+  for (Index k = 0; k < all.cols(); ++k)
+    for (Index i = 0; i < dropped_.size(); ++i)
+      all(dropped_[i], k) = predicted(i, k) + coefficients(p, k);
+  return all;
+}
+
+void Problem::publish(std::vector<RobustFit>& fits) {
+  const Index n = all_.rows(), p = all_.cols(), d = outputs(), count = fits.size();
+  Matrix coefs(side().size(), count * d);
+  for (Index k = 0; k < count; ++k) coefs.middleCols(k * d, d) = fits[k].coef;
+  coefs = coefficients(std::move(coefs));
+  Matrix predicted;
+  if (dropped_.size()) predicted = all_scores(Matrix::Zero(kept_.size(), count * d), coefs);
+  for (Index k = 0; k < count; ++k) {
+    RobustFit& fit = fits[k];
+    fit.coef = coefs.block(0, k * d, p, d);
+    fit.intercept = coefs.row(p).segment(k * d, d);
+    if (dropped_.size() == 0) continue;
+    for (Matrix* values : {&fit.scores, &fit.alo_scores, &fit.kappa, &fit.leverage})
+      *values = spread_rows(*values, kept_, n);
+    fit.doubtful_samples = spread_rows(fit.doubtful_samples, kept_, n);
+    fit.scores += predicted.middleCols(k * d, d);
+    fit.alo_scores += predicted.middleCols(k * d, d);
+  }
+}
+
+}  // namespace rmtfast::robust

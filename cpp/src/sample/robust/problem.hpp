@@ -1,0 +1,62 @@
+// A checked data set with its solvers: what the public functions of robust_path.hpp share.
+#pragma once
+
+#include "rmtfast/robust_path.hpp"
+#include "sample/robust/alo.hpp"
+
+namespace rmtfast::robust {
+
+// A fit whose RobustFit::rounding_error exceeds this comes with a warning.
+constexpr double kTolerableRounding = 1e-6;
+
+// Adds one solver's report to that of a whole path.
+void merge(Report& whole, const Report& part);
+void warn_of_rounding(Report& report, double z, double error);
+
+// Rows of weight zero are dropped here. Solvers see the others, the "kept" rows, centred if there
+// is an intercept.
+class Problem {
+ public:
+  Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptions& options);
+
+  Index outputs() const { return objectives_.size(); }
+  const IndexVector& kept() const { return kept_; }
+  const Objective& objective(Index column) const { return objectives_[column]; }
+  void set_loss(const Loss& loss);
+  Side& side();
+  Newton& solver(Index column);
+
+  // The descending default grid.
+  Vector grid() const;
+  // Solves one column at z, from `start` (scores of all rows) if that is not empty. The result
+  // warns of nothing, and its second part is the rounding error.
+  std::pair<Report, double> solve(Index column, double z, MatrixRef start = {});
+  // Fits in the side's coordinates and for the kept rows, in the order given.
+  std::vector<RobustFit> fit(VectorRef z, MatrixRef start = {}, Progress* progress = nullptr);
+  RobustFit fit_at(double z, MatrixRef start = {});
+  // Turns such fits into what the caller sees, in one pass over X.
+  void publish(std::vector<RobustFit>& fits);
+
+  // Columns of Move::coef as columns (β, b) for X as it was given.
+  Matrix coefficients(Matrix coefs);
+  // Scores of the kept rows as scores of all rows, the others predicted from `coefficients`.
+  Matrix all_scores(const Matrix& scores, MatrixRef coefficients) const;
+
+ private:
+  void measure_columns();
+  void discount_wild_rows();
+  Report approach(Newton& newton, double z, const Vector& start) const;
+  double error_rate(const Matrix& scores) const;
+
+  Data all_;
+  RobustOptions options_;
+  IndexVector kept_, dropped_;
+  Design design_;
+  Vector variances_;  // Of the bulk of each column.
+  double total_variance_ = 0;
+  std::vector<Objective> objectives_;
+  std::unique_ptr<Side> side_;
+  std::vector<std::unique_ptr<Newton>> solvers_;
+};
+
+}  // namespace rmtfast::robust

@@ -1,0 +1,101 @@
+// The linear algebra of a Newton step, on the p×p side or on the n×n side of the problem.
+// With D = diag(wℓ″) and x̃ = (x, 1), the Hessian is H = Σ Dᵢ x̃ᵢx̃ᵢᵀ + 2z·diag(1, …, 1, 0).
+#pragma once
+
+#include <memory>
+
+#include "data/design.hpp"
+
+namespace rmtfast::robust {
+
+// A point or a direction: coefficients in a side's own coordinates, with the intercept last (zero
+// if there is none), and the scores that they give.
+struct Move {
+  Vector coef, scores = {};
+
+  void add(double length, const Move& other) {
+    coef += length * other.coef;
+    scores += length * other.scores;
+  }
+};
+
+// The gradient of ‖β‖²/2, on either side.
+inline Vector penalised(Vector coef) {
+  coef[coef.size() - 1] = 0;
+  return coef;
+}
+
+struct Leverage {
+  Vector form;         // x̃ᵢᵀH⁻¹x̃ᵢ
+  Vector slack;        // 1 − Dᵢ·form
+  Vector slack_error;  // Its absolute rounding error, roughly.
+};
+
+// The Cholesky factor of a positive definite matrix, later replaced by its inverse.
+class Factor {
+ public:
+  // Factorises the lower triangle that `fill` writes. Where rounding has left it indefinite, its
+  // diagonal is raised a little, which condition() then shows.
+  void compute(Index order, const std::function<void(Matrix&)>& fill);
+  // The same in float, inverted at once. False if that fails, or condition() exceeds `limit`.
+  bool compute_single(Index order, const std::function<void(MatrixOf<float>&)>& fill, double limit);
+  void solve(View<double> B) const;
+  // L⁻¹, after compute_single.
+  const MatrixOf<float>& single() const { return single_; }
+  // L until invert() is called, and L⁻¹ afterwards.
+  const Matrix& lower() const { return lower_; }
+  void invert();
+  // Σⱼ Aⱼⱼ(A⁻¹)ⱼⱼ, which bounds the effect of rounding whatever the columns' units. Needs invert().
+  double condition() const { return condition_; }
+  bool inverted() const { return inverted_; }
+
+ private:
+  void measure_condition();
+
+  Matrix lower_;
+  MatrixOf<float> single_;
+  Vector diagonal_;
+  bool inverted_ = false;
+  double condition_ = 1;
+};
+
+class Side {
+ public:
+  virtual ~Side() = default;
+
+  // The length of Move::coef.
+  virtual Index size() const = 0;
+  // Sets move.scores from move.coef.
+  virtual void score(Move& move) = 0;
+  // The gradient of Σ pullᵢ·scoreᵢ.
+  virtual Vector gradient(const Vector& pull) = 0;
+  // score(move), then gradient(curvature ∘ move.scores).
+  virtual Vector curve(Move& move, const Vector& curvature) = 0;
+  // The gradient of each listed sample's score, as columns.
+  virtual Matrix score_gradients(const IndexVector& rows) = 0;
+  // The derivative along a scored direction.
+  virtual double pair(const Vector& gradient, const Move& direction) const = 0;
+
+  // A `rough` factor may be one of float precision.
+  virtual void factorise(const Vector& curvature, double z, bool rough) = 0;
+  // Turns gradients into directions, by the last Hessian factorised.
+  virtual void solve(View<double> gradients) const = 0;
+  // About how many conjugate-gradient steps cost as much as a factorisation.
+  virtual Index steps_per_factorisation() const = 0;
+  // These two describe the last Hessian factorised.
+  virtual double condition() = 0;
+  virtual Leverage leverage() = 0;
+
+  // At a solution: improves wℓ′ where the coefficients determine it better than the scores do.
+  virtual void sharpen(Vector& /*pull*/, const Move&, const Leverage&) const {}
+  // Columns of Move::coef as columns (β, b) for the centred X.
+  virtual Matrix coefficients(Matrix coefs) const { return coefs; }
+
+  // Whoever factorised last. Several problems take turns on one side.
+  const void* user = nullptr;
+};
+
+std::unique_ptr<Side> primal_side(Design X, bool intercept);
+std::unique_ptr<Side> dual_side(Design X, bool intercept);
+
+}  // namespace rmtfast::robust
