@@ -95,7 +95,7 @@ def mnist(size):
         return images / 16, labels
     if not (folder := os.environ.get("RMTFAST_MNIST")):
         pytest.skip("set RMTFAST_MNIST to a folder of MNIST's IDX files")
-    from rmtfast._files import load_dataset
+    from rmtfast._datasets import load_dataset
 
     data = load_dataset(next(iter(sorted(Path(folder).glob("t10k-images*"))), folder))
     return data.X / 255, data.y.astype(np.int64)

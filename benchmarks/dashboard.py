@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 from harness import charts
 from harness.runs import RUN_HELP, Run, load_runs
 from harness.summary import TEXT_COLUMNS, summary_rows
-from rmtfast._files.atomic import atomic_write
+from rmtfast._storage.atomic import atomic_write
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en">

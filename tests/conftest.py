@@ -17,7 +17,7 @@ def rng():
 @pytest.fixture(scope="session")
 def mnist():
     """The images in the folder RMTFAST_MNIST as rows in [0, 1], and their labels."""
-    from rmtfast._files import load_dataset
+    from rmtfast._datasets import load_dataset
 
     folder = os.environ.get("RMTFAST_MNIST")
     if not folder:

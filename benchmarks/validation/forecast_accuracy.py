@@ -19,7 +19,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import learning_curve
 
 import rmtfast
-from rmtfast._files import load_dataset
+from rmtfast._datasets import load_dataset
 
 FACTORS = (0.5, 2, 4, 16)
 MOST_ROWS, MOST_TEST_ROWS = 52_000, 20_000

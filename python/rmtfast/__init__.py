@@ -7,7 +7,7 @@ from . import _runtime, concentration, losses  # noqa: F401  (_runtime connects 
 from ._analysis import Analysis, ClassReport, analyze
 from ._core import __version__
 from ._errors import AccuracyWarning, ConvergenceError
-from ._files import Dataset, load_dataset
+from ._datasets import Dataset, load_dataset
 from ._result import Report
 from ._sample.forecast import Forecast, ForecastErrors, SizeNeeded, forecast
 from ._sample.moments import Moments

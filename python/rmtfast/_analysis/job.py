@@ -14,7 +14,7 @@ from .._sample.forecast import Forecast, forecast_of
 from .._sample.ridge_model import RidgeModel
 from .._sample.ridge_path import RidgePath, path_of
 from .._sample.robust_path import RobustPath, robust_path
-from .._task import Task, choose_task, one_hot
+from .._targets import Task, choose_task, one_hot
 from .._validation import Floats, as_count, as_floats, require_unmasked
 from ..concentration import diagnose
 from .inputs import prepare

@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from .. import losses
-from .._json import plain
+from .._storage.json import plain
 from .._result import Result, format_table
 from .._sample.forecast import Forecast
 from .._sample.ridge_path import RidgePath
 from .._sample.robust_path import RobustPath
 from .._storage.pickles import VersionedPickle
-from .._task import Task
+from .._targets import Task
 from .._validation import Floats
 from ..concentration import Diagnosis
 

@@ -8,8 +8,8 @@ import sys
 import numpy as np
 
 from .._analysis import Analysis, analyze
-from .._files import Dataset, load_dataset
-from .._files.atomic import atomic_write
+from .._datasets import Dataset, load_dataset
+from .._storage.atomic import atomic_write
 from .._layer import ACTIVATIONS
 from .._validation import as_count
 from .options import add_loss, add_plot, chosen_loss

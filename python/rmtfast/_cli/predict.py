@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import losses
 from .._errors import AccuracyWarning
-from .._json import plain
+from .._storage.json import plain
 from .._layer import random_layer
 from .._result import format_table
 from .._simulate import Simulation, default_targets, require_fittable, simulate, with_errors

@@ -11,7 +11,7 @@ from .. import _core
 from .._data import as_samples
 from .._result import Report, Result, checked_report, format_table, per_z
 from .._runtime import Progress, reporting
-from .._task import Task, choose_task, one_hot
+from .._targets import Task, choose_task, one_hot
 from .._validation import Floats, as_count, as_floats, as_real, as_scalar
 from .ridge_model import RidgeModel
 

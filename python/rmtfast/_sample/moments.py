@@ -174,7 +174,7 @@ class Moments:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned .npz file, with no pickle in it, atomically."""
-        from .._files.archive import save_archive
+        from .._storage.archive import save_archive
 
         arrays = self._arrays()
         if "classes" in arrays and arrays["classes"].dtype.kind == "O":
@@ -184,8 +184,8 @@ class Moments:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Moments":
         """Read a file written by `save`."""
-        from .._files.archive import load_archive
-        from .._files.refusal import naming
+        from .._storage.archive import load_archive
+        from .._storage.refusal import naming
 
         _, arrays = load_archive(path, "Moments", _FORMAT_VERSION)
         with naming(path):

@@ -9,7 +9,10 @@ from typing import Any, ClassVar
 
 # A pickle names a class by its module. These are the modules that a release wrote into pickles and
 # that are gone, each with the one that has its classes now.
-OLD_MODULES: dict[str, str] = {}
+OLD_MODULES = {
+    "rmtfast._files": "rmtfast._datasets",
+    "rmtfast._files.dataset": "rmtfast._datasets.dataset",
+}
 
 Migration = Callable[[dict[str, Any]], None]
 
@@ -47,7 +50,7 @@ class VersionedPickle:
 
 
 def publish(package: str) -> None:
-    """Name the classes of a package's `__all__` after it, so that their modules are free to move."""
+    """Name the classes of a package's `__all__` after it, so that their modules may move."""
     module = sys.modules[package]
     for name in module.__all__:
         if isinstance(public := vars(module).get(name), type):

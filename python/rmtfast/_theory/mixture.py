@@ -166,7 +166,7 @@ class Mixture:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned .npz file, with no pickle in it, atomically."""
-        from .._files.archive import save_archive
+        from .._storage.archive import save_archive
 
         arrays = self._arrays()
         if self._classes.dtype.kind == "O":
@@ -176,8 +176,8 @@ class Mixture:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Mixture":
         """Read a file written by `save`."""
-        from .._files.archive import load_archive
-        from .._files.refusal import naming
+        from .._storage.archive import load_archive
+        from .._storage.refusal import naming
 
         _, arrays = load_archive(path, _ARCHIVE_KIND, _FORMAT_VERSION)
         with naming(path):

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._data import as_samples
 from .._sample.ridge_path import ridge_path
-from .._task import choose_task
+from .._targets import choose_task
 from .._validation import Floats, as_count, as_floats, encode_labels
 from . import _observe
 from ._diagnosis import ClassDiagnosis, Diagnosis, Observation

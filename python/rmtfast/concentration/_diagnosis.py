@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from .._json import plain
+from .._storage.json import plain
 from .._result import Result, format_table
 from .._storage.pickles import VersionedPickle
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._files.atomic import atomic_write
+from .._storage.atomic import atomic_write
 from ._style import PANEL_INCHES, matplotlib_module
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from files.file_bytes import IDX_CODES, idx, idx_header, npy, npy_header, npz
-from rmtfast._files import arrays, load_dataset
-from rmtfast._files import refusal as limits
+from datasets.file_bytes import IDX_CODES, idx, idx_header, npy, npy_header, npz
+from rmtfast._datasets import arrays, load_dataset
+from rmtfast._storage import refusal as limits
 
 IMAGES = np.arange(24).reshape(4, 2, 3)
 X = IMAGES.reshape(4, 6)
@@ -87,7 +87,7 @@ def test_a_file_larger_than_the_data_segment(write):
     path = write(npy_header((1000, 500_000)))
     os.truncate(path, path.stat().st_size + 4 * 10**9)  # a hole, which takes no disk space
     code = (
-        "import resource, sys; from rmtfast._files import load_dataset;"
+        "import resource, sys; from rmtfast._datasets import load_dataset;"
         "resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2);"
         "assert load_dataset(*sys.argv[1:]).X[-1, -1] == 0"
     )

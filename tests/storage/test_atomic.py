@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from rmtfast._files.atomic import atomic_write
+from rmtfast._storage.atomic import atomic_write
 
 
 def test_the_old_file_stays_until_the_block_ends(tmp_path):

@@ -4,9 +4,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from files.file_bytes import npy_header
-from rmtfast._files import refusal
-from rmtfast._files.archive import load_archive, save_archive
+from datasets.file_bytes import npy_header
+from rmtfast._storage import refusal
+from rmtfast._storage.archive import load_archive, save_archive
 
 ARRAYS = {
     "means": np.asfortranarray(np.arange(6.0).reshape(2, 3)),

@@ -20,7 +20,7 @@ from rmtfast import (
     robust_theory,
 )
 
-SWEEP = Path(__file__).parents[2] / "benchmarks" / "validation" / "robust_theory_sweep.py"
+SWEEP = Path(__file__).parents[3] / "benchmarks" / "validation" / "robust_theory_sweep.py"
 MIXTURE = random_mixture("dense", 6, (10, 14))
 COEF = np.ones(6)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..refusal import check_expansion, quote
+from ..._storage.refusal import check_expansion, quote
 from ..source import Source
 from .columns import Column, clean
 from .table import Table, require

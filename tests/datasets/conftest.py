@@ -1,6 +1,6 @@
 import pytest
 
-from rmtfast._files import load_dataset
+from rmtfast._datasets import load_dataset
 
 
 @pytest.fixture

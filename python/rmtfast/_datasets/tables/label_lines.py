@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from ..refusal import quote
+from ..._storage.refusal import quote
 from .columns import Column, DecimalRule, clean, fold
 from .labels import to_labels
 from .numerals import parse_numeral

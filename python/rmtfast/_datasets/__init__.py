@@ -1,4 +1,4 @@
-"""Reading and writing files: data sets, versioned archives, atomic output."""
+"""Reading data sets: arrays, IDX files and tables."""
 
 from .dataset import Dataset
 from .load import load_dataset

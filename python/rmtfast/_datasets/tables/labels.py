@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from ..refusal import quote, quote_all
+from ..._storage.refusal import quote, quote_all
 from .columns import MISSING, MISSING_NUMBERS, Column, DecimalRule, fold, to_numbers
 
 _REMEDY = "or delete the row"

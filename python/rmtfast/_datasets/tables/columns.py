@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..refusal import quote
+from ..._storage.refusal import quote
 from .numerals import Numeral, parse_numeral
 
 MISSING = frozenset(

@@ -11,9 +11,9 @@ from typing import IO, Literal, cast
 import numpy as np
 
 from .idx import is_idx
-from .layout import Layout
-from .npy import NPY_MAGIC, ZIP_MAGICS
-from .refusal import check_expansion, expansion_limit, naming
+from .._storage.layout import Layout
+from .._storage.npy import NPY_MAGIC, ZIP_MAGICS
+from .._storage.refusal import check_expansion, expansion_limit, naming
 
 Format = Literal["npy", "npz", "idx", "parquet", "text"]
 

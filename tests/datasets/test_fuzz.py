@@ -9,10 +9,10 @@ import os
 import numpy as np
 import pytest
 
-from files.file_bytes import idx, npy, npz
+from datasets.file_bytes import idx, npy, npz
 from rmtfast import Mixture, Moments
-from rmtfast._files import load_dataset
-from rmtfast._files.archive import load_archive, save_archive
+from rmtfast._datasets import load_dataset
+from rmtfast._storage.archive import load_archive, save_archive
 
 ROUNDS = int(os.environ.get("RMTFAST_FUZZ_ROUNDS", 200))
 X = np.arange(24).reshape(4, 6)

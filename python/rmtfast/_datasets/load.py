@@ -9,7 +9,7 @@ import numpy as np
 from .arrays import read_labels, read_samples
 from .dataset import Dataset
 from .idx import find_images, find_labels
-from .refusal import naming, one_line
+from .._storage.refusal import naming, one_line
 from .source import open_source
 from .tables import read_label_lines, read_table, read_text, table_labels, table_samples
 

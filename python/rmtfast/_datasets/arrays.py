@@ -5,10 +5,10 @@ import sys
 
 import numpy as np
 
-from .archive import KIND
+from .._storage.archive import KIND
 from .idx import read_idx_header
-from .npy import Npz, read_npy_header
-from .refusal import quote, quote_all
+from .._storage.npy import Npz, read_npy_header
+from .._storage.refusal import quote, quote_all
 from .source import Source
 
 # Below this size an array may be copied: to verify its checksum, or to put its pixels in order.

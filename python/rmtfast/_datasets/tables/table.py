@@ -7,7 +7,7 @@ from types import ModuleType
 
 import numpy as np
 
-from ..refusal import quote, quote_all
+from ..._storage.refusal import quote, quote_all
 from .columns import Column, fold
 
 UNNAMED = "column {}"

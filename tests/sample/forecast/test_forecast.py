@@ -12,7 +12,7 @@ from oracles.forecast import by_hat_matrix, by_training
 from rmtfast import AccuracyWarning, forecast
 
 SHAPES = [(120, 40), (60, 150)]
-VALIDATION = Path(__file__).parents[2] / "benchmarks" / "validation" / "forecast_accuracy.py"
+VALIDATION = Path(__file__).parents[3] / "benchmarks" / "validation" / "forecast_accuracy.py"
 
 
 def linear(rng, n, p, noise=1.0):

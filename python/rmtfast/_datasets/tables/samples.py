@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..refusal import quote, quote_all
+from ..._storage.refusal import quote, quote_all
 from ..source import Source
 from .columns import Column, DecimalRule, fold, to_numbers
 from .delimited import read_text_table

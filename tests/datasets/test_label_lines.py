@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from files.file_bytes import npy
-from rmtfast._files import load_dataset
+from datasets.file_bytes import npy
+from rmtfast._datasets import load_dataset
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from typing import IO
 
 import numpy as np
 
-from .layout import Layout
-from .refusal import quote_all
+from .._storage.layout import Layout
+from .._storage.refusal import quote_all
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _MAX_RANK = 32

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..refusal import quote
+from ..._storage.refusal import quote
 from .columns import DECIMAL_COMMA_NOTE, Column, clean
 from .numerals import parse_numeral
 from .sniff import TextLayout, sniff, split_rows

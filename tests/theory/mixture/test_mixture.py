@@ -7,7 +7,7 @@ from scipy import sparse
 
 from oracles.mixtures import STRUCTURES, dense_covariances, random_mixture
 from rmtfast import Mixture
-from rmtfast._files.archive import save_archive
+from rmtfast._storage.archive import save_archive
 
 MEANS = np.array([[0.0, 1.0], [2.0, 3.0]])
 EYES = np.array([np.eye(2)] * 2)
@@ -177,7 +177,7 @@ def test_reads_format_1():
     expected = Mixture.shared(
         MEANS, [[2, 1], [1, 3]], [30, 50.5], [1, 2], classes=["cat", "dog"], estimated_from=900
     )
-    assert_same(Mixture.load(Path(__file__).parents[1] / "fixtures" / "mixture_v1.npz"), expected)
+    assert_same(Mixture.load(Path(__file__).parents[2] / "fixtures" / "mixture_v1.npz"), expected)
 
 
 @pytest.mark.parametrize(

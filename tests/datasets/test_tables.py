@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from rmtfast._files import load_dataset
-from rmtfast._files import refusal as limits
+from rmtfast._datasets import load_dataset
+from rmtfast._storage import refusal as limits
 
 pandas = pytest.importorskip("pandas")
 
