@@ -1,6 +1,6 @@
 // Passes over the samples that are made outside a fit.
-#include "common.hpp"
 #include "base/checks.hpp"
+#include "common.hpp"
 #include "data/column_moments.hpp"
 #include "data/design.hpp"
 
@@ -24,8 +24,9 @@ const Registration columns_registration(Stage::models, [](py::module_& m) {
       "X"_a, "sample_weight"_a, Released());
   m.def("standardised", &standardised, "X"_a, "centre"_a, "scale"_a);
   m.def(
-      "require_finite_data", [](const Data& X) { require_finite_data("X", X); }, "X"_a,
-      Released());
+      "require_finite_data",
+      [](const Data& X, const std::string& name) { require_finite_data(name.c_str(), X); }, "X"_a,
+      "name"_a = "X", Released());
 });
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "rmtfast/features.hpp"
 
-#include "common.hpp"
 #include "base/checks.hpp"
-#include "simd/by_name.hpp"
+#include "common.hpp"
 #include "rmtfast/feature_mixture.hpp"
+#include "simd/by_name.hpp"
 
 namespace rmtfast::bindings {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "common.hpp"
 #include "grid_edge.hpp"
+#include "sample/robust/huber_threshold.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -47,6 +48,14 @@ const Registration robust_path_registration(Stage::functions, [](py::module_& m)
   m.def("robust_loo_coefficients", &robust_loo_coefficients, "X"_a, "y"_a, "loss"_a, "z"_a,
         "rows"_a, "options"_a, "start"_a, Released());
   m.def("huber_threshold", &huber_threshold, "X"_a, "y"_a, "options"_a, Released());
+  m.def(
+      "least_huber_scale",
+      [](const Vector& y, const Vector& weights, const Vector& grid, const py::function& held_out) {
+        return robust::least_huber_scale(y, weights, grid, [&](double z, double threshold) {
+          return held_out(z, threshold).cast<std::optional<std::pair<Vector, Vector>>>();
+        });
+      },
+      "y"_a, "weights"_a, "grid"_a, "held_out"_a);
   m.def("robust_scale", &robust_scale, "values"_a, "weights"_a, Released());
 });
 

@@ -1,9 +1,9 @@
 #include "linalg/lapack.hpp"
+#include "linalg/tridiagonal_eigen.hpp"
+#include "linalg/zolotarev.hpp"
+#include "reference.hpp"
 #include "search/bracketed.hpp"
 #include "simd/by_name.hpp"
-#include "linalg/zolotarev.hpp"
-#include "linalg/tridiagonal_eigen.hpp"
-#include "reference.hpp"
 
 namespace rmtfast::test {
 namespace {

@@ -44,12 +44,12 @@ void expect_stationary(MatrixRef X, const Vector& y, const Loss& loss, const Rob
   const Vector w = options.sample_weight.size() ? options.sample_weight : Vector::Ones(n);
   const Matrix linear = times(X, fit.coef);
   const double total = w.sum();
-  Vector pull(n);
+  Vector slope(n);
   for (Index i = 0; i < n; ++i)
-    pull[i] = -w[i] * slope_of(loss, y[i], linear(i, 0) + fit.intercept[0]) / (2 * fit.z * total);
+    slope[i] = -w[i] * slope_of(loss, y[i], linear(i, 0) + fit.intercept[0]) / (2 * fit.z * total);
   EXPECT_TRUE(fit.report.converged) << fit.report.message;
-  EXPECT_TRUE(close(times(X.transpose(), pull), fit.coef, 1e-6)) << loss.traits().name;
-  EXPECT_NEAR(options.fit_intercept ? pull.sum() : fit.intercept[0], 0, 1e-6);
+  EXPECT_TRUE(close(times(X.transpose(), slope), fit.coef, 1e-6)) << loss.traits().name;
+  EXPECT_NEAR(options.fit_intercept ? slope.sum() : fit.intercept[0], 0, 1e-6);
 }
 
 TEST(Xi, SolvesItsEquationAtEveryLength) {

@@ -10,7 +10,7 @@ namespace rmtfast {
 
 namespace sample {
 struct Scatter;
-struct Reduction;
+struct RidgeSystem;
 }  // namespace sample
 
 struct MomentsOptions {
@@ -85,7 +85,7 @@ class RMTFAST_API MomentRidge {
 
  private:
   MomentRidge() = default;
-  std::shared_ptr<const sample::Reduction> reduction_;
+  std::shared_ptr<const sample::RidgeSystem> system_;
 };
 
 }  // namespace rmtfast

@@ -87,6 +87,19 @@ void require_weights(const Vector& sample_weight, Index n) {
           "sample_weight must have a non-zero value, but all weights are zero");
 }
 
+void require_rows(const IndexVector& rows, Index n) {
+  for (Index i = 0; i < rows.size(); ++i) {
+    require(0 <= rows[i] && rows[i] < n, "rows must lie in [0, ", n, "), but rows[", i, "] is ",
+            rows[i]);
+  }
+}
+
+void require_per_class(const char* name, VectorRef values, Index classes) {
+  require(values.size() == classes, name, " must have one value for each of the ", classes,
+          " classes, but has ", values.size());
+  require_finite(name, values);
+}
+
 void require_memory(double bytes, const std::string& purpose) {
   if (bytes < 64e6) return;
   const double limit = memory_limit();

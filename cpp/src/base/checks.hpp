@@ -32,6 +32,12 @@ void require_positive(const char* name, VectorRef values);
 // Empty, or n finite weights, none negative and not all zero.
 void require_weights(const Vector& sample_weight, Index n);
 
+// Each of the listed rows is one of n.
+void require_rows(const IndexVector& rows, Index n);
+
+// One finite value for each class.
+void require_per_class(const char* name, VectorRef values, Index classes);
+
 // Throws a std::bad_alloc that says what `purpose` needs, if the process can never have so much.
 void require_memory(double bytes, const std::string& purpose);
 

@@ -1,10 +1,10 @@
 #include "data/column_moments.hpp"
 
-#include "data/centring.hpp"
 #include "base/checks.hpp"
+#include "data/centring.hpp"
 #include "data/design.hpp"
 #include "data/source.hpp"
-#include "data/underflow.hpp"
+#include "data/squares.hpp"
 
 namespace rmtfast {
 namespace {
@@ -39,13 +39,14 @@ Data standardised(Data X, Vector centre, const Vector& scale) {
       std::make_shared<Standardised>(std::move(X), std::move(centre), scale.cwiseInverse()));
 }
 
-ColumnMoments column_moments(const Data& X, const Vector& weights) {
+ColumnMoments column_moments(const Data& X, const Vector& weights, bool about_mean) {
   require_samples("X", X);
   require_weights(weights, X.rows());
   Vector shares = Vector::Ones(X.rows());
   if (weights.size()) shares = weights / weights.maxCoeff();
   shares /= shares.sum();
-  const Design centred{X, multiply_transposed(Design{X}, shares).col(0)};
+  Design centred{X, Vector::Zero(X.cols())};
+  if (about_mean) centred.centre = multiply_transposed(Design{X}, shares);
 
   // What rounding left of the mean shows as a drift of the centred columns.
   Vector drift = Vector::Zero(X.cols()), squares = drift;
@@ -64,10 +65,9 @@ ColumnMoments column_moments(const Data& X, const Vector& weights) {
     });
   }
 
-  if (!squares.allFinite()) require_finite_data("X", X);
-  require(squares.allFinite(),
-          "X must be small enough for its squares to fit in a float64: rescale it");
-  require_no_underflow("X", X, true, squares.sum());
+  require_finite_squares("X", X, squares.sum());
+  require_no_underflow("X", X, about_mean, squares.sum());
+  if (!about_mean) return {centred.centre, squares};
   ColumnMoments moments{centred.centre + drift, squares - drift.cwiseAbs2()};
   for (Index j = 0; j < X.cols(); ++j) {
     if (moments.variance[j] <= 1e-30 * moments.mean[j] * moments.mean[j]) moments.variance[j] = 0;

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "linalg/blas.hpp"
-#include "data/centring.hpp"
 #include "base/checks.hpp"
+#include "data/centring.hpp"
 #include "data/gram_sum.hpp"
 #include "data/in_memory.hpp"
+#include "linalg/blas.hpp"
 #include "simd/dispatch.hpp"
 
 namespace rmtfast {

@@ -1,8 +1,8 @@
 // lower(Σ FFᵀ) over panels F, multiplied in T and summed in double.
 #pragma once
 
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
+#include "linalg/blas.hpp"
 
 namespace rmtfast {
 

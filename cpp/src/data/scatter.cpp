@@ -5,6 +5,7 @@
 #include "data/design.hpp"
 #include "data/gram_sum.hpp"
 #include "data/in_memory.hpp"
+#include "data/squares.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -24,13 +25,6 @@ Scatter totals(Index n, Index p, Index d, const Vector& weights) {
   return sums;
 }
 
-template <class T>
-Mean prepare(View<T> block, const double* roots, bool centred) {
-  if (centred) return centre_rows(block, roots);
-  shift_and_scale(block, nullptr, roots);
-  return Mean::zero(block.cols());
-}
-
 // Moves `mean`, of weight `held`, to take in `other`, and returns the difference between the two.
 // The sum of squares then gains held·added/(held + added) times its square (Chan's update).
 Vector absorb(Mean& mean, double held, const Mean& other, double added) {
@@ -45,19 +39,9 @@ Vector absorb(Mean& mean, double held, const Mean& other, double added) {
 }
 
 template <class T>
-void require_finite_sums(const Data& X, const Scatter& sums) {
-  if (std::isfinite(sums.gram.trace()) && sums.squares.allFinite()) return;
-  require_finite_data("X", X);
-  require(sums.squares.allFinite(),
-          "Y must be small enough for its squares to fit in a float64: ", "rescale it");
-  require(std::is_same_v<T, float>,
-          "X must be small enough for its squares to fit in a float64: ", "rescale it");
-}
-
-void add_targets_as_rows(Scatter& sums, MatrixRef Y, const Vector& roots, bool centred) {
-  sums.cross = Y.eigen();
-  sums.y_mean = prepare<double>(sums.cross, or_null(roots), centred);
-  sums.squares = sums.cross.colwise().squaredNorm().transpose();
+void require_finite_gram(const Data& X, const Matrix& gram) {
+  if (std::is_same_v<T, double>) return require_finite_squares("X", X, gram.trace());
+  if (!std::isfinite(gram.trace())) require_finite_data("X", X);
 }
 
 }  // namespace
@@ -74,7 +58,10 @@ Scatter Scatter::empty(Index p, Index d) {
 void Scatter::merge(const Scatter& other, int sign) {
   if (other.count == 0) return;
   const Index p = gram.rows();
-  if (count + sign * other.count == 0) return void(*this = empty(p, cross.cols()));
+  if (count + sign * other.count == 0) {
+    *this = empty(p, cross.cols());
+    return;
+  }
   const double added = sign * other.weight, pooled = weight / (weight + added) * added;
   const Vector dx = absorb(x_mean, weight, other.x_mean, added);
   const Vector dy = absorb(y_mean, weight, other.y_mean, added);
@@ -95,7 +82,11 @@ void Scatter::merge(const Scatter& other, int sign) {
 
 // Each panel is centred on its own mean, and one more row carries Chan's update.
 template <class T>
-Scatter column_scatter(const Data& X, MatrixRef Y, const Vector& weights, bool centred) {
+Scatter column_scatter(const TrainingSet& set) {
+  const Data& X = set.X;
+  const Matrix& Y = set.Y;
+  const Vector& weights = set.weights;
+  const bool centred = set.intercept;
   const Index n = X.rows(), p = X.cols(), d = Y.cols();
   GramSum<T> gram(p);
   Scatter sums = totals(n, p, d, weights);
@@ -109,15 +100,16 @@ Scatter column_scatter(const Data& X, MatrixRef Y, const Vector& weights, bool c
   Progress progress("Gram matrix", n);
   for_each_panel(n, p + d, [&](Index first, Index count) {
     Matrix B = Matrix::Zero(count + centred, d);
-    B.topRows(count) = Y.middleRows(first, count).eigen();
-    const Mean y_mean = prepare<double>(B.topRows(count), or_null(roots, first), centred);
+    B.topRows(count) = Y.middleRows(first, count);
+    const Mean y_mean = centre_and_weigh<double>(B.topRows(count), or_null(roots, first), centred);
     View<const T> A;
     if (whole.data()) {
       A = whole.middleRows(first, count);
     } else {
       const View<T> block = panel.shape(count + centred, p, X.source().layout().row_major);
       X.source().read({first}, 0, block.middleRows(0, count));
-      const Mean x_mean = prepare(block.middleRows(0, count), or_null(roots, first), centred);
+      const Mean x_mean =
+          centre_and_weigh(block.middleRows(0, count), or_null(roots, first), centred);
       const double added = weights.size() ? weights.segment(first, count).sum() : count;
       if (centred && added > 0) {
         const double root = std::sqrt(held / (held + added) * added);
@@ -136,15 +128,19 @@ Scatter column_scatter(const Data& X, MatrixRef Y, const Vector& weights, bool c
     progress.advance(count);
   });
   sums.gram = gram.take();
-  require_finite_sums<T>(X, sums);
+  require_finite_gram<T>(X, sums.gram);
+  require_finite_squares("Y", MatrixRef(Y), sums.squares.sum());
   return sums;
 }
 
 template <class T>
-Scatter row_scatter(const Data& X, MatrixRef Y, const Vector& weights, bool centred) {
+RowGram row_scatter(const TrainingSet& set) {
+  const Data& X = set.X;
+  const Vector& weights = set.weights;
+  const bool centred = set.intercept;
   const Index n = X.rows(), p = X.cols();
   GramSum<T> gram(n);
-  Scatter sums = totals(n, p, Y.cols(), weights);
+  RowGram sums{Mean::zero(p), {}};
   const Vector roots = weights.cwiseSqrt();
   const View<const T> whole = centred || weights.size() ? View<const T>() : in_memory<T>(X);
   Panel<T> panel;
@@ -154,7 +150,7 @@ Scatter row_scatter(const Data& X, MatrixRef Y, const Vector& weights, bool cent
       gram.add(whole.middleCols(first, count));
     } else {
       const View<T> block = Design{X}.read_cols(first, count, panel);
-      const Mean mean = prepare(block, or_null(roots), centred);
+      const Mean mean = centre_and_weigh(block, or_null(roots), centred);
       sums.x_mean.value.segment(first, count) = mean.value;
       sums.x_mean.remainder.segment(first, count) = mean.remainder;
       gram.add(block);
@@ -162,32 +158,35 @@ Scatter row_scatter(const Data& X, MatrixRef Y, const Vector& weights, bool cent
     progress.advance(count);
   });
   sums.gram = gram.take();
-  add_targets_as_rows(sums, Y, roots, centred);
-  require_finite_sums<T>(X, sums);
+  require_finite_gram<T>(X, sums.gram);
   return sums;
 }
 
-Scatter row_scatter_of_part(const Scatter& all, const IndexVector& rows, const Data& X, MatrixRef Y,
-                            const Vector& weights, bool centred) {
-  const Index n = rows.size();
-  Scatter sums = totals(n, X.cols(), Y.cols(), weights);
-  sums.gram.setZero(n, n);
-  for (Index j = 0; j < n; ++j)
-    for (Index i = j; i < n; ++i) sums.gram(i, j) = all.gram(rows[i], rows[j]);
-  if (centred) {
-    const Vector shares = (weights.size() ? weights : Vector::Ones(n)) / sums.weight;
-    sums.x_mean.value = all.x_mean.value;
-    sums.x_mean += multiply_transposed(Design{X, all.x_mean.value}, shares);
+std::map<Index, Scatter> class_scatters(const TrainingSet& set, const IndexVector& labels) {
+  require(labels.size() == set.rows(), "labels must have one label for each of the ", set.rows(),
+          " rows of X, but has ", labels.size());
+  const std::map<Index, IndexVector> members = rows_by_label(labels);
+  require_memory(8.0 * members.size() * set.X.cols() * set.X.cols(),
+                 join("the covariances of ", members.size(), " classes"));
+  std::map<Index, Scatter> scatters;
+  Progress progress("Class moments", set.rows());
+  for (const auto& [label, rows] : members) {
+    TrainingSet part = set.select_rows(rows);
+    part.intercept = true;
+    try {
+      scatters[label] = column_scatter<double>(part);
+    } catch (const std::invalid_argument&) {
+      require_finite_data("X", set.X);  // Names the row in X, not in its class.
+      throw;
+    }
+    progress.advance(rows.size());
   }
-  add_targets_as_rows(sums, Y, weights.cwiseSqrt(), centred);
-  return sums;
+  return scatters;
 }
 
-#define RMTFAST_INSTANTIATE(T)                                                     \
-  template Scatter column_scatter<T>(const Data&, MatrixRef, const Vector&, bool); \
-  template Scatter row_scatter<T>(const Data&, MatrixRef, const Vector&, bool);
-RMTFAST_INSTANTIATE(float)
-RMTFAST_INSTANTIATE(double)
-#undef RMTFAST_INSTANTIATE
+template Scatter column_scatter<float>(const TrainingSet&);
+template Scatter column_scatter<double>(const TrainingSet&);
+template RowGram row_scatter<float>(const TrainingSet&);
+template RowGram row_scatter<double>(const TrainingSet&);
 
 }  // namespace rmtfast::sample

@@ -1,9 +1,9 @@
 #include "rmtfast/data.hpp"
 
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
 #include "data/source.hpp"
+#include "linalg/blas.hpp"
 
 namespace rmtfast {
 namespace {
@@ -127,10 +127,7 @@ Data Data::sparse(Index rows, Index cols, const Index* starts, const Index* colu
 }
 
 Data Data::select_rows(IndexVector listed) const {
-  for (Index i = 0; i < listed.size(); ++i) {
-    require(0 <= listed[i] && listed[i] < rows(), "rows must lie in [0, ", rows(), "), but rows[",
-            i, "] is ", listed[i]);
-  }
+  require_rows(listed, rows());
   return Data(std::make_shared<SelectedRows>(*this, std::move(listed)));
 }
 

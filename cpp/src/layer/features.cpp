@@ -2,11 +2,11 @@
 
 #include <atomic>
 
-#include "layer/activate.hpp"
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
 #include "data/design.hpp"
 #include "data/source.hpp"
+#include "layer/activate.hpp"
+#include "linalg/blas.hpp"
 
 namespace rmtfast {
 namespace {

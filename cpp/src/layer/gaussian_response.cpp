@@ -1,3 +1,4 @@
+// The Gaussian moments of an activation, equation (22).
 // By Price's theorem, the derivative of a covariance in r is spread_u·spread_v·E σ′(u)σ′(v). So for
 // a ramp and for a Gaussian step it is an integral over r of the bivariate normal density φ₂.
 #include "layer/gaussian_response.hpp"
@@ -148,7 +149,7 @@ class Steps final : public GaussianResponse {
   double mean(Unit u) const override {
     double sum = 0;
     for (const Step& step : steps_) {
-      const double a = blur(u, step).level;
+      const double a = smooth(u, step).level;
       sum += step.height * (odd_ ? std::erf(a * kRootHalf) / 2 : normal_cdf(a));
     }
     return sum;
@@ -158,9 +159,9 @@ class Steps final : public GaussianResponse {
     const double size = std::abs(r), sign = r < 0 ? -1 : 1;
     double sum = 0;
     for (const Step& first : steps_) {
-      const Blurred x = blur(u, first);
+      const Smoothed x = smooth(u, first);
       for (const Step& second : steps_) {
-        const Blurred y = blur(v, second);
+        const Smoothed y = smooth(v, second);
         const double rho = size * x.share * y.share;
         const double gap = 1 - size + size * (x.rest + x.share * y.rest);
         sum += first.height * second.height *
@@ -180,7 +181,7 @@ class Steps final : public GaussianResponse {
   void hermite(Unit u, Index count, double* out) const override {
     std::fill_n(out, count, 0.0);
     for (const Step& step : steps_) {
-      const Blurred x = blur(u, step);
+      const Smoothed x = smooth(u, step);
       // Later terms are below 1e-18 of the first.
       const double needed = 2 + 42 / -std::log1p(-x.rest);
       double factor = step.height;
@@ -194,10 +195,10 @@ class Steps final : public GaussianResponse {
  private:
   // Φ(u/width) is the chance that u exceeds an independent N(0, width²) threshold. Their difference
   // has the standardised mean `level`, and the correlation `share` = 1 − `rest` with u.
-  struct Blurred {
+  struct Smoothed {
     double level, share, rest;
   };
-  static Blurred blur(Unit u, Step step) {
+  static Smoothed smooth(Unit u, Step step) {
     const double total = std::sqrt(u.spread * u.spread + step.width * step.width);
     return {standardised(u.mean, total), u.spread / total,
             step.width / total * step.width / (total + u.spread)};

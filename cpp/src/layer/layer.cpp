@@ -1,9 +1,9 @@
 #include "rmtfast/layer.hpp"
 
 #include "base/checks.hpp"
-#include "linalg/lapack.hpp"
 #include "base/parallel.hpp"
 #include "base/random.hpp"
+#include "linalg/lapack.hpp"
 
 namespace rmtfast {
 

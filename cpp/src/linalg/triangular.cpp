@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "simd/dot.hpp"
-#include "linalg/lapack.hpp"
 #include "base/parallel.hpp"
+#include "linalg/inverse_factor.hpp"
 #include "simd/dispatch.hpp"
+#include "simd/dot.hpp"
 
 namespace rmtfast::linalg {
 namespace {

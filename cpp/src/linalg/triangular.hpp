@@ -6,9 +6,6 @@
 
 namespace rmtfast::linalg {
 
-// A = L⁻¹, where A = LLᵀ. False if A is not positive definite.
-[[nodiscard]] bool invert_cholesky_factor(View<double> A);
-
 // F = XF
 void multiply_triangles(MatrixRef X, View<double> F);
 

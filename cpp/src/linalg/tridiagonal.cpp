@@ -1,3 +1,4 @@
+// The reduction and the recurrences of equation (4).
 #include "linalg/tridiagonal.hpp"
 
 #include <algorithm>
@@ -5,11 +6,11 @@
 #include <tuple>
 #include <utility>
 
-#include "linalg/blas.hpp"
-#include "simd/dot.hpp"
 #include "base/parallel.hpp"
+#include "linalg/blas.hpp"
 #include "linalg/routine.hpp"
 #include "simd/dispatch.hpp"
+#include "simd/dot.hpp"
 
 namespace rmtfast::linalg {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "rmtfast/loss.hpp"
 #include "simd/dispatch.hpp"
 #include "simd/elementary.hpp"
-#include "rmtfast/loss.hpp"
 
 namespace rmtfast {
 

@@ -1,4 +1,4 @@
-// The losses made of linear and quadratic pieces, whose proximal maps have closed forms.
+// The losses made of linear and quadratic pieces, for which equation (12) has a closed form.
 #include "base/checks.hpp"
 #include "loss/formula_loss.hpp"
 
@@ -9,10 +9,11 @@ struct Mapped {
   double xi, slope;
 };
 
-// The proximal map of (s − centre)²/2 with weight `pull`/`stay`, in a form that cannot overflow.
-RMTFAST_INLINE Mapped shrink(double u, double centre, double stay, double pull) {
-  const double slope = stay / (stay + pull);
-  return {slope * u + pull / (stay + pull) * centre, slope};
+// The proximal map of (s − centre)²/2 with weight `numerator`/`denominator`, in a form that cannot
+// overflow.
+RMTFAST_INLINE Mapped shrink(double u, double centre, double denominator, double numerator) {
+  const double slope = denominator / (denominator + numerator);
+  return {slope * u + numerator / (denominator + numerator) * centre, slope};
 }
 
 struct Squared {

@@ -1,3 +1,4 @@
+// The ξ equation (12) for losses with no closed form.
 // The logistic and exponential losses. In margins their proximal equation is m = v + t(m), with
 // t = −κℓ′. A start from Wright's ω function is close enough for two or three fourth-order steps.
 #include "loss/formula_loss.hpp"
@@ -6,7 +7,7 @@ namespace rmtfast {
 namespace {
 
 // t(m), −t′(m), t″(m) and −t‴(m).
-struct Pull {
+struct Shift {
   double t, d1, d2, d3;
 };
 
@@ -37,7 +38,7 @@ struct Logistic {
     const double m = t < 1 ? v + t : rough_log(kappa / t - 1);
     return m > 0 ? m : 0;
   }
-  static Pull pull(double m, double kappa) {
+  static Shift shift(double m, double kappa) {
     const double e = simd::exp(-m), right = 1 / (1 + e), wrong = e * right;
     const double t = kappa * wrong, d1 = t * right;
     return {t, d1, d1 * (right - wrong), d1 * (1 - 6 * right * wrong)};
@@ -54,7 +55,7 @@ struct Exponential {
     const double log_kappa = rough_log(kappa), t = kappa > 0 ? rough_omega(log_kappa - v) : 0;
     return t < 1 ? v + t : log_kappa - rough_log(t);
   }
-  static Pull pull(double m, double kappa) {
+  static Shift shift(double m, double kappa) {
     // κe⁻ᵐ can be finite where e⁻ᵐ is not.
     constexpr double e700 = 1.0142320547350045e304;
     const double t = m < -700 ? kappa * e700 : kappa;
@@ -97,9 +98,9 @@ class SmoothLoss : public FormulaLoss<Formula> {
       double unsettled = 0;
 #pragma omp simd reduction(+ : unsettled)
       for (Index k = 0; k < size; ++k) {
-        const Pull pull = Formula::pull(m[k], kappa[k]);
-        const double inverse = 1 / (1 + pull.d1), newton = ((v[k] - m[k]) + pull.t) * inverse;
-        const double a = newton * (pull.d2 * inverse), b = newton * newton * (pull.d3 * inverse);
+        const Shift shift = Formula::shift(m[k], kappa[k]);
+        const double inverse = 1 / (1 + shift.d1), newton = ((v[k] - m[k]) + shift.t) * inverse;
+        const double a = newton * (shift.d2 * inverse), b = newton * newton * (shift.d3 * inverse);
         m[k] += newton * (1 - 0.5 * a) / (1 - a + b * (1.0 / 6));
         unsettled += (std::fabs(newton) <= 1e-4) | (sign[k] != sign[k]) ? 0.0 : 1.0;
       }
@@ -111,7 +112,7 @@ class SmoothLoss : public FormulaLoss<Formula> {
     if (!slope) return true;
 #pragma omp simd
     for (Index k = 0; k < size; ++k)
-      slope[k] = std::fabs(sign[k]) / (1 + Formula::pull(m[k], kappa[k]).d1);
+      slope[k] = std::fabs(sign[k]) / (1 + Formula::shift(m[k], kappa[k]).d1);
     return true;
   }
 };

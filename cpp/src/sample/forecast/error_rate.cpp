@@ -1,11 +1,12 @@
+// The error rate at another size, equation (19).
 #include "sample/forecast/error_rate.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <random>
 
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
+#include "linalg/blas.hpp"
 #include "search/bracketed.hpp"
 
 namespace rmtfast::sample {
@@ -67,7 +68,7 @@ double normal_quantile(double probability) {
 }
 
 Signs::Signs(const Pilot& pilot, std::uint64_t seed) : labels(pilot.rows()), bits(pilot.rows()) {
-  const Matrix& Y = pilot.problem().Y;
+  const Matrix& Y = pilot.set().Y;
   const Index n = Y.rows(), d = Y.cols();
   require(d > 1, "Y must have a column for each of at least 2 classes, but has 1");
   std::mt19937_64 engine(seed);
@@ -84,7 +85,7 @@ WildBootstrap::WildBootstrap(const Pilot& pilot, const Signs& signs, double z)
     : pilot_(pilot),
       signs_(signs),
       kernel_(pilot.kernel(z)),
-      projected_(Matrix::Zero(pilot.directions(), pilot.problem().Y.cols() * signs.draws)),
+      projected_(Matrix::Zero(pilot.directions(), pilot.set().Y.cols() * signs.draws)),
       errors_(Vector::Zero(kLevels)),
       products_(Matrix::Zero(kLevels, kLevels)) {}
 
@@ -151,7 +152,7 @@ ErrorRate WildBootstrap::error_rate(bool more_samples) const {
   };
   if (!more_samples) return {rates[kOnce], variance_along(Vector::Unit(kLevels, kOnce)), rates[0]};
 
-  const NoiseScale scale(pilot_.problem().Y.cols(), rates.maxCoeff());
+  const NoiseScale scale(pilot_.set().Y.cols(), rates.maxCoeff());
   Vector gradient = Vector::Zero(kLevels);
   double u = 0;
   for (Index l = kFirstFitted; l < kLevels; ++l) {

@@ -21,7 +21,7 @@ constexpr double kWidestError = 0.5;
 constexpr double kMostBootstrapNumbers = 0x1p23;
 
 // A size that the pilot has a z for, and what the passes gather about it.
-struct Question {
+struct MatchedSize {
   ForecastPoint& point;
   double s, pilot_z;
   LossSums sums;
@@ -29,22 +29,22 @@ struct Question {
 
 // Wilson's interval, with the binomial variance replaced.
 Estimate rate_interval(double rate, double variance, double n, double quantile) {
-  const double pull = quantile * quantile / n, centre = (rate + pull / 2) / (1 + pull);
-  const double half = quantile * std::sqrt(variance + pull / (4 * n)) / (1 + pull);
+  const double prior = quantile * quantile / n, centre = (rate + prior / 2) / (1 + prior);
+  const double half = quantile * std::sqrt(variance + prior / (4 * n)) / (1 + prior);
   return {rate, std::clamp(centre - half, 0.0, rate), std::clamp(centre + half, rate, 1.0)};
 }
 
 // Warns of the sizes at which the rows are too uneven for the theory. The floor, which nobody
 // asked for, is withdrawn instead.
-void judge_unevenness(const std::vector<Question>& questions, Forecast& result) {
+void judge_unevenness(const std::vector<MatchedSize>& matched, Forecast& result) {
   const std::string reason = "the rows' leverages are very uneven";
   std::string sizes;
-  for (const Question& q : questions) {
-    if (q.point.reach == Reach::beyond || q.sums.unevenness() <= kMostUnevenness) continue;
-    if (&q.point == &result.floor) {
-      q.point = {q.point.size, q.point.z, {}, {}, Reach::beyond, reason};
+  for (const MatchedSize& at : matched) {
+    if (at.point.reach == Reach::beyond || at.sums.unevenness() <= kMostUnevenness) continue;
+    if (&at.point == &result.floor) {
+      at.point = {at.point.size, at.point.z, {}, {}, Reach::beyond, reason};
     } else {
-      sizes += join(sizes.empty() ? "" : ", ", q.point.size);
+      sizes += join(sizes.empty() ? "" : ", ", at.point.size);
     }
   }
   if (sizes.empty()) return;
@@ -63,8 +63,8 @@ struct LearningCurve::State {
         scan(pilot),
         quantile(-normal_quantile((1 - options.level) / 2)) {}
 
-  void answer(Question* questions, Index count) const;
-  void conclude(Question& question, const WildBootstrap* bootstrap) const;
+  void answer(MatchedSize* matched, Index count) const;
+  void conclude(MatchedSize& size, const WildBootstrap* bootstrap) const;
 
   ForecastOptions options;
   Pilot pilot;
@@ -73,46 +73,46 @@ struct LearningCurve::State {
   double quantile;
 };
 
-void LearningCurve::State::answer(Question* questions, Index count) const {
+void LearningCurve::State::answer(MatchedSize* matched, Index count) const {
   Vector z(count);
   std::vector<WildBootstrap> bootstraps;
   for (Index k = 0; k < count; ++k) {
-    z[k] = questions[k].pilot_z;
+    z[k] = matched[k].pilot_z;
     if (signs) bootstraps.emplace_back(pilot, *signs, z[k]);
   }
   pilot.sweep("Forecasting", z, [&](const PilotPanel& panel) {
-    questions[panel.z_index].sums.add(panel);
+    matched[panel.z_index].sums.add(panel);
     if (signs) bootstraps[panel.z_index].gather(panel);
   });
   if (signs) {
     pilot.sweep("Counting errors", z, [&](const PilotPanel& panel) {
-      const Question& q = questions[panel.z_index];
-      const double divisor = q.sums.means().divisor(q.s);
-      if (divisor > 0) bootstraps[panel.z_index].count(panel, std::abs(q.s) / divisor);
+      const MatchedSize& at = matched[panel.z_index];
+      const double divisor = at.sums.means().divisor(at.s);
+      if (divisor > 0) bootstraps[panel.z_index].count(panel, std::abs(at.s) / divisor);
     });
   }
-  for (Index k = 0; k < count; ++k) conclude(questions[k], signs ? &bootstraps[k] : nullptr);
+  for (Index k = 0; k < count; ++k) conclude(matched[k], signs ? &bootstraps[k] : nullptr);
 }
 
-void LearningCurve::State::conclude(Question& q, const WildBootstrap* bootstrap) const {
-  ForecastPoint& point = q.point;
-  const double inflation = pilot.traces(q.pilot_z).inflation;
-  const double variance = inflation * q.sums.relative_variance(q.s);
-  const LossMeans means = q.sums.means();
-  if (q.s != 0 && !(std::isfinite(means.mse(q.s)) && variance <= kWidestError * kWidestError)) {
+void LearningCurve::State::conclude(MatchedSize& at, const WildBootstrap* bootstrap) const {
+  ForecastPoint& point = at.point;
+  const double inflation = pilot.traces(at.pilot_z).inflation;
+  const double variance = inflation * at.sums.relative_variance(at.s);
+  const LossMeans means = at.sums.means();
+  if (at.s != 0 && !(std::isfinite(means.mse(at.s)) && variance <= kWidestError * kWidestError)) {
     point.reach = Reach::beyond;
     point.reason =
         "too few rows decide the pilot's error at this size and z: the pilot is too small, has "
         "outliers, or is nearly interpolated";
     return;
   }
-  const double mse = means.mse(q.s) * pilot.unit() * pilot.unit();
-  const double uneven = q.s < 0 ? q.sums.unevenness() : 0;
-  const double doubt = (kMseDoubt + uneven) * std::log(means.divisor(q.s));
+  const double mse = means.mse(at.s) * pilot.unit() * pilot.unit();
+  const double uneven = at.s < 0 ? at.sums.unevenness() : 0;
+  const double doubt = (kMseDoubt + uneven) * std::log(means.divisor(at.s));
   const double factor = std::exp(quantile * std::sqrt(variance + doubt * doubt));
   point.mse = {mse, mse / factor, mse * factor};
   if (!bootstrap) return;
-  const ErrorRate rate = bootstrap->error_rate(q.s > 0);
+  const ErrorRate rate = bootstrap->error_rate(at.s > 0);
   const double rate_doubt = (kErrorRateDoubt + uneven) * (rate.value - rate.of_pilot);
   point.error_rate = rate_interval(rate.value, inflation * rate.variance + rate_doubt * rate_doubt,
                                    pilot.rows(), quantile);
@@ -130,7 +130,7 @@ Forecast LearningCurve::at(VectorRef sizes) const {
   const Pilot& pilot = state.pilot;
   const Index m = sizes.size();
   Forecast result{std::vector<ForecastPoint>(m), {}, {}};
-  std::vector<Question> questions;
+  std::vector<MatchedSize> matched;
   for (Index k = 0; k <= m; ++k) {
     ForecastPoint& point = k < m ? result.points[k] : result.floor;
     point.size = k < m ? sizes[k] : std::numeric_limits<double>::infinity();
@@ -141,17 +141,17 @@ Forecast LearningCurve::at(VectorRef sizes) const {
     point.reach = match.reach, point.reason = std::move(match.reason);
     if (match.reach == Reach::beyond) continue;
     const double shrinkage = (1 - s) / std::max(1e-12, 1 + s * pilot.traces(match.pilot_z).delta);
-    questions.push_back({point, s, match.pilot_z, LossSums(shrinkage)});
+    matched.push_back({point, s, match.pilot_z, LossSums(shrinkage)});
   }
 
-  const Index count = questions.size(), d = pilot.problem().Y.cols();
+  const Index count = matched.size(), d = pilot.set().Y.cols();
   const double per_size = pilot.directions() * (state.signs ? 1.0 * d * state.signs->draws : 1);
   const Index batch = std::max<Index>(1, static_cast<Index>(kMostBootstrapNumbers / per_size));
   for (Index first = 0; first < count; first += batch) {
-    state.answer(&questions[first], std::min(batch, count - first));
+    state.answer(&matched[first], std::min(batch, count - first));
   }
 
-  judge_unevenness(questions, result);
+  judge_unevenness(matched, result);
   for (const ForecastPoint& point : result.points) {
     if (point.reach != Reach::beyond) continue;
     result.report.warnings.push_back(join("no forecast at size ", point.size, ": ", point.reason));

@@ -1,17 +1,18 @@
+// Equation (17), and its inverse.
 #include "sample/forecast/matching.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/checks.hpp"
-#include "search/bracketed.hpp"
+#include "search/grid.hpp"
 
 namespace rmtfast::sample {
 namespace {
 
 using search::Point;
 
-const double kScanStep = std::log(10.0) / 4;
+constexpr double kScanPerDecade = 4;
 constexpr double kMargin = 1e4;       // How far the grid goes past each end of the spectrum.
 constexpr double kLeastShare = 1e-3;  // The least z′/z that the search for the best z′ tries.
 constexpr double kResolvedSlack = 1e-6;
@@ -20,13 +21,10 @@ constexpr double kResolvedSlack = 1e-6;
 Vector interpolate(const Matrix& table, Index first, double place) {
   const Index count = std::min<Index>(6, table.rows() - first);
   const Index start = std::clamp<Index>(static_cast<Index>(place) - 2, first, table.rows() - count);
-  Vector sum = Vector::Zero(table.cols());
-  for (Index i = start; i < start + count; ++i) {
-    double weight = 1;
-    for (Index j = start; j < start + count; ++j) weight *= j == i ? 1 : (place - j) / (i - j);
-    sum += weight * table.row(i).transpose();
-  }
-  return sum;
+  const Vector nodes = Vector::LinSpaced(count, start, start + count - 1);
+  return table.middleRows(start, count)
+      .transpose()
+      .lazyProduct(search::lagrange_weights(nodes, place));
 }
 
 Match beyond(std::string reason) {
@@ -37,9 +35,7 @@ Match beyond(std::string reason) {
 
 PilotScan::PilotScan(const Pilot& pilot)
     : pilot_(pilot), first_z_(pilot.spectrum().lower / kMargin) {
-  const double span = std::log(pilot.spectrum().upper * kMargin / first_z_);
-  Vector z(2 + static_cast<Index>(span / kScanStep));
-  for (Index k = 0; k < z.size(); ++k) z[k] = z_at(k);
+  const Vector z = search::log_grid(first_z_, pilot.spectrum().upper * kMargin, kScanPerDecade);
   std::vector<LossSums> sums(z.size());
   pilot.sweep("Scanning z", z, [&](const PilotPanel& panel) { sums[panel.z_index].add(panel); });
 
@@ -64,7 +60,9 @@ PilotScan::PilotScan(const Pilot& pilot)
   while (trusted_ > resolved_ && sound(trusted_ - 1)) --trusted_;
 }
 
-double PilotScan::z_at(double place) const { return first_z_ * std::exp(place * kScanStep); }
+double PilotScan::z_at(double place) const {
+  return first_z_ * std::pow(10.0, place / kScanPerDecade);
+}
 
 double PilotScan::log_mse(double s, double place) const {
   const Vector x = interpolate(logs_, resolved_, place);

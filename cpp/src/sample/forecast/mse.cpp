@@ -1,3 +1,4 @@
+// Equation (18).
 #include "sample/forecast/mse.hpp"
 
 #include <cmath>

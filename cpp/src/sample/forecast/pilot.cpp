@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
-#include "data/design.hpp"
+#include "data/squares.hpp"
+#include "linalg/blas.hpp"
 #include "linalg/tridiagonal_eigen.hpp"
 #include "sample/ridge/curve.hpp"
 
@@ -23,8 +23,7 @@ Vector decompose(const Reduction& r, Matrix& vectors) {
   require_memory(32.0 * r.order() * r.order(),
                  join("a forecast with its ", r.order(), " x ", r.order(), " eigenvectors"));
   Vector values = tridiagonal_eigen(r.T, vectors);
-  const double resolution = values.maxCoeff() * (from_gram(r) ? 1e-13 : 1e-26);
-  for (double& value : values) value = value > std::max(resolution, 1e-280) ? value : 0;
+  for (double& value : values) value = value > std::max(r.resolution(), kLeastSquare) ? value : 0;
   return values;
 }
 
@@ -37,43 +36,46 @@ bool needs_svd(const Reduction& r, const Vector& values) {
 
 Pilot::Pilot(const Ridge& ridge) : ridge_(ridge) {
   const RidgeSolver& solver = ridge.state().solver;
-  require(problem().weights.size() == 0 && ridge.state().groups.count() == 0,
+  require(set().weights.size() == 0 && ridge.state().groups.count() == 0,
           "a forecast needs independent rows of equal weight, but the pilot has ",
-          problem().weights.size() ? "weights" : "groups");
+          set().weights.size() ? "weights" : "groups");
   require(rows() >= 3, "X must have at least 3 rows for a forecast, but has ", rows());
-  SharedReduction r = solver.reduction();
-  if (r->method == Method::single_gram || r->sums->cancelled > 0) solver.improve(*r);
-  r = survey(solver);
-  Matrix vectors;
-  Vector values = decompose(*r, vectors);
-  if (needs_svd(*r, values)) {
-    r = solver.improve(*r);
-    values = decompose(*r, vectors);
+  const SharedSystem first = solver.system();
+  if (first->reduction->method == Method::single_gram || first->reduction->cancelled > 0) {
+    solver.improve(*first);
   }
-  reduction_ = std::move(r);
+  system_ = survey(solver);
+  Matrix vectors;
+  Vector values = decompose(*system_->reduction, vectors);
+  if (needs_svd(*system_->reduction, values)) {
+    system_ = solver.improve(*system_);
+    values = decompose(*system_->reduction, vectors);
+  }
+  form_ = system_->reduction->hat_form();
   adopt(std::move(values), vectors);
 }
 
 void Pilot::adopt(Vector values, const Matrix& vectors) {
-  const Reduction& r = *reduction_;
+  const Reduction& r = *system_->reduction;
+  const RightHandSide& rhs = system_->rhs;
   const Index n = rows(), rank = (values.array() > 0).count();
   spectrum_ = rank ? Interval{values[values.size() - rank], values.maxCoeff()} : Interval{1, 1};
-  if (r.y_variance() > 0) unit_ = std::sqrt(r.y_variance());
+  if (rhs.variance() > 0) unit_ = std::sqrt(rhs.variance());
 
   // The primal drops the empty directions, in which H is 0, and adds the intercept's.
-  const Index kept = r.dual ? values.size() : rank, width = kept + !r.dual;
+  const Index kept = primal() ? rank : values.size(), width = kept + primal();
   const MatrixRef V = MatrixRef(vectors).middleCols(values.size() - kept, kept);
   eigenvalues_.setZero(width);
   eigenvalues_.head(kept) = values.tail(kept);
-  targets_.setZero(width, r.rhs.cols());
+  targets_.setZero(width, rhs.outputs());
   Matrix rotated = Matrix::Zero(r.basis.rows(), width);
   for_each_panel(kept, r.order(), [&](Index first, Index count) {
     const MatrixRef part = V.middleCols(first, count);
     gemm(1, r.basis, part, 0, View<double>(rotated).middleCols(first, count));
-    gemm(std::sqrt(n) / unit_, part.transpose(), r.rhs, 0,
+    gemm(std::sqrt(n) / unit_, part.transpose(), rhs.rotated, 0,
          View<double>(targets_).middleRows(first, count));
   });
-  if (r.dual) {
+  if (!primal()) {
     coordinates_ = std::move(rotated);
     return;
   }
@@ -91,25 +93,25 @@ void Pilot::adopt(Vector values, const Matrix& vectors) {
 }
 
 void Pilot::rotate(Index first, View<double> U) const {
-  const Data& X = problem().X;
+  const Data& X = set().X;
   Panel<double> panel;
   const View<double> block = panel.shape(U.rows(), X.cols(), X.source().layout().row_major);
-  reduction_->read_centred(X, {first}, 0, block);
+  system_->reduction->read_centred(X, {first}, 0, block);
   gemm(1, block, basis_, 0, U);
-  std::fill_n(&U(0, U.cols() - 1), U.rows(), problem().intercept / std::sqrt(rows()));
+  std::fill_n(&U(0, U.cols() - 1), U.rows(), set().intercept / std::sqrt(rows()));
 }
 
 Vector Pilot::kernel(double z) const {
   const auto lambda = eigenvalues_.array();
-  if (reduction_->dual) return -z / (lambda + z);
+  if (!primal()) return -z / (lambda + z);
   Vector k = lambda / (lambda + z);
-  k[k.size() - 1] = problem().intercept;
+  k[k.size() - 1] = set().intercept;
   return k;
 }
 
 PilotTraces Pilot::traces(double z) const {
-  const Index count = directions() - !reduction_->dual;
-  const double n = rows(), unreached = n - problem().intercept - count;
+  const Index count = directions() - primal();
+  const double n = rows(), unreached = n - set().intercept - count;
   double first = unreached, second = unreached, fourth = unreached;  // tr M, tr M², tr M⁴
   for (Index j = 0; j < count; ++j) {
     const double m = z / (eigenvalues_[j] + z), square = m * m;
@@ -125,8 +127,8 @@ void Pilot::sweep(const char* stage, const Vector& z,
                   const std::function<void(const PilotPanel&)>& visit) const {
   const Index d = targets_.cols(), width = directions();
   const Index batch = std::max<Index>(1, kMostScoreColumns / d);
-  const Mean& mean = reduction_->sums->y_mean;
-  const bool dual = reduction_->dual;
+  const Mean& mean = system_->rhs.mean;
+  const double least_slack = std::max(form_.least_slack, 1e-100);  // It is squared.
   Progress progress(stage, rows() * z.size());
   Panel<double> rotated, squared, scored;
   for_each_panel(rows(), 2 * width + batch * d, [&](Index first, Index count) {
@@ -138,9 +140,9 @@ void Pilot::sweep(const char* stage, const Vector& z,
     for (Index j = 0; j < width; ++j)
       for (Index i = 0; i < count; ++i) squares(i, j) = U(i, j) * U(i, j);
     Matrix base = Matrix::Zero(count, d);
-    for (Index c = 0; c < d && !dual; ++c)
+    for (Index c = 0; c < d && primal(); ++c)
       for (Index i = 0; i < count; ++i)
-        base(i, c) = (problem().Y(first + i, c) - mean.value[c] - mean.remainder[c]) / unit_;
+        base(i, c) = (set().Y(first + i, c) - mean.value[c] - mean.remainder[c]) / unit_;
 
     Vector slack(count);
     for (Index start = 0; start < z.size(); start += batch) {
@@ -157,7 +159,7 @@ void Pilot::sweep(const char* stage, const Vector& z,
       for (Index k = 0; k < m; ++k) {
         double *diagonal = &diagonals(0, 2 * k), *gamma = &diagonals(0, 2 * k + 1);
         for (Index i = 0; i < count; ++i) {
-          slack[i] = std::max(!dual - diagonal[i], dual ? 1e-100 : 1e-17);
+          slack[i] = std::max(form_.constant - diagonal[i], least_slack);
           gamma[i] = std::max(0.0, gamma[i] - diagonal[i] * diagonal[i]) / (slack[i] * slack[i]);
         }
         const View<double> e = fits.middleCols(k * d, d);

@@ -32,9 +32,9 @@ class Pilot {
  public:
   explicit Pilot(const Ridge& ridge);
 
-  Index rows() const { return problem().rows(); }
+  Index rows() const { return set().rows(); }
   Index directions() const { return eigenvalues_.size(); }
-  const RidgeProblem& problem() const { return ridge_.state().solver.problem(); }
+  const TrainingSet& set() const { return ridge_.state().solver.set(); }
   double unit() const { return unit_; }
   // The range of the eigenvalues that are not 0.
   linalg::Interval spectrum() const { return spectrum_; }
@@ -46,11 +46,14 @@ class Pilot {
              const std::function<void(const PilotPanel&)>& visit) const;
 
  private:
+  // Whether H has no identity term, so that U needs a column for the intercept.
+  bool primal() const { return form_.constant != 0; }
   void adopt(Vector eigenvalues, const Matrix& vectors);
   void rotate(Index first, View<double> U) const;
 
   Ridge ridge_;
-  SharedReduction reduction_;
+  SharedSystem system_;
+  HatForm form_;
   Vector eigenvalues_;  // In the primal the last belongs to the intercept, and is a placeholder.
   linalg::Interval spectrum_;
   Matrix basis_;        // Takes centred rows of X to rows of U. Primal only.

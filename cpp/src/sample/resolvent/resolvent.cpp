@@ -1,3 +1,4 @@
+// The resolvent and its leave-one-out forms, equation (2).
 // With G = (XXᵀ/n + zI)⁻¹ and h_i = x_iᵀQx_i/n:
 //
 //   Q_{-i}x_i = Qx_i/(1 − h_i)      Q = (I − XᵀGX/n)/z      QXᵀ = XᵀG      1 − h_i = zG_ii
@@ -6,8 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/report.hpp"
 #include "data/centring.hpp"
-#include "base/checks.hpp"
 #include "data/design.hpp"
 #include "linalg/lapack.hpp"
 #include "sample/resolvent/state.hpp"
@@ -27,10 +28,7 @@ void answer(const State& s, const char* what, Report* report, Attempt attempt) {
   if (s.can_improve()) return answer(s.improved(), what, report, attempt);
   if (!report) return;
   report->residual = error < 1 ? error : 1;
-  report->warnings.push_back(join("at z = ", s.z,
-                                  ", rounding may leave a relative error of up to 1e",
-                                  std::ceil(std::log10(report->residual)), " in ", what,
-                                  ": X has nearly dependent columns or rows. Raise z"));
+  report->warnings.push_back(rounding_warning(s.z, error, what, kDependentData));
 }
 
 // norms[i] += scale · b_iᵀVCVᵀb_i for the columns b_i of B.
@@ -264,12 +262,10 @@ Matrix Resolvent::loo_vectors(Report* report) const {
 }
 
 Resolvent Resolvent::without(const IndexVector& rows) const {
-  const Index n = samples().rows();
+  require_rows(rows, samples().rows());
   IndexVector sorted = rows;
   std::sort(sorted.data(), sorted.data() + sorted.size());
   for (Index i = 0; i < sorted.size(); ++i) {
-    require(sorted[i] >= 0 && sorted[i] < n, "rows must lie in [0, ", n, "), but holds ",
-            sorted[i]);
     require(i == 0 || sorted[i] != sorted[i - 1], "rows must be distinct, but holds ", sorted[i],
             " twice");
   }

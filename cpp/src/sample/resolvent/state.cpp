@@ -4,10 +4,11 @@
 
 #include "base/checks.hpp"
 #include "base/constants.hpp"
-#include "data/design.hpp"
-#include "linalg/lapack.hpp"
 #include "base/random.hpp"
+#include "data/design.hpp"
 #include "data/row_set.hpp"
+#include "data/squares.hpp"
+#include "linalg/inverse_factor.hpp"
 
 namespace rmtfast {
 namespace {
@@ -31,23 +32,13 @@ double norm_of_lower(MatrixRef L) {
 
 // Turns the Cholesky factor L of S into M. `bound` on S's condition number stands in for an
 // estimate where it is small enough.
-void finish(InverseFactor& f, Method method, double bound) {
+void finish(ResolventFactor& f, Method method, double bound) {
   const bool bounded = epsilon_of(method) * bound < 1e-4 * tolerance_of(method);
   const double norm = bounded ? 0 : norm_of_lower(f.M);
   if (f.M.size()) invert_lower(f.M);
   f.condition = bounded ? bound : std::min(bound, std::pow(norm * norm_of_lower(f.M), 2));
   f.rounding =
       epsilon_of(method) * (method == Method::orthogonal ? std::sqrt(f.condition) : f.condition);
-}
-
-// 1 − z/L_ii² = (K_ii − Σ_{j<i} L_ij²)/L_ii², for LLᵀ = K + zI, by the side that cancels less.
-Vector excess_of(const Matrix& L, const Vector& diagonal, double z) {
-  const Vector pivots = L.diagonal().cwiseAbs2();
-  Vector rest = diagonal;
-  for (Index j = 0, n = L.rows(); j < n; ++j) {
-    rest.tail(n - j - 1) -= L.col(j).tail(n - j - 1).cwiseAbs2();
-  }
-  return (diagonal.array() < z).select(rest.array(), pivots.array() - z) / pivots.array();
 }
 
 // L from the QR factorisation of [A/√n; √z I], where A is X, or Xᵀ in the dual.
@@ -70,8 +61,8 @@ Matrix factor_by_qr(const State& s) {
 }
 
 // Null if this method cannot give a factor.
-std::shared_ptr<InverseFactor> factor_by(const State& s, Method method, Vector& diagonal) {
-  auto f = std::make_shared<InverseFactor>();
+std::shared_ptr<ResolventFactor> factor_by(const State& s, Method method, Vector& diagonal) {
+  auto f = std::make_shared<ResolventFactor>();
   if (method == Method::orthogonal) {
     f->M = factor_by_qr(s);
   } else {
@@ -81,14 +72,11 @@ std::shared_ptr<InverseFactor> factor_by(const State& s, Method method, Vector& 
     for (Index j = 0; j < f->M.cols(); ++j) f->M.col(j).tail(f->M.rows() - j) /= s.n;
     diagonal = f->M.diagonal();
     if (single && !(suits_floats(diagonal.mean()) && suits_floats(s.z))) return nullptr;
-    if (!std::isfinite(diagonal.sum())) {
-      require_finite_data("X", s.X);
-      require(false, "X must be small enough for its squares to fit in a float64: rescale it");
-    }
+    require_finite_squares("X", s.X, diagonal.sum());
     f->M.diagonal().array() += s.z;
     if (!cholesky(f->M)) return nullptr;
   }
-  if (s.dual) f->excess = excess_of(f->M, diagonal, s.z);
+  if (s.dual) f->excess = pivot_excess(f->M, diagonal, s.z);
   finish(*f, method, 1 + diagonal.sum() / s.z);
   return f;
 }
@@ -96,6 +84,9 @@ std::shared_ptr<InverseFactor> factor_by(const State& s, Method method, Vector& 
 State afresh(const State& s) {
   return State::factorise(s.X, s.z, s.n, std::min(s.method, Method::double_gram));
 }
+
+// An update that fails leaves no digit to trust, so the caller factorises afresh.
+void give_up(State& s) { s.rounding = 1; }
 
 bool accurate(const State& s) { return s.rounding <= tolerance_of(s.method); }
 
@@ -111,7 +102,7 @@ void set_capacitance(State& s) {
   syrk(1, s.V.transpose(), 0, vectors);
   const double size = vectors.diagonal().maxCoeff();
   vectors.diagonal() += s.signs;
-  if (!vectors.allFinite()) return void(s.rounding = 1);
+  if (!vectors.allFinite()) return give_up(s);
   const Vector values = symmetric_eigen(vectors, true);
   const double least = values.cwiseAbs().minCoeff(),
                most = std::max(size, values.cwiseAbs().maxCoeff());
@@ -126,7 +117,7 @@ void fold(State& s, const Data& rows, double sign) {
   const Matrix& M = s.factor->M;
   const Index p = M.rows();
   require_memory(32.0 * p * p, join("an update of a ", p, " x ", p, " factor"));
-  InverseFactor change{Matrix::Identity(p, p), {}};
+  ResolventFactor change{Matrix::Identity(p, p), {}};
   const Matrix signed_columns = s.V * s.signs.asDiagonal();
   gemm(1, signed_columns, s.V.transpose(), 1, change.M);
   Panel<double> panel;
@@ -135,11 +126,11 @@ void fold(State& s, const Data& rows, double sign) {
     trmm(Triangle::lower, M, block);
     syrk(sign / s.n, block, 1, change.M);
   });
-  if (!cholesky(change.M)) return void(s.rounding = 1);
+  if (!cholesky(change.M)) return give_up(s);
   const double growth = norm_of_lower(change.M) / 1.5;
   invert_lower(change.M);
   const double shrinkage = norm_of_lower(change.M) / 1.5;
-  auto folded = std::make_shared<InverseFactor>(*s.factor);
+  auto folded = std::make_shared<ResolventFactor>(*s.factor);
   for_each_panel(p, p, [&](Index first, Index count) {
     trmm(Triangle::lower, change.M.bottomRightCorner(p - first, p - first),
          folded->M.block(first, first, p - first, count));
@@ -169,7 +160,7 @@ void change_primal(State& s, const Data& rows, double sign) {
 // For the new rows N and B = M·XNᵀ/n, the Schur complement NNᵀ/n + zI − BᵀB = FFᵀ gives
 // the new M = [M 0; −F⁻¹BᵀM F⁻¹].
 void border(State& s, const Data& rows) {
-  const InverseFactor& old = *s.factor;
+  const ResolventFactor& old = *s.factor;
   const Index n = old.M.rows(), b = rows.rows();
   require_memory(16.0 * (n + b) * (n + b), join("a factor of order ", n + b));
   const Matrix N = rows.to_matrix();
@@ -180,12 +171,12 @@ void border(State& s, const Data& rows) {
   syrk(-1, B.transpose(), 1, F);
   const Vector diagonal = F.diagonal();
   F.diagonal().array() += s.z;
-  if (!cholesky(F)) return void(s.rounding = 1);
+  if (!cholesky(F)) return give_up(s);
 
-  auto f = std::make_shared<InverseFactor>();
+  auto f = std::make_shared<ResolventFactor>();
   f->excess.resize(n + b);
   f->excess.head(n) = old.excess;
-  f->excess.tail(b) = excess_of(F, diagonal, s.z);
+  f->excess.tail(b) = pivot_excess(F, diagonal, s.z);
   invert_lower(F);
   trmm(Triangle::upper, old.M.transpose(), B);
   f->M.setZero(n + b, n + b);

@@ -1,14 +1,14 @@
 // A resolvent's factor, and the low-rank changes made to it since.
 #pragma once
 
-#include "rmtfast/resolvent.hpp"
 #include "data/accuracy.hpp"
+#include "rmtfast/resolvent.hpp"
 
 namespace rmtfast::sample {
 
 // S⁻¹ = MᵀM with M lower triangular, for S = XᵀX/n + zI, or XXᵀ/n + zI in the dual.
 // M is the inverse of S's Cholesky factor L: products with it are faster than solves with L.
-struct InverseFactor {
+struct ResolventFactor {
   Matrix M;       // Zero above the diagonal.
   Vector excess;  // In the dual, 1 − z/L_ii², formed without that subtraction.
   double condition = 1;
@@ -28,7 +28,7 @@ struct Resolvent::State {
   double z, n;
   sample::Method method = sample::Method::double_gram;
   bool dual = false;
-  std::shared_ptr<const sample::InverseFactor> factor = {};
+  std::shared_ptr<const sample::ResolventFactor> factor = {};
   Data factor_rows = X;     // In the dual, the rows that M has: those of X and the removed ones.
   IndexVector places = {};  // In the dual, where X's rows are among them.
   Matrix V = {}, C = {};

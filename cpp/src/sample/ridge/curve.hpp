@@ -17,20 +17,24 @@ struct CurveSums {
 };
 
 // The visitor that adds to `held_out`.
-Visitor add_squares(const RidgeProblem& rows, const Reduction& reduction, Matrix& held_out);
+Visitor add_squares(const TrainingSet& rows, const Reduction& reduction, Matrix& held_out);
 
 // The leave-one-out sums of `rows`.
-CurveSums leave_one_out_sums(const RidgeProblem& rows, const Reduction& reduction, const Vector& z);
+CurveSums leave_one_out_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z);
 
-// A reduction that resolves every scale at which a default grid should look for the minimum.
-SharedReduction survey(const RidgeSolver& solver);
+// A system that resolves every scale at which a default grid should look for the minimum.
+SharedSystem survey(const RidgeSolver& solver);
+
+// The largest z at which GCV is about as low as anywhere. It needs no pass over the rows, so it can
+// scout every scale of X for a minimum.
+double scouted_z(const RidgeSystem& system);
 
 // How many of a default grid's first points it does without: all up to the last doubtful one, if
 // none of them is better than the rest by anything that matters.
-Index dispensable(const Reduction& reduction, const Vector& criterion, const Vector& rounding);
+Index dispensable(const RidgeSystem& system, const Vector& criterion, const Vector& rounding);
 
 // The curve at z, or on a default grid if z is empty.
-RidgeCurve trace_curve(const Reduction& reduction, const Vector& z,
+RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
                        const std::function<CurveSums(const Vector&)>& evaluate);
 
 }  // namespace rmtfast::sample

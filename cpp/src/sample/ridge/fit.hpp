@@ -10,15 +10,14 @@ struct Coefficients {
   Vector intercept;  // d·m
   Vector rounding;   // For each z, an estimate of the relative error.
 };
-// The primal side needs no `problem`.
-Coefficients coefficients(const Reduction& reduction, const RidgeProblem* problem, const Vector& z);
+// The primal side needs no `set`.
+Coefficients coefficients(const RidgeSystem& system, const TrainingSet* set, const Vector& z);
 
 // The predictions at the rows of X from `coef`, which is p × d·m.
-Matrix predict(const Reduction& reduction, const Data& X, MatrixRef coef);
+Matrix predict(const RidgeSystem& system, const Data& X, MatrixRef coef);
 
 // See Ridge::smoother.
-Matrix smoother(const Reduction& reduction, const RidgeProblem& problem, const Data& X_new,
-                double z);
+Matrix smoother(const Reduction& reduction, const TrainingSet& set, const Data& X_new, double z);
 
 // From traces alone.
 struct TrainingError {
@@ -26,6 +25,6 @@ struct TrainingError {
   Vector uncertainty;  // In the primal, `mse` is a difference, and rounding may move it by this.
   Vector slack;        // n − tr H
 };
-TrainingError training_error(const Reduction& reduction, const Vector& z);
+TrainingError training_error(const RidgeSystem& system, const Vector& z);
 
 }  // namespace rmtfast::sample

@@ -1,22 +1,14 @@
-// With u_i the row's coordinates, Wᵀ(x_i − x̄) in the primal and row i of W in the dual,
-// and R = (T + zI)⁻¹:
-//
-//            residual r_i                 (I − H)_ij
-//   primal   y_i − ȳ − u_iᵀR·rhs          δ_ij − √(ω_i ω_j) (u_iᵀR u_j + intercept)
-//   dual     z u_iᵀR·rhs / √ω_i           z u_iᵀR u_j
-//
-// All are affine in R, so they are computed at a skeleton's nodes and combined for each z.
+// Equations (5) and (6), in the terms of HatForm. I − H and the residuals are affine in
+// R = (T + zI)⁻¹, so they are computed at a skeleton's nodes and combined for each z.
 #include "sample/ridge/leave_out.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "data/design.hpp"
-#include "data/in_memory.hpp"
 #include "linalg/lapack.hpp"
-#include "simd/dispatch.hpp"
 #include "linalg/zolotarev.hpp"
+#include "simd/dispatch.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -46,22 +38,24 @@ void split(const Reduction& r, const Vector& z, std::vector<Index> places, doubl
     if (m == 1 || nodes * per_node <= std::max(0x1p24, 2.0 * r.order() * r.order())) {
       Matrix combination(nodes + 1, m);
       for (Index k = 0; k < m; ++k) {
-        combination.col(k).head(nodes) = (r.dual ? values[k] : -1) * basis.weights.col(k);
+        combination.col(k).head(nodes) = r.hat_form().factor(values[k]) * basis.weights.col(k);
       }
-      combination.row(nodes).setConstant(!r.dual);
-      return parts.push_back({std::move(places), basis.nodes, std::move(combination)});
+      combination.row(nodes).setConstant(r.hat_form().constant);
+      parts.push_back({std::move(places), basis.nodes, std::move(combination)});
+      return;
     }
   }
   split(r, z, {places.begin(), places.begin() + m / 2}, per_node, parts);
   split(r, z, {places.begin() + m / 2, places.end()}, per_node, parts);
 }
 
-std::vector<Part> parts_of(const Reduction& r, const Vector& z, double block_numbers) {
+std::vector<Part> parts_of(const RidgeSystem& system, const Vector& z, double block_numbers) {
+  const Reduction& r = *system.reduction;
   std::vector<Index> places(z.size());
   std::iota(places.begin(), places.end(), 0);
   std::sort(places.begin(), places.end(), [&](Index a, Index b) { return z[a] < z[b]; });
   std::vector<Part> parts;
-  split(r, z, std::move(places), (r.order() + 256.0) * r.rhs.cols() + block_numbers, parts);
+  split(r, z, std::move(places), (r.order() + 256.0) * system.rhs.outputs() + block_numbers, parts);
   return parts;
 }
 
@@ -74,18 +68,23 @@ View<double> reshaped(Vector& storage, Index rows, Index cols) {
 template <class T>
 class PanelFit {
  public:
-  PanelFit(const RidgeProblem& problem, const Reduction& r, const Part& part)
-      : factors(r.T, part.nodes), problem_(problem), r_(r), part_(part) {
-    solutions_ = factors.solve(r.rhs).template cast<T>();
+  PanelFit(const TrainingSet& set, const RidgeSystem& system, const Part& part)
+      : factors(system.reduction->T, part.nodes),
+        set_(set),
+        r_(*system.reduction),
+        rhs_(system.rhs),
+        part_(part) {
+    solutions_ = factors.solve(rhs_.rotated).template cast<T>();
   }
 
   Index width() const { return r_.order() + solutions_.cols(); }
 
   void load(Rows rows, Index count) {
-    const Index d = r_.rhs.cols(), nodes = factors.count();
+    const Index d = rhs_.outputs(), nodes = factors.count();
     shares.resize(count);
-    for (Index i = 0; i < count; ++i) shares[i] = problem_.weight(rows[i]) / r_.sums->weight;
-    U = coordinates(rows, count);
+    for (Index i = 0; i < count; ++i) shares[i] = set_.weight(rows[i]) / r_.weight;
+    scales = r_.row_scales(shares);
+    U = r_.coordinates(set_.X, rows, count, read_, rotated_);
     const View<double> fits = reshaped(fits_, count, d * (nodes + 1));
     if constexpr (std::is_same_v<T, double>) {
       gemm(1, U, solutions_, 0, fits.middleCols(0, d * nodes));
@@ -94,20 +93,17 @@ class PanelFit {
       gemm<T>(1, U, solutions_, 0, single);
       copy<T, double>(single, fits.middleCols(0, d * nodes));
     }
-    const Mean& mean = r_.sums->y_mean;
+    const Mean& mean = rhs_.mean;
     for (Index c = 0; c < d; ++c)
       for (Index i = 0; i < count; ++i)
-        fits(i, d * nodes + c) = problem_.Y(rows[i], c) - mean.value[c] - mean.remainder[c];
-    if (r_.dual) {
-      const Vector scales = shares.cwiseSqrt().cwiseInverse();
-      shift_and_scale(fits, nullptr, scales.data());
-    }
+        fits(i, d * nodes + c) = set_.Y(rows[i], c) - mean.value[c] - mean.remainder[c];
+    if (scales.b.size()) shift_and_scale(fits, nullptr, scales.b.data());
   }
 
   // Runs body(place, residuals, values) for each z, where `values` combines the columns of `terms`.
   template <class Body>
   void for_each_z(MatrixRef terms, Body body) {
-    const Index count = U.rows(), d = r_.rhs.cols(), m = part_.combination.cols();
+    const Index count = U.rows(), d = rhs_.outputs(), m = part_.combination.cols();
     const MatrixRef fits(fits_.data(), count * d, terms.cols(), 1, count * d);
     for (Index first = 0; first < m; first += kZBlock) {
       const Index block = std::min(kZBlock, m - first);
@@ -127,30 +123,12 @@ class PanelFit {
   const ShiftedFactors factors;
   View<const T> U;
   Vector shares;
+  RowScales scales;
 
  private:
-  View<const T> coordinates(Rows rows, Index count) {
-    const View<const T> W(r_.basis_in<T>());
-    if (r_.dual && !rows.listed) return W.middleRows(rows.first, count);
-    const View<T> out = rotated_.shape(count, W.cols());
-    if (r_.dual) {
-      for (Index j = 0; j < W.cols(); ++j)
-        for (Index i = 0; i < count; ++i) out(i, j) = W(rows[i], j);
-      return out;
-    }
-    const View<const T> whole = in_memory<T>(problem_.X);
-    if (whole.data() && !r_.intercept && !rows.listed) {
-      gemm<T>(1, whole.middleRows(rows.first, count), W, 0, out);
-    } else {
-      const View<T> block = read_.shape(count, W.rows(), problem_.X.source().layout().row_major);
-      r_.read_centred(problem_.X, rows, 0, block);
-      gemm<T>(1, block, W, 0, out);
-    }
-    return out;
-  }
-
-  const RidgeProblem& problem_;
+  const TrainingSet& set_;
   const Reduction& r_;
+  const RightHandSide& rhs_;
   const Part& part_;
   MatrixOf<T> solutions_;
   Panel<T> read_, rotated_;
@@ -177,28 +155,27 @@ void leave_each_out(View<double> residuals, double* slack, const double* shares,
   }
 }
 
-// In the primal, 1 − h comes from a subtraction and means nothing below this.
-double least_resolved_slack(const Reduction& r) { return r.dual ? 1e-300 : 1e-17; }
-
 template <class T>
-TrainingSums sweep_rows_in(const RidgeProblem& problem, const Reduction& r, const Vector& z,
+TrainingSums sweep_rows_in(const TrainingSet& set, const RidgeSystem& system, const Vector& z,
                            const Visitor& visit) {
+  const Reduction& r = *system.reduction;
   TrainingSums sums{Vector::Zero(z.size()), Vector::Zero(z.size()), Vector::Ones(z.size())};
-  const std::vector<Part> parts = parts_of(r, z, 0);
-  Progress progress("Leave-one-out", problem.rows() * parts.size());
+  const std::vector<Part> parts = parts_of(system, z, 0);
+  Progress progress("Leave-one-out", set.rows() * parts.size());
   Vector storage, inverse;
   for (const Part& part : parts) {
-    PanelFit<T> panel(problem, r, part);
+    PanelFit<T> panel(set, system, part);
     const Index nodes = part.nodes.size();
-    for_each_panel(problem.rows(), panel.width(), [&](Index first, Index count) {
+    for_each_panel(set.rows(), panel.width(), [&](Index first, Index count) {
       panel.load({first}, count);
       const View<double> terms = reshaped(storage, count, nodes + 1);
       panel.factors.forms(panel.U, terms.middleCols(0, nodes));
-      if (!r.dual) shift_and_scale(terms.middleCols(0, nodes), nullptr, panel.shares.data());
+      const Vector& scales = panel.scales.a;
+      if (scales.size()) shift_and_scale(terms.middleCols(0, nodes), nullptr, scales.data());
       for (Index i = 0; i < count; ++i) terms(i, nodes) = 1 - r.intercept * panel.shares[i];
       inverse.resize(count);
       panel.for_each_z(terms, [&](Index k, View<double> residuals, double* slack) {
-        leave_each_out(residuals, slack, panel.shares.data(), least_resolved_slack(r),
+        leave_each_out(residuals, slack, panel.shares.data(), r.hat_form().least_slack,
                        inverse.data(), sums, k);
         visit({{first}, k, residuals, slack});
       });
@@ -223,7 +200,7 @@ double leave_group_out(MatrixRef S, const double* roots, View<double> residuals,
   }
   for (Index i = 0; i < size; ++i) {
     for (Index c = 0; c < d; ++c) B(i, c) = roots[i] * residuals(i, c);
-    B(i, d) = (i * 37 % 101 - 47.5) / 30;
+    B(i, d) = (i * 37 % 101 - 47.5) / 30;  // The probe: scattered, with a spread of about 1.
   }
   cholesky_solve(L, B);
   for (Index c = 0; c < d; ++c)
@@ -233,17 +210,19 @@ double leave_group_out(MatrixRef S, const double* roots, View<double> residuals,
 }
 
 template <class T>
-Vector sweep_groups_in(const RidgeProblem& problem, const Reduction& r, const Groups& groups,
+Vector sweep_groups_in(const TrainingSet& set, const RidgeSystem& system, const Groups& groups,
                        const Vector& z, const Visitor& visit) {
   constexpr Index kPanelRows = 256;
+  const Reduction& r = *system.reduction;
   Index largest = 0;
   for (Index g = 0; g < groups.count(); ++g) largest = std::max(largest, groups.size(g));
-  const std::vector<Part> parts = parts_of(r, z, 1.0 * largest * std::max(largest, kPanelRows));
+  const std::vector<Part> parts =
+      parts_of(system, z, 1.0 * largest * std::max(largest, kPanelRows));
   Progress progress("Leave-group-out", groups.rows.size() * parts.size());
   Vector least = Vector::Ones(z.size()), storage;
   Panel<double> whitened;
   for (const Part& part : parts) {
-    PanelFit<T> panel(problem, r, part);
+    PanelFit<T> panel(set, system, part);
     const Index nodes = part.nodes.size();
     for (Index begin = 0, end = 0; begin < groups.count(); begin = end) {
       const Index first = groups.starts[begin];
@@ -263,13 +242,13 @@ Vector sweep_groups_in(const RidgeProblem& problem, const Reduction& r, const Gr
 
       const Rows rows{0, groups.rows.data() + first};
       panel.load(rows, count);
-      const Vector roots = panel.shares.cwiseSqrt();
+      const Vector roots = panel.shares.cwiseSqrt(), scales = panel.scales.a.cwiseSqrt();
       const View<double> terms = reshaped(storage, entries, nodes + 1);
       std::fill_n(terms.data(), terms.size(), 0.0);
       const View<double> V = whitened.shape(count, r.order());
       for (Index node = 0; node < nodes; ++node) {
         panel.factors.whiten(node, panel.U, V);
-        if (!r.dual) shift_and_scale(V, nullptr, roots.data());
+        if (scales.size()) shift_and_scale(V, nullptr, scales.data());
         for_each_group(&terms(0, node), [&](Index row, View<double> block) {
           syrk(1, V.middleRows(row, block.rows()), 0, block);
         });
@@ -283,7 +262,7 @@ Vector sweep_groups_in(const RidgeProblem& problem, const Reduction& r, const Gr
       panel.for_each_z(terms, [&](Index k, View<double> residuals, double* blocks) {
         for_each_group(blocks, [&](Index row, View<double> S) {
           const double slack = leave_group_out(S, &roots[row], residuals.middleRows(row, S.rows()),
-                                               least_resolved_slack(r));
+                                               r.hat_form().least_slack);
           least[k] = std::min(least[k], slack);
         });
         visit({rows, k, residuals, nullptr});
@@ -296,13 +275,13 @@ Vector sweep_groups_in(const RidgeProblem& problem, const Reduction& r, const Gr
 
 }  // namespace
 
-Visitor store_scores(const RidgeProblem& problem, const Index* places, LeaveOneOut& result) {
-  return [&problem, &result, place = Rows{0, places}](const HeldOut& held) {
+Visitor store_scores(const TrainingSet& set, const Index* places, LeaveOneOut& result) {
+  return [&set, &result, place = Rows{0, places}](const HeldOut& held) {
     const Index count = held.residuals.rows(), d = held.residuals.cols();
     for (Index c = 0; c < d; ++c) {
       double* scores = &result.scores(0, held.z_index * d + c);
       for (Index i = 0; i < count; ++i) {
-        scores[place[held.rows[i]]] = problem.Y(held.rows[i], c) - held.residuals(i, c);
+        scores[place[held.rows[i]]] = set.Y(held.rows[i], c) - held.residuals(i, c);
       }
     }
     for (Index i = 0; held.slack && i < count; ++i) {
@@ -311,16 +290,18 @@ Visitor store_scores(const RidgeProblem& problem, const Index* places, LeaveOneO
   };
 }
 
-TrainingSums sweep_rows(const RidgeProblem& rows, const Reduction& r, const Vector& z,
+TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
                         const Visitor& visit) {
-  return r.method == Method::single_gram ? sweep_rows_in<float>(rows, r, z, visit)
-                                         : sweep_rows_in<double>(rows, r, z, visit);
+  return system.reduction->method == Method::single_gram
+             ? sweep_rows_in<float>(rows, system, z, visit)
+             : sweep_rows_in<double>(rows, system, z, visit);
 }
 
-Vector sweep_groups(const RidgeProblem& problem, const Reduction& r, const Groups& groups,
+Vector sweep_groups(const TrainingSet& set, const RidgeSystem& system, const Groups& groups,
                     const Vector& z, const Visitor& visit) {
-  return r.method == Method::single_gram ? sweep_groups_in<float>(problem, r, groups, z, visit)
-                                         : sweep_groups_in<double>(problem, r, groups, z, visit);
+  return system.reduction->method == Method::single_gram
+             ? sweep_groups_in<float>(set, system, groups, z, visit)
+             : sweep_groups_in<double>(set, system, groups, z, visit);
 }
 
 }  // namespace rmtfast::sample

@@ -17,7 +17,7 @@ struct HeldOut {
 using Visitor = std::function<void(const HeldOut&)>;
 
 // The visitor that fills `result`, at the rows `places`, or in order if that is null.
-Visitor store_scores(const RidgeProblem& problem, const Index* places, LeaveOneOut& result);
+Visitor store_scores(const TrainingSet& set, const Index* places, LeaveOneOut& result);
 
 // One entry for each z. Those of disjoint sets of rows merge.
 struct TrainingSums {
@@ -25,8 +25,8 @@ struct TrainingSums {
   Vector slack, least_slack;  // The sum and the least of 1 − h_i.
 };
 
-// e_i = r_i/(1 − h_i). On the primal side, `rows` may be any part of the reduction's problem.
-TrainingSums sweep_rows(const RidgeProblem& rows, const Reduction& reduction, const Vector& z,
+// e_i = r_i/(1 − h_i). On the primal side, `rows` may be any part of the system's training set.
+TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
                         const Visitor& visit);
 
 // Group g is rows[starts[g]] … rows[starts[g + 1] − 1].
@@ -37,7 +37,7 @@ struct Groups {
 };
 
 // e_g = (I − H_gg)⁻¹r_g. Returns, for each z, about the least eigenvalue of any I − H_gg.
-Vector sweep_groups(const RidgeProblem& problem, const Reduction& reduction, const Groups& groups,
+Vector sweep_groups(const TrainingSet& set, const RidgeSystem& system, const Groups& groups,
                     const Vector& z, const Visitor& visit);
 
 }  // namespace rmtfast::sample

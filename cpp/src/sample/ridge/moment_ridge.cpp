@@ -1,11 +1,11 @@
 #include <cmath>
 
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
 #include "data/design.hpp"
+#include "linalg/blas.hpp"
 #include "rmtfast/moments.hpp"
 #include "sample/ridge/curve.hpp"
-#include "sample/ridge/solver.hpp"
+#include "sample/ridge/primal.hpp"
 
 namespace rmtfast {
 namespace {
@@ -28,12 +28,13 @@ std::shared_ptr<const Scatter> uncentred(Scatter sums) {
   return std::make_shared<Scatter>(std::move(sums));
 }
 
-RidgeProblem as_batch(const Reduction& r, const Data& X, MatrixRef Y, const Vector& weights) {
+TrainingSet as_batch(const RidgeSystem& system, const Data& X, MatrixRef Y, const Vector& weights) {
+  const Reduction& r = *system.reduction;
   require(X.cols() == r.order(), "X must have the ", r.order(), " columns of the moments, but has ",
           X.cols());
-  require(Y.rows() == X.rows() && Y.cols() == r.rhs.cols(), "Y must have shape (", X.rows(), ", ",
-          r.rhs.cols(), "), but has shape (", Y.rows(), ", ", Y.cols(), ")");
-  require(r.sums->count > r.intercept, "leave-one-out with an intercept needs at least 2 rows");
+  require(Y.rows() == X.rows() && Y.cols() == system.rhs.outputs(), "Y must have shape (", X.rows(),
+          ", ", system.rhs.outputs(), "), but has shape (", Y.rows(), ", ", Y.cols(), ")");
+  require(r.count > r.intercept, "leave-one-out with an intercept needs at least 2 rows");
   require_finite("Y", Y);
   if (weights.size() != X.rows() || (weights.array() != 0).any())
     require_weights(weights, X.rows());
@@ -41,9 +42,10 @@ RidgeProblem as_batch(const Reduction& r, const Data& X, MatrixRef Y, const Vect
 }
 
 // The relative error that removing rows of Y has left in the products with X.
-double target_rounding(const Reduction& r) {
-  const double cancelled = r.sums->cancelled_squares;
-  return cancelled > 0 ? r.epsilon() * std::sqrt(cancelled / r.sums->squares.sum()) : 0;
+double target_rounding(const RidgeSystem& system) {
+  const RightHandSide& rhs = system.rhs;
+  if (rhs.cancelled == 0) return 0;
+  return system.reduction->epsilon() * std::sqrt(rhs.cancelled / rhs.variance());
 }
 
 }  // namespace
@@ -54,42 +56,43 @@ MomentRidge::MomentRidge(const Moments& moments, bool fit_intercept) {
   require(sums->cross.cols() > 0, "moments must hold targets Y, or labels, for a regression");
   const Index p = sums->gram.rows();
   require_memory(32.0 * p * p, join("a ridge path with its ", p, " x ", p, " Gram matrix"));
-  reduction_ = std::make_shared<Reduction>(
+  system_ = std::make_shared<RidgeSystem>(
       reduce_columns(fit_intercept ? sums : uncentred(*sums), Method::double_gram, fit_intercept));
 }
 
 RidgeFit MomentRidge::fit(VectorRef z) const {
   require_positive("z", z);
-  const Reduction& r = *reduction_;
-  require_memory(16.0 * z.size() * r.rhs.size(), join("results at ", z.size(), " values of z"));
-  Coefficients solved = coefficients(r, nullptr, z);
+  const Reduction& r = *system_->reduction;
+  require_memory(16.0 * z.size() * system_->rhs.rotated.size(),
+                 join("results at ", z.size(), " values of z"));
+  Coefficients solved = coefficients(*system_, nullptr, z);
   RidgeFit fit{std::move(solved.coef), std::move(solved.intercept), {}};
   warn_of_rounding(fit.report, "the coefficients", z,
-                   beyond_tolerance(r, solved.rounding.cwiseMax(target_rounding(r))));
+                   beyond_tolerance(r, solved.rounding.cwiseMax(target_rounding(*system_))));
   return fit;
 }
 
 RidgeCurve MomentRidge::path(VectorRef grid) const {
-  const Reduction& r = *reduction_;
+  const Reduction& r = *system_->reduction;
   if (grid.size()) require_positive("z", grid);
-  require(r.sums->count > r.intercept,
-          "GCV with an intercept needs at least 2 rows, but has 1 sample");
-  return trace_curve(r, grid, [&](const Vector& z) {
-    const TrainingError error = training_error(r, z);
+  require(r.count > r.intercept, "GCV with an intercept needs at least 2 rows, but has 1 sample");
+  return trace_curve(*system_, grid, [&](const Vector& z) {
+    const TrainingError error = training_error(*system_, z);
     Vector rounding(z.size());
     for (Index k = 0; k < z.size(); ++k) {
-      const double slack = error.slack[k] / r.sums->count, uncertainty = error.uncertainty[k];
-      rounding[k] = std::max(r.rounding(z[k], slack),
-                             uncertainty > 0 ? uncertainty / (r.y_variance() * slack * slack) : 0);
+      const double slack = error.slack[k] / r.count, uncertainty = error.uncertainty[k];
+      rounding[k] =
+          std::max(r.rounding(z[k], slack),
+                   uncertainty > 0 ? uncertainty / (system_->rhs.variance() * slack * slack) : 0);
     }
     return CurveSums{{error.mse, error.slack, {}}, {}, beyond_tolerance(r, rounding)};
   });
 }
 
 RidgeCurve MomentRidge::path(VectorRef grid, const Pass& pass) const {
-  const Index d = reduction_->rhs.cols();
+  const Index d = system_->rhs.outputs();
   if (grid.size()) require_positive("z", grid);
-  return trace_curve(*reduction_, grid, [&](const Vector& z) {
+  return trace_curve(*system_, grid, [&](const Vector& z) {
     const Vector zeros = Vector::Zero(z.size());
     CurveSums total{{zeros, zeros, Vector::Ones(z.size())}, Matrix::Zero(z.size(), d), zeros};
     for (const Matrix& sums : pass(z)) {
@@ -106,8 +109,8 @@ RidgeCurve MomentRidge::path(VectorRef grid, const Pass& pass) const {
 Matrix MomentRidge::batch_sums(const Data& X, MatrixRef Y, const Vector& sample_weight,
                                VectorRef z) const {
   require_positive("z", z);
-  const RidgeProblem batch = as_batch(*reduction_, X, Y, sample_weight);
-  CurveSums sums = leave_one_out_sums(batch, *reduction_, z);
+  const TrainingSet batch = as_batch(*system_, X, Y, sample_weight);
+  CurveSums sums = leave_one_out_sums(batch, *system_, z);
   if (!sums.held_out.allFinite()) require_finite_data("X", X);
   Matrix table(z.size(), kHeldOut + Y.cols());
   table.col(kTraining) = sums.training.mse;
@@ -122,10 +125,11 @@ Matrix MomentRidge::batch_sums(const Data& X, MatrixRef Y, const Vector& sample_
 LeaveOneOut MomentRidge::leave_one_out(const Data& X, MatrixRef Y, const Vector& sample_weight,
                                        VectorRef z) const {
   require_positive("z", z);
-  const Reduction& r = *reduction_;
-  const RidgeProblem batch = as_batch(r, X, Y, sample_weight);
+  const Reduction& r = *system_->reduction;
+  const TrainingSet batch = as_batch(*system_, X, Y, sample_weight);
   LeaveOneOut result{Matrix(X.rows(), Y.cols() * z.size()), Matrix(X.rows(), z.size()), {}};
-  const Vector slack = sweep_rows(batch, r, z, store_scores(batch, nullptr, result)).least_slack;
+  const Vector slack =
+      sweep_rows(batch, *system_, z, store_scores(batch, nullptr, result)).least_slack;
   if (!result.scores.allFinite()) require_finite_data("X", X);
   warn_of_rounding(result.report, "the leave-one-out scores", z,
                    beyond_tolerance(r, r.rounding(z, slack)));
@@ -133,13 +137,13 @@ LeaveOneOut MomentRidge::leave_one_out(const Data& X, MatrixRef Y, const Vector&
 }
 
 std::vector<Matrix> MomentRidge::pack() const {
-  const Reduction& r = *reduction_;
-  const Scatter& s = *r.sums;
+  const Reduction& r = *system_->reduction;
+  const RightHandSide& rhs = system_->rhs;
   Vector scalars(7);
-  scalars << r.intercept, s.count, s.weight, s.cancelled, s.cancelled_squares, r.spectrum.lower,
+  scalars << r.intercept, r.count, r.weight, r.cancelled, rhs.cancelled, r.spectrum.lower,
       r.spectrum.upper;
-  return {scalars,   s.x_mean.value, s.x_mean.remainder, s.y_mean.value, s.y_mean.remainder,
-          s.squares, r.T.diagonal,   r.T.off_diagonal,   r.basis,        r.rhs};
+  return {scalars,       r.x_mean.value, r.x_mean.remainder, rhs.mean.value, rhs.mean.remainder,
+          rhs.variances, r.T.diagonal,   r.T.off_diagonal,   r.basis,        rhs.rotated};
 }
 
 MomentRidge MomentRidge::unpack(const std::vector<MatrixRef>& packed) {
@@ -152,22 +156,18 @@ MomentRidge MomentRidge::unpack(const std::vector<MatrixRef>& packed) {
   }
   const auto part = [&](Index i) { return Vector(packed[i].eigen().col(0)); };
   const Vector scalars = part(0);
-  auto r = std::make_shared<Reduction>();
+  const std::shared_ptr<Reduction> r = bare_primal();
   r->intercept = scalars[0] != 0;
-  r->sums = std::make_shared<Scatter>(Scatter{static_cast<Index>(scalars[1]),
-                                              scalars[2],
-                                              {part(1), part(2)},
-                                              {part(3), part(4)},
-                                              {},
-                                              {},
-                                              part(5),
-                                              scalars[3],
-                                              scalars[4]});
+  r->count = static_cast<Index>(scalars[1]);
+  r->weight = scalars[2];
+  r->cancelled = scalars[3];
+  r->x_mean = {part(1), part(2)};
   r->spectrum = {scalars[5], scalars[6]};
   r->T = {part(6), part(7)};
-  r->basis = packed[8].eigen(), r->rhs = packed[9].eigen();
+  r->basis = packed[8].eigen();
   MomentRidge ridge;
-  ridge.reduction_ = std::move(r);
+  ridge.system_ = std::make_shared<RidgeSystem>(
+      RidgeSystem{r, {{part(3), part(4)}, part(5), scalars[4], packed[9].eigen()}});
   return ridge;
 }
 

@@ -9,21 +9,22 @@ using namespace sample;
 RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
   const RidgeSolver& solver = ridge.state().solver;
   const Groups& groups = ridge.state().groups;
-  const RidgeProblem& problem = solver.problem();
+  const TrainingSet& set = solver.set();
   if (grid.size()) require_positive("z", grid);
-  const SharedReduction first = grid.size() ? solver.reduction_for(grid) : survey(solver);
+  const SharedSystem first = grid.size() ? solver.system_for(grid) : survey(solver);
   return trace_curve(*first, grid, [&](const Vector& z) {
     CurveSums sums;
-    solver.run(z, [&](const Reduction& r) {
-      sums = leave_one_out_sums(problem, r, z);
+    solver.run(z, [&](const RidgeSystem& system) {
+      const Reduction& r = *system.reduction;
+      sums = leave_one_out_sums(set, system, z);
       if (groups.count()) {
         sums.held_out.setZero();
-        const Visitor add = add_squares(problem, r, sums.held_out);
-        sums.rounding = beyond_tolerance(r, solver.leave_groups_out(r, groups, z, add));
+        const Visitor add = add_squares(set, r, sums.held_out);
+        sums.rounding = beyond_tolerance(r, solver.leave_groups_out(system, groups, z, add));
       }
       Vector needed = sums.rounding;
       if (grid.size() == 0)
-        needed.head(dispensable(r, sums.held_out.rowwise().sum(), needed)).setZero();
+        needed.head(dispensable(system, sums.held_out.rowwise().sum(), needed)).setZero();
       return needed;
     });
     return sums;

@@ -1,46 +1,76 @@
-// A ridge problem with its smaller Gram matrix reduced to tridiagonal form.
+// Ridge's smaller Gram matrix in tridiagonal form, equation (4). With shares ω = w/Σw,
+// A = √ω (X − x̄) and B = √ω (Y − ȳ):
+//
+//   primal   AᵀA = W T Wᵀ, W is p×p               right-hand side WᵀAᵀB
+//   dual     AAᵀ = W T Wᵀ, W is n×(n − intercept)  right-hand side WᵀB
+//
+// In the dual, an intercept takes the direction √ω out of W.
 #pragma once
 
 #include <memory>
+#include <optional>
 
+#include "data/accuracy.hpp"
+#include "data/design.hpp"
+#include "data/scatter.hpp"
 #include "linalg/tridiagonal.hpp"
 #include "rmtfast/ridge.hpp"
-#include "data/accuracy.hpp"
-#include "data/scatter.hpp"
 
 namespace rmtfast::sample {
 
-struct RidgeProblem {
-  Data X;
-  Matrix Y;
-  Vector weights;  // Empty, or positive.
-  bool intercept = false;
+struct Reduction;
 
-  Index rows() const { return X.rows(); }
-  double weight(Index row) const { return weights.size() ? weights[row] : 1; }
-  bool dual() const { return X.cols() >= X.rows() - intercept; }
-  RidgeProblem select_rows(const IndexVector& rows) const;
+// All that depends on the targets.
+struct RightHandSide {
+  Mean mean;
+  Vector variances;      // The diagonal of BᵀB.
+  double cancelled = 0;  // What removing rows has taken from their sum.
+  Matrix rotated;        // order × d
+
+  Index outputs() const { return rotated.cols(); }
+  double variance() const { return variances.sum(); }
 };
 
-// With shares ω = w/Σw, A = √ω (X − x̄) and B = √ω (Y − ȳ):
-//   primal   AᵀA = W T Wᵀ, W is p×p               rhs = WᵀAᵀB
-//   dual     AAᵀ = W T Wᵀ, W is n×(n − intercept)  rhs = WᵀB
-// In the dual, an intercept takes the direction √ω out of W.
+// The equations (T + zI)x = right-hand side.
+struct RidgeSystem {
+  std::shared_ptr<const Reduction> reduction;
+  RightHandSide rhs;
+};
+using SharedSystem = std::shared_ptr<const RidgeSystem>;
+
+// How a side writes I − H and the residuals, equation (5). With u_i the coordinates of row i,
+// R = (T + zI)⁻¹ and f = factor(z):
+//
+//   (I − H)_ij = constant·(δ_ij − intercept·√(ω_i ω_j)) + f·√(a_i a_j) u_iᵀR u_j
+//   r_i        = b_i (constant·(y_i − ȳ) + f·u_iᵀR·rhs)
+struct HatForm {
+  double constant, factor_at_zero, factor_per_z;
+  double least_slack;  // 1 − h means nothing below this.
+
+  double factor(double z) const { return factor_at_zero + factor_per_z * z; }
+};
+struct RowScales {
+  Vector a, b;  // Empty for ones.
+};
+
+// All that depends on X alone. The two sides derive from it.
 struct Reduction {
+  virtual ~Reduction() = default;
+
   Method method = Method::double_gram;
-  bool dual = false, intercept = false;
-  std::shared_ptr<const Scatter> sums;
+  bool intercept = false;
+  Index count = 0;       // Rows of positive weight.
+  double weight = 0;     // Σw
+  double cancelled = 0;  // What removing rows has taken from T: its rounding errors stay behind.
+  Mean x_mean;
   linalg::Tridiagonal T;
   linalg::Interval spectrum;
   Matrix basis;                  // W, unless the method is single_gram.
   MatrixOf<float> single_basis;  // W, if it is.
-  Matrix rhs;
-  double weight_ratio = 1;  // The largest weight over the least.
 
   Index order() const { return T.order(); }
-  double y_variance() const { return sums->squares.sum() / sums->weight; }
   template <class Real>
-  const MatrixOf<Real>& basis_in() const {
+  View<const Real> basis_in() const {
     if constexpr (std::is_same_v<Real, float>) {
       return single_basis;
     } else {
@@ -50,10 +80,14 @@ struct Reduction {
   // WB and WᵀB.
   Matrix from_basis(MatrixRef B) const;
   Matrix to_basis(MatrixRef B) const;
+  // W(T + zI)⁻¹WᵀB
+  Matrix resolve(double z, MatrixRef B) const;
 
   // out = X(rows, col…) − x̄
   template <class Real>
   void read_centred(const Data& X, Rows rows, Index col, View<Real> out) const;
+  // (X − x̄)B
+  Matrix centred_product(const Data& X, MatrixRef B) const;
 
   // An estimate of the error that rounding leaves in leave-one-out residuals, relative to the
   // spread of Y, where no row has 1 − h below `slack`; and how much of it the method may leave.
@@ -62,22 +96,67 @@ struct Reduction {
   double tolerance() const { return tolerance_of(method); }
   double epsilon() const { return epsilon_of(method); }
   // The scale on which T was rounded.
-  double noise() const { return spectrum.upper + sums->cancelled / sums->weight; }
+  double noise() const { return spectrum.upper + cancelled; }
   double condition(double z) const { return (noise() + z) / (spectrum.lower + z); }
+  // The largest eigenvalue, or 1 if X is constant; and the least that rounding tells from 0.
+  double top() const;
+  double resolution() const { return top() * (method == Method::orthogonal ? 1e-26 : 1e-13); }
+
+  virtual HatForm hat_form() const = 0;
+  virtual RowScales row_scales(const Vector& shares) const = 0;
+  // The u_i of `count` rows of X, in one of the two buffers or in the basis itself.
+  virtual View<const float> coordinates(const Data& X, Rows rows, Index count, Panel<float>& read,
+                                        Panel<float>& rotated) const = 0;
+  virtual View<const double> coordinates(const Data& X, Rows rows, Index count, Panel<double>& read,
+                                         Panel<double>& rotated) const = 0;
+
+  // β and the training MSE from solutions x. The primal side needs no `set`.
+  virtual Matrix coefficients(const TrainingSet* set, MatrixRef x) const = 0;
+  virtual double training_mse(const RightHandSide& rhs, double z,
+                              const Eigen::Ref<const Matrix>& x) const = 0;
+  // The smoother matrix, less the intercept's part, for centred `points` as columns.
+  virtual Matrix smoother(const TrainingSet& set, MatrixRef points, double z) const = 0;
+
+  // Below this, z changes nothing or is lost in rounding.
+  virtual double least_useful_z() const = 0;
+  // Whether X has scales that this Gram matrix cannot show.
+  virtual bool hides_scales() const = 0;
+  // The same problem by QR and SVD of A itself, which halves the digits lost.
+  virtual RidgeSystem by_svd(const TrainingSet& set, const RightHandSide& rhs) const = 0;
+
+  // The system of `rest`, which is `set` less the rows `gone`, from this Gram matrix. Nothing where
+  // a new one is cheaper or more accurate.
+  virtual std::optional<RidgeSystem> without(const TrainingSet& set, const IndexVector& gone,
+                                             const TrainingSet& rest) const = 0;
+  // About how many operations that takes, with the new fit's predictions.
+  virtual double downdate_cost() const = 0;
+
+ protected:
+  // The rounding estimate over ε. A solve loses the factor `loss`, and a product its root.
+  virtual double amplification(double loss, double root, double damping, double slack) const = 0;
+
+  // Sets T, the basis and the spectrum from lower(Σw·Gram). A non-empty v first reflects it by
+  // I − vvᵀ and drops its first row and column.
+  void tridiagonalise(const Matrix& gram, const Vector& v = {});
+  // The same from singular values and right singular vectors, as rows.
+  void adopt_svd(const Vector& values, MatrixRef Vt, const Vector& v = {});
 };
 
-// From the sums of the columns' side, or of the rows' side with the rows' `weights`.
-Reduction reduce_columns(std::shared_ptr<const Scatter> sums, Method method, bool intercept);
-Reduction reduce_rows(std::shared_ptr<const Scatter> sums, Method method, bool intercept,
-                      const Vector& weights);
+// W = (I − vvᵀ)W
+template <class T>
+void reflect(const Vector& v, View<T> W);
+
+// The triangular factor of a matrix with `extent` rows of `width`, which `fill` writes by panels.
+Matrix qr_by_panels(Index extent, Index width,
+                    const std::function<void(Index first, View<double> block)>& fill);
 
 // Refuses a problem whose reduction, in floats if `single`, cannot fit in memory.
-void require_workspace(const RidgeProblem& problem, bool single);
+void require_workspace(const TrainingSet& set, bool single);
 
-// From the data. Floats are used where the data are floats and their scale allows it.
-Reduction reduce(const RidgeProblem& problem, Method method);
+// On the smaller side. Floats are used where the data are floats and their scale allows it.
+RidgeSystem reduce(const TrainingSet& set, Method method);
 
-// The same problem by QR and SVD of A itself, which halves the digits lost.
-Reduction reduce_by_svd(const RidgeProblem& problem, const Reduction& rough);
+// Whether a Gram matrix that was summed by this method kept its digits. Refuses an X that vanishes.
+bool gram_is_usable(const TrainingSet& set, const Matrix& gram, Method method);
 
 }  // namespace rmtfast::sample

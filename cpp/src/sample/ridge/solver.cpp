@@ -2,78 +2,61 @@
 
 #include <cmath>
 
-#include "base/checks.hpp"
 #include "base/parallel.hpp"
+#include "base/report.hpp"
 
 namespace rmtfast::sample {
 
-SharedReduction RidgeSolver::reduction() const {
-  if (SharedReduction held = std::atomic_load(&reduction_)) return held;
-  const SharedReduction made = std::make_shared<Reduction>(reduce(problem_, Method::single_gram));
-  std::atomic_store(&reduction_, made);
-  return made;
+SharedSystem RidgeSolver::keep(RidgeSystem made) const {
+  const SharedSystem shared = std::make_shared<RidgeSystem>(std::move(made));
+  std::atomic_store(&system_, shared);
+  return shared;
 }
 
-SharedReduction RidgeSolver::improve(const Reduction& rough) const {
-  if (rough.method == Method::orthogonal) return nullptr;
-  const bool afresh = rough.method == Method::single_gram || rough.sums->cancelled > 0;
-  const SharedReduction made = std::make_shared<Reduction>(
-      afresh ? reduce(problem_, Method::double_gram) : reduce_by_svd(problem_, rough));
-  std::atomic_store(&reduction_, made);
-  return made;
+SharedSystem RidgeSolver::system() const {
+  const SharedSystem held = std::atomic_load(&system_);
+  return held ? held : keep(reduce(set_, Method::single_gram));
 }
 
-SharedReduction RidgeSolver::reduction_for(const Vector& z) const {
-  SharedReduction r = reduction();
-  while (r->method != Method::orthogonal &&
-         !(std::max(r->rounding(z.minCoeff()), r->rounding(z.maxCoeff())) <= r->tolerance())) {
-    r = improve(*r);
+SharedSystem RidgeSolver::improve(const RidgeSystem& rough) const {
+  const Reduction& r = *rough.reduction;
+  if (r.method == Method::orthogonal) return nullptr;
+  const bool afresh = r.method == Method::single_gram || r.cancelled > 0;
+  return keep(afresh ? reduce(set_, Method::double_gram) : r.by_svd(set_, rough.rhs));
+}
+
+SharedSystem RidgeSolver::system_for(const Vector& z) const {
+  for (SharedSystem tried = system();; tried = improve(*tried)) {
+    const Reduction& r = *tried->reduction;
+    const double worst = std::max(r.rounding(z.minCoeff()), r.rounding(z.maxCoeff()));
+    if (r.method == Method::orthogonal || worst <= r.tolerance()) return tried;
   }
-  return r;
 }
 
 Vector RidgeSolver::run(const Vector& z,
-                        const std::function<Vector(const Reduction&)>& attempt) const {
-  for (SharedReduction r = reduction_for(z);; r = improve(*r)) {
-    const Vector excess = beyond_tolerance(*r, attempt(*r));
-    if (r->method == Method::orthogonal || excess.maxCoeff() == 0) return excess;
+                        const std::function<Vector(const RidgeSystem&)>& attempt) const {
+  for (SharedSystem tried = system_for(z);; tried = improve(*tried)) {
+    const Vector excess = beyond_tolerance(*tried->reduction, attempt(*tried));
+    if (tried->reduction->method == Method::orthogonal || excess.maxCoeff() == 0) return excess;
   }
 }
 
 RidgeSolver RidgeSolver::without(const IndexVector& rows) const {
-  const IndexVector kept = complement(rows, problem_.rows());
-  RidgeProblem rest = problem_.select_rows(kept);
-  const SharedReduction r = reduction();
-  const bool intercept = problem_.intercept;
-  if (rows.size() == 0) return RidgeSolver(std::move(rest), r);
-  if (r->method == Method::orthogonal || rest.dual() != r->dual || rest.rows() <= intercept ||
-      (!r->dual && rows.size() > kept.size())) {
-    return RidgeSolver(std::move(rest));
+  TrainingSet rest = set_.select_rows(complement(rows, set_.rows()));
+  const SharedSystem whole = system();
+  if (rows.size() == 0) return RidgeSolver(std::move(rest), whole);
+  std::optional<RidgeSystem> start;
+  if (whole->reduction->method != Method::orthogonal && rest.rows() > rest.intercept) {
+    start = whole->reduction->without(set_, rows, rest);
   }
-  auto sums = std::make_shared<Scatter>();
-  if (r->dual) {
-    *sums = row_scatter_of_part(*r->sums, kept, rest.X, rest.Y, rest.weights, intercept);
-  } else {
-    const RidgeProblem gone = problem_.select_rows(rows);
-    *sums = *r->sums;
-    sums->merge(column_scatter<double>(gone.X, gone.Y, gone.weights, intercept), -1);
-    // Rows that hold nearly all the weight, or of Y's spread, leave too few digits behind.
-    if (!(sums->weight > 1e-3 * r->sums->weight &&
-          (sums->squares.array() >= 1e-6 * r->sums->squares.array()).all())) {
-      return RidgeSolver(std::move(rest));
-    }
-  }
-  sums->cancelled = r->noise() * r->sums->weight;
-  const SharedReduction start =
-      std::make_shared<Reduction>(r->dual ? reduce_rows(sums, r->method, intercept, rest.weights)
-                                          : reduce_columns(sums, r->method, intercept));
-  return RidgeSolver(std::move(rest), start);
+  return RidgeSolver(std::move(rest),
+                     start ? std::make_shared<RidgeSystem>(std::move(*start)) : nullptr);
 }
 
 Coefficients RidgeSolver::coefficients(const Vector& z) const {
   Coefficients fit;
-  const Vector excess = run(z, [&](const Reduction& r) {
-    fit = sample::coefficients(r, &problem_, z);
+  const Vector excess = run(z, [&](const RidgeSystem& system) {
+    fit = sample::coefficients(system, &set_, z);
     return fit.rounding;
   });
   fit.rounding = excess;
@@ -81,35 +64,35 @@ Coefficients RidgeSolver::coefficients(const Vector& z) const {
 }
 
 // A small group goes through its block of the hat matrix, a large one through a new reduction.
-Vector RidgeSolver::leave_groups_out(const Reduction& r, const Groups& groups, const Vector& z,
-                                     const Visitor& visit) const {
-  const Index m = z.size(), d = problem_.Y.cols();
-  const double order = r.order(), nodes = std::min<Index>(m, 40);
+Vector RidgeSolver::leave_groups_out(const RidgeSystem& system, const Groups& groups,
+                                     const Vector& z, const Visitor& visit) const {
+  constexpr Index kUsualNodes = 40;  // Of a skeleton.
+  const Reduction& r = *system.reduction;
+  const Index m = z.size(), d = set_.Y.cols();
+  const double order = r.order(), nodes = std::min(m, kUsualNodes);
   Vector rounding = Vector::Zero(m);
   Groups small;
   for (Index g = 0; g < groups.count(); ++g) {
     const Index size = groups.size(g), *members = groups.rows.data() + groups.starts[g];
     const double by_block = (nodes * order + m * size / 3.0) * size * size;
-    const double by_reduction = 12 * std::pow(order, 3) + 200.0 * problem_.rows() + 1e6;
-    if (r.dual || by_block < by_reduction) {
+    if (by_block < r.downdate_cost()) {
       small.rows.insert(small.rows.end(), members, members + size);
       small.starts.push_back(small.rows.size());
       continue;
     }
     const IndexVector rows = Eigen::Map<const IndexVector>(members, size);
-    const RidgeProblem held = problem_.select_rows(rows);
+    const TrainingSet held = set_.select_rows(rows);
     const RidgeSolver rest = without(rows);
-    const Vector& weights = rest.problem().weights;
-    const double left = weights.size() ? weights.sum() : rest.problem().rows();
+    const double left = rest.set().total_weight();
     const Index block = std::max<Index>(1, (Index{1} << 22) / (size * d));
     for (Index first = 0; first < m; first += block) {
-      const Vector part = z.segment(first, std::min(block, m - first)) * (r.sums->weight / left);
+      const Vector part = z.segment(first, std::min(block, m - first)) * (r.weight / left);
       Matrix residuals;
-      if (rest.problem().rows() == 1 && r.intercept) {
-        residuals = rest.problem().Y.replicate(size, part.size());
+      if (rest.set().rows() == 1 && r.intercept) {
+        residuals = rest.set().Y.replicate(size, part.size());
       } else {
         const Coefficients fit = rest.coefficients(part);
-        residuals = predict(*rest.reduction(), held.X, fit.coef);
+        residuals = predict(*rest.system(), held.X, fit.coef);
         auto worst = rounding.segment(first, part.size());
         worst = worst.cwiseMax(fit.rounding);
       }
@@ -121,7 +104,7 @@ Vector RidgeSolver::leave_groups_out(const Reduction& r, const Groups& groups, c
     }
   }
   if (small.count() == 0) return rounding;
-  return rounding.cwiseMax(r.rounding(z, sweep_groups(problem_, r, small, z, visit)));
+  return rounding.cwiseMax(r.rounding(z, sweep_groups(set_, system, small, z, visit)));
 }
 
 Vector beyond_tolerance(const Reduction& r, Vector rounding) {
@@ -134,11 +117,7 @@ void warn_of_rounding(Report& report, const char* what, const Vector& z, const V
   double largest_z = 0;
   for (Index k = 0; k < z.size(); ++k) largest_z = std::max(largest_z, rounding[k] > 0 ? z[k] : 0);
   report.residual = rounding.maxCoeff();
-  report.warnings.push_back(
-      join("at z <= ", largest_z, ", rounding may leave a relative error of up to 1e",
-           std::ceil(std::log10(report.residual)), " in ", what,
-           ": X has nearly dependent columns or rows, or a row has leverage near 1. Raise z, put "
-           "the columns on one scale, or drop duplicates"));
+  report.warnings.push_back(rounding_warning(largest_z, report.residual, what, kDependentData));
 }
 
 }  // namespace rmtfast::sample

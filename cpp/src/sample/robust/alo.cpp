@@ -1,3 +1,4 @@
+// Equation (13), and whether it can be trusted.
 #include "sample/robust/alo.hpp"
 
 #include <cmath>
@@ -16,19 +17,19 @@ constexpr double kTolerableWeight = 0.05, kTolerableLoss = 0.5;
 
 // The least shift of the scores, up to `most`, that changes the curvature by more than is
 // tolerable, to within a fifth. Infinite if none does, as for the squared loss.
-double bending_distance(const Objective& objective, const Vector& scores, double most) {
+double curvature_radius(const Objective& objective, const Vector& scores, double most) {
   const Vector curvature = objective.at(scores).curvature;
-  const auto bends = [&](double shift) {
+  const auto changes = [&](double shift) {
     double change = 0;
     for (const double offset : {-shift, shift})
       change += (objective.at(scores.array() + offset).curvature - curvature).cwiseAbs().sum() / 2;
     return !(change <= kTolerableChange * curvature.sum());
   };
-  if (!bends(most)) return HUGE_VAL;
+  if (!changes(most)) return HUGE_VAL;
   double low = 1e-9 * most, high = most;
   while (high > 1.2 * low && low > 0 && std::isfinite(high)) {
     const double middle = std::sqrt(low) * std::sqrt(high);
-    (bends(middle) ? high : low) = middle;
+    (changes(middle) ? high : low) = middle;
   }
   return low;
 }
@@ -53,23 +54,25 @@ double coupling(Side& side, const Vector& curvature, const Vector& h, const Vect
   return sum < probes * h.sum() ? sum / (probes * h.sum()) : 1;
 }
 
-// Without sample i the other scores move by δ, with Σ Dⱼδⱼ² ≈ coupling·pullᵢ·shiftᵢ, which grows as
-// 1/(1 − hᵢ). It must stay within the distance over which the loss bends. Near hᵢ = 1, samples with
-// little curvature, which that sum misses, can move much further.
+// Without sample i the other scores move by δ, with Σ Dⱼδⱼ² ≈ coupling·slopeᵢ·shiftᵢ, which grows
+// as 1/(1 − hᵢ). It must stay within the distance over which the curvature changes. Near hᵢ = 1,
+// samples with little curvature, which that sum misses, can move much further.
 VectorOf<bool> moves_too_far(Side& side, const Newton& newton, const Alo& alo,
                              const Vector& slack) {
   const Objective& objective = newton.objective();
   const Vector &scores = newton.solution().scores, &curvature = newton.local().curvature;
   const double total = curvature.sum();
-  Vector stir = (alo.scores - scores).cwiseAbs();
+  Vector others_shift = (alo.scores - scores).cwiseAbs();
   if (total > 0)
-    stir = (alo.push.cwiseProduct(slack).cwiseAbs().cwiseProduct(stir) / total).cwiseSqrt();
-  const double limit = bending_distance(objective, scores, stir.maxCoeff());
+    others_shift = (alo.influence.cwiseProduct(slack).cwiseAbs().cwiseProduct(others_shift) / total)
+                       .cwiseSqrt();
+  const double limit = curvature_radius(objective, scores, others_shift.maxCoeff());
   const double least_slack = objective.is_uniform(curvature) ? 0 : kTolerableSlack;
   const auto too_far = [&](double share) -> VectorOf<bool> {
     // Samples of low leverage follow the fit, however the others are held.
     const double following = std::max(share, slack.mean());
-    return std::sqrt(following) * stir.array() > limit || slack.array() < share * least_slack;
+    return std::sqrt(following) * others_shift.array() > limit ||
+           slack.array() < share * least_slack;
   };
   const VectorOf<bool> at_worst = too_far(1);
   return at_worst.any() ? too_far(coupling(side, curvature, alo.leverage, slack)) : at_worst;
@@ -81,8 +84,8 @@ Alo leave_one_out(Side& side, const Newton& newton) {
   const Objective& objective = newton.objective();
   const Vector &scores = newton.solution().scores, &curvature = newton.local().curvature;
   const Leverage leverage = side.leverage();
-  Vector pull = newton.local().pull;
-  side.sharpen(pull, newton.solution(), leverage);
+  Vector slope = newton.local().slope;
+  side.sharpen(slope, newton.solution(), leverage);
 
   Vector slack = leverage.slack.cwiseMax(leverage.slack_error).cwiseMax(1e-300);
   const VectorOf<bool> unresolved = leverage.slack_error.array() > 1e-6 * slack.array();
@@ -90,8 +93,8 @@ Alo leave_one_out(Side& side, const Newton& newton) {
   if (objective.intercept && (curvature.array() > 0).count() == 1) slack.setOnes();
 
   Alo alo;
-  alo.push = pull.cwiseQuotient(slack);
-  alo.scores = scores + alo.push.cwiseProduct(leverage.form);
+  alo.influence = slope.cwiseQuotient(slack);
+  alo.scores = scores + alo.influence.cwiseProduct(leverage.form);
   alo.kappa = objective.weights.cwiseProduct(leverage.form).cwiseQuotient(slack);
   alo.leverage = curvature.cwiseProduct(leverage.form).cwiseMin(1);
   const Vector losses = objective.losses(alo.scores);

@@ -7,8 +7,8 @@ namespace rmtfast::robust {
 
 struct Alo {
   Vector scores, kappa, leverage;
-  // Leaving sample i out adds push[i]·H⁻¹x̃ᵢ to the coefficients.
-  Vector push;
+  // Leaving sample i out adds influence[i]·H⁻¹x̃ᵢ to the coefficients.
+  Vector influence;
   VectorOf<bool> doubtful_samples;
   double loss;
   bool doubtful;

@@ -33,9 +33,9 @@ class DualSide : public Side {
     linalg::symm(1, K_, alpha, 1, move.scores);
   }
 
-  Vector gradient(const Vector& pull) override {
+  Vector gradient(const Vector& slope) override {
     Vector whole = Vector::Zero(n_ + 1);
-    whole.head(n_) = pull;
+    whole.head(n_) = slope;
     return whole;
   }
 
@@ -58,9 +58,9 @@ class DualSide : public Side {
   // sample scales with its S, so dividing by S loses nothing.
   void factorise(const Vector& curvature, double z, bool) override {
     ridge_ = 2 * z;
-    const double largest = curvature.maxCoeff(), felt = ridge_ / K_.diagonal().maxCoeff();
-    root_ = curvature.cwiseSqrt().cwiseMax(1e-20 *
-                                           std::sqrt(std::min(largest > 0 ? largest : 1, felt)));
+    const double largest = curvature.maxCoeff(), relevant = ridge_ / K_.diagonal().maxCoeff();
+    root_ = curvature.cwiseSqrt().cwiseMax(
+        1e-20 * std::sqrt(std::min(largest > 0 ? largest : 1, relevant)));
     factor_.compute(n_, [&](Matrix& B) {
       for (Index j = 0; j < n_; ++j)
         B.col(j).tail(n_ - j) = root_[j] * K_.col(j).tail(n_ - j).cwiseProduct(root_.tail(n_ - j));
@@ -88,10 +88,8 @@ class DualSide : public Side {
 
   double condition() override {
     if (!factor_.inverted()) {
-      // Lᵢᵢ² − 2z, without the subtraction.
-      pivot_excess_ = root_.cwiseProduct(K_.diagonal()).cwiseProduct(root_);
-      for (Index j = 1; j < n_; ++j)
-        pivot_excess_.tail(n_ - j) -= factor_.lower().col(j - 1).tail(n_ - j).cwiseAbs2();
+      const Vector diagonal = root_.cwiseProduct(K_.diagonal()).cwiseProduct(root_);
+      pivot_excess_ = linalg::pivot_excess(factor_.lower(), diagonal, ridge_);
       factor_.invert();
     }
     return factor_.condition();
@@ -106,7 +104,7 @@ class DualSide : public Side {
       const double below = ridge_ * factor_.lower().col(i).tail(n_ - i - 1).squaredNorm();
       const double intercept = ridge_ * constant_[i] * (constant_[i] / constant_form_);
       const double slack = ridge_ * pivot + below - intercept;
-      const double h = slack < 0.5 ? 1 - slack : pivot_excess_[i] * pivot - below + intercept;
+      const double h = slack < 0.5 ? 1 - slack : pivot_excess_[i] - below + intercept;
       result.form[i] = std::max(h, 0.0) / root_[i] / root_[i];
       result.slack[i] = slack;
       result.slack_error[i] = 4 * std::numeric_limits<double>::epsilon() * intercept;
@@ -115,9 +113,9 @@ class DualSide : public Side {
   }
 
   // Near interpolation ℓ′ is lost in the rounding of the score, but wℓ′ = −2zα still holds.
-  void sharpen(Vector& pull, const Move& solution, const Leverage& leverage) const override {
+  void sharpen(Vector& slope, const Move& solution, const Leverage& leverage) const override {
     for (Index i = 0; i < n_; ++i)
-      if (leverage.slack[i] < 0.5) pull[i] = -ridge_ * solution.coef[i];
+      if (leverage.slack[i] < 0.5) slope[i] = -ridge_ * solution.coef[i];
   }
 
   Matrix coefficients(Matrix coefs) const override {
@@ -133,7 +131,7 @@ class DualSide : public Side {
   Design X_;
   Matrix K_;       // Its lower triangle.
   Vector shares_;  // Spreads the rounding of Σα over the rows, but for huge ones, which magnify it.
-  Factor factor_;
+  linalg::InverseFactor factor_;
   Vector root_, pivot_excess_;
   Vector constant_;           // B⁻¹S1
   double constant_form_ = 1;  // 1ᵀSB⁻¹S1

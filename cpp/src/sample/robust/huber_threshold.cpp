@@ -1,4 +1,6 @@
 // The scale of the residuals, measured so that neither outliers nor overfitting mislead it.
+#include "sample/robust/huber_threshold.hpp"
+
 #include <cmath>
 
 #include "base/checks.hpp"
@@ -52,37 +54,47 @@ double robust_scale(VectorRef values, const Vector& weights) {
 
 // Descends by decades of z. At each, the threshold and the scale of the ALO residuals are brought
 // to agree, starting from the scale of y itself.
-double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options) {
-  // The grid of the squared loss does not depend on the threshold.
-  LossPtr loss = squared_loss();
-  robust::Problem problem(X, y, *loss, options);
-  const Vector grid = problem.grid();
-  const Vector& targets = problem.objective(0).y;
-  const Vector& weights = problem.objective(0).weights;
-  const Scale initial = scale_of(targets, weights);
+double robust::least_huber_scale(const Vector& y, const Vector& weights, const Vector& grid,
+                                 const HuberResiduals& held_out) {
+  constexpr double kSame = 0.05;  // Scales this near to each other agree.
+  constexpr int kMostRounds = 8;
+  const Scale initial = scale_of(y, weights);
   // The scale collapses on exact data, and on targets that mostly have one value.
   const double floor = initial.value * (initial.mostly_ties ? 0.1 : 1e-6);
   double scale = initial.value, least = HUGE_VAL;
-  Progress progress("Huber threshold", 1);
-  for (double z = grid[0] / 10; z > 1e-9 * grid[grid.size() - 1]; z /= 10) {
-    bool sound = true;
-    for (int round = 0; round < 8; ++round) {
-      const LossPtr previous = std::exchange(loss, huber_loss(kHuberThreshold * scale));
-      problem.set_loss(*loss);
-      const RobustFit fit = problem.fit_at(z);
-      sound = fit.report.converged && fit.rounding_error <= robust::kTolerableRounding;
-      const double measured =
-          std::max(floor, scale_of(fit.alo_scores.col(0) - targets, weights).value);
+  for (double z = grid.maxCoeff() / 10; z > 1e-9 * grid.minCoeff(); z /= 10) {
+    for (int round = 0; round < kMostRounds; ++round) {
+      const auto residuals = held_out(z, kHuberThreshold * scale);
+      if (!residuals) return std::min(least, scale);
+      const double measured = std::max(floor, scale_of(residuals->first, residuals->second).value);
       // A threshold above that of the best z so far would only chase an overfitted scale.
-      const double next = std::min({measured, least, 2 * initial.value});
-      if (std::fabs(std::exchange(scale, next) - next) <= 0.05 * next) break;
+      const double previous = std::exchange(scale, std::min({measured, least, 2 * initial.value}));
+      if (std::fabs(previous - scale) <= kSame * scale) break;
     }
-    const bool falling = scale < 0.95 * least;
+    const bool falling = scale < (1 - kSame) * least;
     least = std::min(least, scale);
-    if (!sound || least == floor || (!falling && z < 30 * grid[grid.size() - 1])) break;
+    if (least == floor || (!falling && z < 30 * grid.minCoeff())) break;
   }
+  return least;
+}
+
+double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options) {
+  LossPtr loss = squared_loss();
+  robust::Problem problem(X, y, *loss, options);
+  const search::Range range = problem.range();
+  const Vector &targets = problem.objective(0).y, &weights = problem.objective(0).weights;
+  const auto by_alo = [&](double z, double threshold) -> std::optional<std::pair<Vector, Vector>> {
+    const LossPtr previous = std::exchange(loss, huber_loss(threshold));
+    problem.set_loss(*loss);
+    const RobustFit fit = problem.fit_at(z);
+    if (!fit.report.converged || fit.rounding_error > robust::kTolerableRounding) return {};
+    return std::pair(Vector(fit.alo_scores.col(0) - targets), weights);
+  };
+  Progress progress("Huber threshold", 1);
+  const Vector grid = search::log_grid(range.low, range.high, range.per_decade);
+  const double scale = robust::least_huber_scale(targets, weights, grid, by_alo);
   progress.advance();
-  return kHuberThreshold * least;
+  return kHuberThreshold * scale;
 }
 
 }  // namespace rmtfast

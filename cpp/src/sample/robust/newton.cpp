@@ -18,6 +18,10 @@ constexpr double kAim = 5e-8;
 // Steps that rounding keeps from shrinking are given up, and accepted if they are below kNoise.
 constexpr int kMostIdleSteps = 10;
 constexpr double kNoise = 1e-4;
+// A factor no longer preconditions across this distance in ln z, and is not worth keeping if it
+// costs fewer conjugate-gradient steps than this.
+constexpr double kFarthestFactor = 5;
+constexpr Index kCheapestFactor = 6;
 // So many steps cut short by the line search call for primal-dual ones.
 constexpr int kMostShortSteps = 5;
 
@@ -26,15 +30,12 @@ double largest(const Vector& values) { return values.cwiseAbs().maxCoeff<Eigen::
 }  // namespace
 
 Newton::Newton(Side& side, Objective objective, bool mixed_precision)
-    : side_(side),
-      objective_(std::move(objective)),
-
-      mixed_precision_(mixed_precision) {
+    : side_(side), objective_(std::move(objective)), mixed_precision_(mixed_precision) {
   const double score = objective_.null_score();
   Move null{Vector::Zero(side.size()), Vector::Constant(objective_.y.size(), score)};
   null.coef[side.size() - 1] = score;
   move_to(std::move(null));
-  require(std::isfinite(objective_.losses(point_.scores).sum() + largest(local_.pull) +
+  require(std::isfinite(objective_.losses(point_.scores).sum() + largest(local_.slope) +
                         largest(local_.curvature)),
           "the ", objective_.loss->traits().name,
           " loss and its derivatives must be finite at y and a score of ", score, ", but are not");
@@ -69,7 +70,10 @@ double Newton::search_along(const Move& direction) {
   if (length > 0) point_.add(length, direction);
   // Scores that are summed step by step keep the rounding of the largest coefficients on the way.
   const double size = largest(penalised(point_.coef));
-  if (size < peak_ / 4) side_.score(point_), peak_ = 0;
+  if (size < peak_ / 4) {
+    side_.score(point_);
+    peak_ = 0;
+  }
   peak_ = std::max(peak_, size);
   local_ = local_at(point_.scores);
   return length;
@@ -99,8 +103,8 @@ void Newton::predict() {
 void Newton::start_from(const Vector& scores) {
   const Objective::Local there = local_at(scores);
   factorise(there.curvature);
-  const Vector pull = there.pull + there.curvature.cwiseProduct(point_.scores - scores);
-  Move direction{-side_.gradient(pull) - 2 * z_ * penalised(point_.coef)};
+  const Vector slope = there.slope + there.curvature.cwiseProduct(point_.scores - scores);
+  Move direction{-side_.gradient(slope) - 2 * z_ * penalised(point_.coef)};
   side_.solve(direction.coef);
   side_.score(direction);
   search_along(direction);
@@ -121,19 +125,19 @@ double Newton::curvature_change(const Vector& from, const Vector& to) const {
 }
 
 // What a step is measured against: the spread of the scores or, if less, the distance over which
-// the loss bends. It stays far enough above the rounding of scores and residuals.
+// the curvature changes. It stays far enough above the rounding of scores and residuals.
 double Newton::score_unit() const {
   const Vector& scores = point_.scores;
   double unit = objective_.intercept ? scores.maxCoeff() - scores.minCoeff() : largest(scores);
   if (objective_.loss->is_margin()) unit = std::min(unit, 1.0);
   for (const double kink : objective_.loss->traits().kinks)
     if (kink != 0) unit = std::min(unit, std::fabs(kink));
-  const double bend = local_.curvature.sum();
-  const double residual = bend > 0 ? local_.pull.cwiseAbs().sum() / bend : 0;
+  const double mean_curvature = local_.curvature.sum();
+  const double residual = mean_curvature > 0 ? local_.slope.cwiseAbs().sum() / mean_curvature : 0;
   return std::max(unit + 1e-7 * (largest(scores) + residual), 1e-300);
 }
 
-Vector Newton::descent() { return -side_.gradient(local_.pull) - 2 * z_ * penalised(point_.coef); }
+Vector Newton::descent() { return -side_.gradient(local_.slope) - 2 * z_ * penalised(point_.coef); }
 
 Newton::Step Newton::direct_step() {
   Step step{{descent()}};
@@ -144,28 +148,28 @@ Newton::Step Newton::direct_step() {
 
 // Preconditioned conjugate gradients, stopped once they are more exact than the quadratic model.
 Newton::Step Newton::iterative_step(double unit) {
-  Vector residual = descent(), bent = Vector::Zero(side_.size());
-  Step step{{bent, Vector::Zero(point_.scores.size())}};
+  Vector residual = descent(), hessian_direction = Vector::Zero(side_.size());
+  Step step{{hessian_direction, Vector::Zero(point_.scores.size())}};
   Move direction = step.move;
   double last_fit = 1;
   for (Index k = 0; k < side_.steps_per_factorisation(); ++k) {
     Move trial{residual};
     side_.solve(trial.coef);
-    Vector bent_trial = side_.curve(trial, local_.curvature);
-    bent_trial += 2 * z_ * penalised(trial.coef);
+    Vector hessian_trial = side_.curve(trial, local_.curvature);
+    hessian_trial += 2 * z_ * penalised(trial.coef);
     const double fit = side_.pair(residual, trial), memory = k > 0 ? fit / last_fit : 0;
     trial.add(memory, direction);
     direction = std::move(trial);
-    bent = bent_trial + memory * bent;
-    const double length = fit / side_.pair(bent, direction);
+    hessian_direction = hessian_trial + memory * hessian_direction;
+    const double length = fit / side_.pair(hessian_direction, direction);
     if (!(length > 0 && std::isfinite(length))) break;
     step.move.add(length, direction);
-    residual -= length * bent;
+    residual -= length * hessian_direction;
     last_fit = fit;
     const double gain = length * largest(direction.scores) / unit;
     const double size = largest(step.move.scores) / unit;
-    step.sharp = gain <= kAim;
-    if (step.sharp || gain <= size * std::min(0.2, 0.2 * size)) return step;
+    step.at_aim = gain <= kAim;
+    if (step.at_aim || gain <= size * std::min(0.2, 0.2 * size)) return step;
     checkpoint();
   }
   step.over_budget = true;
@@ -174,14 +178,14 @@ Newton::Step Newton::iterative_step(double unit) {
 
 // Where most residuals lie on a linear piece of the loss, a Newton step sees none of them, and is
 // cut short by the first that it drives to zero. The primal-dual method of Chan, Golub and Mulet
-// gives each the curvature of a secant, which fades as its predicted pull meets its true one.
+// gives each the curvature of a secant, which fades as its predicted slope meets its true one.
 // If that is not enough, a second try starts from a loss so smoothed that its quadratic piece holds
 // half of the residuals, and narrows it at each step. Returns the number of steps.
 Index Newton::primal_dual_steps(Index most, bool smooth_first) {
   double& smoothing = objective_.smoothing;
   if (smooth_first) {
     Vector reach = ((point_.scores - objective_.y).cwiseProduct(objective_.weights).array() /
-                    (local_.pull.array().abs() + 1e-300))
+                    (local_.slope.array().abs() + 1e-300))
                        .abs();
     std::nth_element(reach.begin(), reach.begin() + reach.size() / 2, reach.end());
     smoothing = std::min(reach[reach.size() / 2], 1e16);
@@ -195,14 +199,14 @@ Index Newton::primal_dual_steps(Index most, bool smooth_first) {
     const Vector before = local_.curvature;
     Vector model = before;
     for (Index i = 0; i < model.size(); ++i) {
-      const double pull = local_.pull[i], gap = point_.scores[i] - objective_.y[i];
+      const double slope = local_.slope[i], gap = point_.scores[i] - objective_.y[i];
       if (model[i] > 0 || gap == 0) continue;
-      const double bound = std::fabs(pull);
-      model[i] = std::fabs((pull - std::clamp(predicted[i], -bound, bound)) / gap);
+      const double bound = std::fabs(slope);
+      model[i] = std::fabs((slope - std::clamp(predicted[i], -bound, bound)) / gap);
     }
     factorise(model);
     const Move step = direct_step().move;
-    predicted = local_.pull + model.cwiseProduct(step.scores);
+    predicted = local_.slope + model.cwiseProduct(step.scores);
     const double length = search_along(step);
     const bool settled = curvature_change(before, local_.curvature) <= kSameCurvature;
     done = smoothing == 0 &&
@@ -220,53 +224,69 @@ double Newton::solved_above(double z) const {
   return std::exp(least);
 }
 
+bool Newton::factor_is_current() const {
+  return side_.user == this && factored_z_ == z_ &&
+         curvature_change(factored_curvature_, local_.curvature) <= kSameCurvature;
+}
+
+void Newton::escape_linear_pieces(Search& search, Index max_iterations) {
+  constexpr Index kFirstTry = 25, kSmoothedTry = 150;
+  if (++search.short_steps % kMostShortSteps != 0) return;
+  const bool again = search.short_steps > kMostShortSteps;
+  const Index left = max_iterations - search.report.iterations;
+  search.report.iterations +=
+      primal_dual_steps(std::min(again ? kSmoothedTry : kFirstTry, left), again);
+}
+
+// One step: exact if the factor is current, and else by conjugate gradients. Only an exact one can
+// end the search. Returns whether to go on.
+bool Newton::iterate(Search& search, Index max_iterations) {
+  Report& report = search.report;
+  ++report.iterations;
+  bool exact = factor_is_current();
+  if (!exact && (search.stale_factor || side_.steps_per_factorisation() < kCheapestFactor)) {
+    factorise(local_.curvature);
+    exact = true;
+  }
+  const double unit = score_unit();
+  const Step step = exact ? direct_step() : iterative_step(unit);
+  const double size = largest(step.move.scores) / unit;
+  report.residual = size;
+  if (!std::isfinite(largest(step.move.scores))) return false;
+
+  // A step within the tolerance needs no line search.
+  const Vector before = local_.curvature;
+  Objective::Local after = local_at(point_.scores + step.move.scores);
+  if (size <= kTolerance && curvature_change(before, after.curvature) <= kSameCurvature) {
+    point_.add(1, step.move);
+    local_ = std::move(after);
+    report.converged = exact;
+    search.stale_factor = true;
+    return !exact;
+  }
+
+  const double length = search_along(step.move);
+  const double change = curvature_change(before, local_.curvature);
+  const bool last_is_next = step.at_aim && size * change <= kAim;
+  search.stale_factor = step.over_budget || length == 0 || last_is_next;
+  const bool has_linear_piece = !objective_.loss->is_margin() && (before.array() == 0).any();
+  if (has_linear_piece && length > 0 && length < 0.1) escape_linear_pieces(search, max_iterations);
+
+  const bool progressed = size > kNoise && change > kSameCurvature;
+  search.idle_steps = progressed ? 0 : search.idle_steps + exact;
+  if (search.idle_steps < kMostIdleSteps) return true;
+  report.converged = size <= kNoise;
+  return false;
+}
+
 Report Newton::solve(double z, Index max_iterations, const Vector& start) {
   z_ = z;
   if (start.size()) start_from(start);
   if (!nodes_.empty()) predict();
-  const auto factor_is_current = [&] {
-    return side_.user == this && factored_z_ == z &&
-           curvature_change(factored_curvature_, local_.curvature) <= kSameCurvature;
-  };
-  const bool always_direct = side_.steps_per_factorisation() < 6;
-  bool refactorise = side_.user != this || std::fabs(std::log(z / factored_z_)) > 5;
-  Report report{false, 0, 0, {}, {}};
-  for (int idle = 0, short_steps = 0;
-       report.iterations < max_iterations && idle < kMostIdleSteps;) {
-    checkpoint();
-    ++report.iterations;
-    bool exact = factor_is_current();
-    if (!exact && (refactorise || always_direct)) factorise(local_.curvature), exact = true;
-    const double unit = score_unit();
-    const Step step = exact ? direct_step() : iterative_step(unit);
-    const double size = report.residual = largest(step.move.scores) / unit;
-    if (!std::isfinite(size) && !std::isfinite(largest(step.move.scores))) break;
-
-    const Vector before = local_.curvature;
-    Objective::Local after = local_at(point_.scores + step.move.scores);
-    if (size <= kTolerance && curvature_change(before, after.curvature) <= kSameCurvature) {
-      point_.add(1, step.move);
-      local_ = std::move(after);
-      if ((report.converged = exact)) break;
-      refactorise = true;
-      continue;
-    }
-    const double length = search_along(step.move);
-    const double change = curvature_change(before, local_.curvature);
-    refactorise = step.over_budget || length == 0 || (step.sharp && size * change <= kAim);
-    const bool cut_short =
-        length > 0 && length < 0.1 && !objective_.loss->is_margin() && (before.array() == 0).any();
-    if (cut_short && ++short_steps % kMostShortSteps == 0) {
-      const bool again = short_steps > kMostShortSteps;
-      const Index left = max_iterations - report.iterations;
-      report.iterations += primal_dual_steps(std::min<Index>(again ? 150 : 25, left), again);
-    }
-    if (size > kNoise && change > kSameCurvature) {
-      idle = 0;
-    } else if (exact && ++idle == kMostIdleSteps) {
-      report.converged = size <= kNoise;
-    }
-  }
+  const bool stale = side_.user != this || std::fabs(std::log(z / factored_z_)) > kFarthestFactor;
+  Search search{{false, 0, 0, {}, {}}, stale};
+  Report& report = search.report;
+  while (report.iterations < max_iterations && iterate(search, max_iterations)) checkpoint();
   if (!report.converged) {
     report.message =
         join("Newton's method stopped at z = ", z, " after ", report.iterations,

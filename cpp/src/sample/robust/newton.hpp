@@ -17,14 +17,14 @@ struct Objective {
   double smoothing = 0;
 
   struct Local {
-    Vector pull, curvature;  // wℓ′ and wℓ″
+    Vector slope, curvature;  // wℓ′ and wℓ″
   };
   Local at(const Vector& scores) const;
   Vector losses(const Vector& scores) const;  // wℓ
 
-  // The t ≥ 0 that minimises the loss at scores + t·direction, plus slope·t + bend·t²/2.
-  double line_search(const Vector& scores, const Vector& direction, double slope,
-                     double bend) const;
+  // The t ≥ 0 that minimises the loss at scores + t·direction, plus linear·t + quadratic·t²/2.
+  double line_search(const Vector& scores, const Vector& direction, double linear,
+                     double quadratic) const;
   // The best constant score, or 0 without an intercept.
   double null_score() const;
   // Whether all samples have the same ℓ″, as under the squared loss. ALO may then be exact.
@@ -54,7 +54,15 @@ class Newton {
   };
   struct Step {
     Move move;
-    bool over_budget = false, sharp = false;
+    bool over_budget = false;  // Conjugate gradients ran out of steps.
+    bool at_aim = false;       // They solved the Newton equations as well as is ever needed.
+  };
+  // What a search at one z remembers between steps.
+  struct Search {
+    Report report;
+    bool stale_factor;    // It no longer serves as a preconditioner.
+    int idle_steps = 0;   // Exact steps in a row that changed next to nothing.
+    int short_steps = 0;  // Steps that a linear piece of the loss cut short.
   };
 
   void predict();
@@ -69,10 +77,12 @@ class Newton {
   Step direct_step();
   Step iterative_step(double unit);
   Index primal_dual_steps(Index most, bool smooth_first);
+  bool factor_is_current() const;
+  bool iterate(Search& search, Index max_iterations);
+  void escape_linear_pieces(Search& search, Index max_iterations);
 
   Side& side_;
   Objective objective_;
-
   bool mixed_precision_;
   std::vector<Node> nodes_;
   double z_ = 0, factored_z_ = 0, peak_ = 0;

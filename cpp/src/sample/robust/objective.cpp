@@ -8,16 +8,16 @@ namespace rmtfast::robust {
 Objective::Local Objective::at(const Vector& scores) const {
   const Index n = y.size();
   Local local{Vector(n), Vector(n)};
-  Vector xi, slope;
+  Vector xi, xi_slope;
   if (smoothing > 0) {
     const Vector kappa = Vector::Constant(n, smoothing);
-    xi.resize(n), slope.resize(n);
-    loss->proximal(n, y.data(), scores.data(), kappa.data(), xi.data(), slope.data());
+    xi.resize(n), xi_slope.resize(n);
+    loss->proximal(n, y.data(), scores.data(), kappa.data(), xi.data(), xi_slope.data());
   }
   const double* where = smoothing > 0 ? xi.data() : scores.data();
-  loss->evaluate(n, y.data(), where, nullptr, local.pull.data(), local.curvature.data());
-  if (smoothing > 0) local.curvature.array() *= slope.array();
-  local.pull.array() *= weights.array();
+  loss->evaluate(n, y.data(), where, nullptr, local.slope.data(), local.curvature.data());
+  if (smoothing > 0) local.curvature.array() *= xi_slope.array();
+  local.slope.array() *= weights.array();
   local.curvature.array() *= weights.array();
   return local;
 }
@@ -30,15 +30,15 @@ Vector Objective::losses(const Vector& scores) const {
 
 // Finds the root of the derivative. Values of the loss are never compared: one wild target would
 // drown the differences between them.
-double Objective::line_search(const Vector& scores, const Vector& direction, double slope,
-                              double bend) const {
-  const double initial = at(scores).pull.dot(direction) + slope;
+double Objective::line_search(const Vector& scores, const Vector& direction, double linear,
+                              double quadratic) const {
+  const double initial = at(scores).slope.dot(direction) + linear;
   if (!(initial < 0)) return 0;
   double low = 0, high = std::numeric_limits<double>::infinity(), t = 1;
   for (int trial = 0; trial < 200; ++trial) {
     const Local local = at(scores + t * direction);
-    const double first = local.pull.dot(direction) + slope + t * bend;
-    const double second = local.curvature.cwiseProduct(direction).dot(direction) + bend;
+    const double first = local.slope.dot(direction) + linear + t * quadratic;
+    const double second = local.curvature.cwiseProduct(direction).dot(direction) + quadratic;
     double next = t - first / second;
     if (first == 0 || (std::fabs(first) <= -0.01 * initial && std::fabs(next - t) <= 0.01 * t)) {
       return t;
@@ -65,7 +65,7 @@ bool Objective::is_uniform(const Vector& curvature) const {
 double Objective::null_score() const {
   if (!intercept) return 0;
   const Vector zeros = Vector::Zero(y.size());
-  const double sign = at(zeros).pull.sum() < 0 ? 1 : -1;
+  const double sign = at(zeros).slope.sum() < 0 ? 1 : -1;
   return sign * line_search(zeros, Vector::Constant(y.size(), sign), 0, 0);
 }
 

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <tuple>
 
+#include "data/row_sweep.hpp"
 #include "linalg/blas.hpp"
 #include "sample/robust/side.hpp"
-#include "data/row_sweep.hpp"
 
 namespace rmtfast::robust {
 namespace {
@@ -26,8 +26,8 @@ class PrimalSide : public Side {
 
   void score(Move& move) override { move.scores = X_.multiply(move.coef.data(), move.coef[p_]); }
 
-  Vector gradient(const Vector& pull) override {
-    return with_intercept(X_.multiply_transposed(pull), pull.sum());
+  Vector gradient(const Vector& slope) override {
+    return with_intercept(X_.multiply_transposed(slope), slope.sum());
   }
 
   Vector curve(Move& move, const Vector& curvature) override {
@@ -135,7 +135,7 @@ class PrimalSide : public Side {
   bool intercept_;
   RowSweep X_;
   std::tuple<Panel<float>, Panel<double>> panels_;
-  Factor factor_;
+  linalg::InverseFactor factor_;
   Vector curvature_, mean_;
   double z_ = 0, intercept_form_ = 0;
   bool single_ = false;

@@ -3,8 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "base/checks.hpp"
-#include "data/underflow.hpp"
+#include "base/report.hpp"
+#include "data/column_moments.hpp"
+#include "data/squares.hpp"
+#include "sample/robust/scales.hpp"
 
 namespace rmtfast::robust {
 namespace {
@@ -40,96 +42,47 @@ Vector pick_rows(MatrixRef values, Index column, const IndexVector& rows) {
   return picked;
 }
 
-// The n×n side is also the more exact one when the fit can interpolate.
-bool is_wide(Index n, Index p, bool intercept) { return p + intercept >= n; }
-
 }  // namespace
 
-void merge(Report& whole, const Report& part) {
-  if (whole.converged) whole.message = part.message;
-  whole.converged = whole.converged && part.converged;
-  whole.iterations += part.iterations;
-  whole.residual = std::max(whole.residual, part.residual);
+void warn_of_rounding(Report& report, double z, double error) {
+  if (error <= kTolerableRounding || !report.warnings.empty()) return;
+  report.warnings.push_back(rounding_warning(z, error, "the fit", kDependentData));
 }
 
-void warn_of_rounding(Report& report, double z, double error) {
-  report.warnings.push_back(join("z = ", z,
-                                 " is too small for columns or rows of X so nearly "
-                                 "dependent: rounding may leave a relative error of ",
-                                 std::min(error, 1.0), " there, and more below; use a larger z"));
-}
+Problem::Problem(const Data& X, std::pair<sample::TrainingSet, sample::RowSplit> checked,
+                 const RobustOptions& options)
+    : all_(X),
+      options_(options),
+      set_(std::move(checked.first)),
+      rows_(std::move(checked.second)),
+      design_{set_.X} {}
 
 Problem::Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptions& options)
-    : all_(X), options_(options), design_{X} {
-  const Index n = X.rows();
+    : Problem(X,
+              sample::checked_training_set(
+                  {X, Y.eigen(), options.sample_weight, options.fit_intercept}, "y"),
+              options) {
   require_fittable(loss);
-  require_samples("X", X);
-  require(Y.rows() == n && Y.cols() > 0, "y must have one value for each of the ", n,
-          " rows of X, but has ", Y.cols() > 0 ? Y.rows() : 0);
-  require_finite("y", Y);
   if (loss.is_margin()) require_signs(loss, Y);
   require_no_underflow("y", Y, false, Y.eigen().cwiseAbs2().mean());
-  require_weights(options.sample_weight, n);
   require(options.max_iterations > 0, "max_iterations must be at least 1, but is ",
           options.max_iterations);
-
-  Vector weights = options.sample_weight.size() ? options.sample_weight : Vector::Ones(n);
-  weights /= weights.maxCoeff();
-  weights /= weights.sum();
-  kept_.resize((weights.array() > 0).count());
-  dropped_.resize(n - kept_.size());
-  for (Index i = 0, kept = 0, dropped = 0; i < n; ++i)
-    (weights[i] > 0 ? kept_[kept++] : dropped_[dropped++]) = i;
-  require(kept_.size() > 1 || !options.fit_intercept,
-          "X must have at least 2 samples of positive weight for an intercept, but has 1 sample");
-  const bool wide = is_wide(kept_.size(), X.cols(), options.fit_intercept);
-  const Index order = wide ? kept_.size() : X.cols();
-  require_memory((wide ? 16.0 : 8.0) * order * order, join("a ", order, " x ", order, " Hessian"));
-
+  const Index order = set_.order();
+  require_memory((set_.is_wide() ? 16.0 : 8.0) * order * order,
+                 join("a ", order, " x ", order, " Hessian"));
   for (Index j = 0; j < Y.cols(); ++j) {
-    objectives_.push_back(
-        {&loss, pick_rows(Y, j, kept_), pick_rows(weights, 0, kept_), options.fit_intercept});
+    objectives_.push_back({&loss, set_.Y.col(j), set_.shares(), set_.intercept});
     const Vector& y = objectives_.back().y;
-    require(!loss.is_margin() || !options.fit_intercept || y.minCoeff() < y.maxCoeff(),
+    require(!loss.is_margin() || !set_.intercept || y.minCoeff() < y.maxCoeff(),
             "y must hold both classes with positive weight, but holds only ", y[0]);
   }
-  if (dropped_.size()) {
-    require_finite_data("X", X);
-    design_.X = X.select_rows(kept_);
-  }
-  measure_columns();
+  if (rows_.dropped.size()) require_finite_data("X", X);
+  ColumnMoments columns = column_moments(set_.X, set_.weights, set_.intercept);
+  design_.centre = std::move(columns.mean);
+  variances_ = std::move(columns.variance);
+  total_variance_ = variances_.sum();
   discount_wild_rows();
   solvers_.resize(Y.cols());
-}
-
-// Moments are taken about the first row, which centres a constant column exactly.
-void Problem::measure_columns() {
-  const Index n = design_.rows(), p = design_.cols();
-  const Vector& weights = objectives_[0].weights;
-  Vector mean = variances_ = design_.centre = Vector::Zero(p);
-  if (options_.fit_intercept)
-    design_.X.source().read({}, 0, View<double>(design_.centre).transpose());
-  Panel<double> panel;
-  for_each_panel(std::max(n, p), std::min(n, p), [&](Index first, Index count) {
-    const Index row = n >= p ? first : 0, col = n >= p ? 0 : first;
-    const View<double> block = panel.shape(n >= p ? count : n, n >= p ? p : count, true);
-    design_.read(row, col, block);
-    for (Index i = 0; i < block.rows(); ++i) {
-      const Eigen::Map<const Vector> x(&block(i, 0), block.cols());
-      mean.segment(col, x.size()) += weights[row + i] * x;
-      variances_.segment(col, x.size()) += weights[row + i] * x.cwiseAbs2();
-    }
-  });
-  if (!std::isfinite(variances_.sum())) {
-    require_finite_data("X", all_);
-    require(false, "X must be small enough to square, but its squares overflow: rescale it");
-  }
-  require_no_underflow("X", design_.X, options_.fit_intercept, variances_.sum());
-  if (options_.fit_intercept) {
-    design_.centre += mean;
-    variances_ = (variances_ - mean.cwiseAbs2()).cwiseMax(0);
-  }
-  total_variance_ = variances_.sum();
 }
 
 // A wild value drags its column's mean far from all other rows, and centring on that mean would
@@ -167,10 +120,7 @@ void Problem::set_loss(const Loss& loss) {
 }
 
 Side& Problem::side() {
-  if (!side_) {
-    const bool wide = is_wide(design_.rows(), design_.cols(), options_.fit_intercept);
-    side_ = (wide ? dual_side : primal_side)(design_, options_.fit_intercept);
-  }
+  if (!side_) side_ = (set_.is_wide() ? dual_side : primal_side)(design_, set_.intercept);
   return *side_;
 }
 
@@ -181,27 +131,24 @@ Newton& Problem::solver(Index column) {
   return *solver;
 }
 
-// From where the penalty outweighs the whole Hessian of the null fit, down to where it is a
-// thousandth of that along a column of small variance.
-Vector Problem::grid() const {
+// Half the mean ℓ″ of the best constant fit, which is 1 for the squared loss.
+double Problem::null_curvature() const {
   double curvature = 0;
   for (const Objective& objective : objectives_) {
     const Vector scores = Vector::Constant(objective.y.size(), objective.null_score());
     curvature += objective.at(scores).curvature.sum() / (2 * outputs());
   }
-  if (!(curvature > 0 && std::isfinite(curvature))) curvature = 1;
-  std::vector<double> varying;
-  for (const double variance : variances_)
-    if (variance > kLeastSquare) varying.push_back(variance);
-  if (varying.empty()) varying.push_back(1);
-  const auto quartile = varying.begin() + varying.size() / 4;
-  std::nth_element(varying.begin(), quartile, varying.end());
-  const double top = std::log10(curvature * std::max(total_variance_, *quartile));
-  const double bottom = std::log10(curvature * *quartile) - 3;
-  const Index count = std::min(40.0, std::round(3 * (top - bottom)) + 1);
-  Vector z(count);
-  for (Index k = 0; k < count; ++k) z[k] = std::pow(10, top + (bottom - top) * k / (count - 1));
-  return z;
+  return curvature > 0 && std::isfinite(curvature) ? curvature : 1;
+}
+
+search::Range Problem::range() const {
+  sample::TrainingSet slopes = set_;
+  for (Index j = 0; j < outputs(); ++j) {
+    const Objective& objective = objectives_[j];
+    const Vector scores = Vector::Constant(objective.y.size(), objective.null_score());
+    slopes.Y.col(j) = objective.at(scores).slope.cwiseQuotient(objective.weights);
+  }
+  return default_range(std::move(slopes), variances_, total_variance_, null_curvature());
 }
 
 // Under a margin loss with kinks, a long jump in z can take a step for each sample that changes
@@ -217,7 +164,7 @@ Report Problem::approach(Newton& newton, double z, const Vector& start) const {
   const Report attempt = newton.solve(z, quick, start);
   if (attempt.converged) return attempt;
   Index iterations = attempt.iterations;
-  double above = std::min(newton.solved_above(z), grid()[0]);
+  double above = std::min(newton.solved_above(z), null_curvature() * total_variance_);
   for (Index k = 0; k < most_stages && (above /= stage) > 2 * z; ++k) {
     const Report step = newton.solve(above, most);
     iterations += step.iterations;
@@ -234,7 +181,7 @@ std::pair<Report, double> Problem::solve(Index column, double z, MatrixRef start
           start.cols(), ")");
   require_finite("start", start);
   const Report report =
-      approach(solver(column), z, start.size() ? pick_rows(start, column, kept_) : Vector());
+      approach(solver(column), z, start.size() ? pick_rows(start, column, rows_.kept) : Vector());
   // Rounding errors have random signs. A margin loss turns absolute errors in scores of up to
   // about 30 into relative ones in its derivatives.
   const double growth = (objectives_[column].loss->is_margin() ? 30 : 4) / std::sqrt(side().size());
@@ -244,7 +191,7 @@ std::pair<Report, double> Problem::solve(Index column, double z, MatrixRef start
 
 // A column goes through all z before the next begins, since they share one preconditioner.
 std::vector<RobustFit> Problem::fit(VectorRef z, MatrixRef start, Progress* progress) {
-  const Index n = kept_.size(), d = outputs();
+  const Index n = rows_.kept.size(), d = outputs();
   require_memory(8.0 * z.size() * d * (5.0 * all_.rows() + 2.0 * all_.cols()),
                  join("a path of ", z.size(), " fits"));
   std::vector<RobustFit> fits(z.size());
@@ -312,14 +259,14 @@ Matrix Problem::coefficients(Matrix coefs) {
 }
 
 Matrix Problem::all_scores(const Matrix& scores, MatrixRef coefficients) const {
-  if (dropped_.size() == 0) return scores;
+  if (rows_.dropped.size() == 0) return scores;
   const Index p = all_.cols();
-  Matrix all = spread_rows(scores, kept_, all_.rows());
+  Matrix all = spread_rows(scores, rows_.kept, all_.rows());
   const Matrix predicted =
-      multiply({all_.select_rows(dropped_)}, coefficients.middleRows(0, p));
+      multiply({all_.select_rows(rows_.dropped)}, coefficients.middleRows(0, p));
   for (Index k = 0; k < all.cols(); ++k)
-    for (Index i = 0; i < dropped_.size(); ++i)
-      all(dropped_[i], k) = predicted(i, k) + coefficients(p, k);
+    for (Index i = 0; i < rows_.dropped.size(); ++i)
+      all(rows_.dropped[i], k) = predicted(i, k) + coefficients(p, k);
   return all;
 }
 
@@ -329,15 +276,16 @@ void Problem::publish(std::vector<RobustFit>& fits) {
   for (Index k = 0; k < count; ++k) coefs.middleCols(k * d, d) = fits[k].coef;
   coefs = coefficients(std::move(coefs));
   Matrix predicted;
-  if (dropped_.size()) predicted = all_scores(Matrix::Zero(kept_.size(), count * d), coefs);
+  if (rows_.dropped.size())
+    predicted = all_scores(Matrix::Zero(rows_.kept.size(), count * d), coefs);
   for (Index k = 0; k < count; ++k) {
     RobustFit& fit = fits[k];
     fit.coef = coefs.block(0, k * d, p, d);
     fit.intercept = coefs.row(p).segment(k * d, d);
-    if (dropped_.size() == 0) continue;
+    if (rows_.dropped.size() == 0) continue;
     for (Matrix* values : {&fit.scores, &fit.alo_scores, &fit.kappa, &fit.leverage})
-      *values = spread_rows(*values, kept_, n);
-    fit.doubtful_samples = spread_rows(fit.doubtful_samples, kept_, n);
+      *values = spread_rows(*values, rows_.kept, n);
+    fit.doubtful_samples = spread_rows(fit.doubtful_samples, rows_.kept, n);
     fit.scores += predicted.middleCols(k * d, d);
     fit.alo_scores += predicted.middleCols(k * d, d);
   }

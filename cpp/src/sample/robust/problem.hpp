@@ -1,16 +1,17 @@
 // A checked data set with its solvers: what the public functions of robust_path.hpp share.
 #pragma once
 
+#include "data/training_set.hpp"
 #include "rmtfast/robust_path.hpp"
 #include "sample/robust/alo.hpp"
+#include "search/grid.hpp"
 
 namespace rmtfast::robust {
 
 // A fit whose RobustFit::rounding_error exceeds this comes with a warning.
 constexpr double kTolerableRounding = 1e-6;
 
-// Adds one solver's report to that of a whole path.
-void merge(Report& whole, const Report& part);
+// Warns of the first fit, by descending z, whose rounding error is not tolerable.
 void warn_of_rounding(Report& report, double z, double error);
 
 // Rows of weight zero are dropped here. Solvers see the others, the "kept" rows, centred if there
@@ -20,14 +21,14 @@ class Problem {
   Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptions& options);
 
   Index outputs() const { return objectives_.size(); }
-  const IndexVector& kept() const { return kept_; }
+  const IndexVector& kept() const { return rows_.kept; }
   const Objective& objective(Index column) const { return objectives_[column]; }
   void set_loss(const Loss& loss);
   Side& side();
   Newton& solver(Index column);
 
-  // The descending default grid.
-  Vector grid() const;
+  // The default grid.
+  search::Range range() const;
   // Solves one column at z, from `start` (scores of all rows) if that is not empty. The result
   // warns of nothing, and its second part is the rounding error.
   std::pair<Report, double> solve(Index column, double z, MatrixRef start = {});
@@ -43,14 +44,17 @@ class Problem {
   Matrix all_scores(const Matrix& scores, MatrixRef coefficients) const;
 
  private:
-  void measure_columns();
+  Problem(const Data& X, std::pair<sample::TrainingSet, sample::RowSplit> checked,
+          const RobustOptions& options);
+  double null_curvature() const;
   void discount_wild_rows();
   Report approach(Newton& newton, double z, const Vector& start) const;
   double error_rate(const Matrix& scores) const;
 
   Data all_;
   RobustOptions options_;
-  IndexVector kept_, dropped_;
+  sample::TrainingSet set_;
+  sample::RowSplit rows_;
   Design design_;
   Vector variances_;  // Of the bulk of each column.
   double total_variance_ = 0;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "data/design.hpp"
+#include "linalg/inverse_factor.hpp"
 
 namespace rmtfast::robust {
 
@@ -31,34 +32,6 @@ struct Leverage {
   Vector slack_error;  // Its absolute rounding error, roughly.
 };
 
-// The Cholesky factor of a positive definite matrix, later replaced by its inverse.
-class Factor {
- public:
-  // Factorises the lower triangle that `fill` writes. Where rounding has left it indefinite, its
-  // diagonal is raised a little, which condition() then shows.
-  void compute(Index order, const std::function<void(Matrix&)>& fill);
-  // The same in float, inverted at once. False if that fails, or condition() exceeds `limit`.
-  bool compute_single(Index order, const std::function<void(MatrixOf<float>&)>& fill, double limit);
-  void solve(View<double> B) const;
-  // L⁻¹, after compute_single.
-  const MatrixOf<float>& single() const { return single_; }
-  // L until invert() is called, and L⁻¹ afterwards.
-  const Matrix& lower() const { return lower_; }
-  void invert();
-  // Σⱼ Aⱼⱼ(A⁻¹)ⱼⱼ, which bounds the effect of rounding whatever the columns' units. Needs invert().
-  double condition() const { return condition_; }
-  bool inverted() const { return inverted_; }
-
- private:
-  void measure_condition();
-
-  Matrix lower_;
-  MatrixOf<float> single_;
-  Vector diagonal_;
-  bool inverted_ = false;
-  double condition_ = 1;
-};
-
 class Side {
  public:
   virtual ~Side() = default;
@@ -67,8 +40,8 @@ class Side {
   virtual Index size() const = 0;
   // Sets move.scores from move.coef.
   virtual void score(Move& move) = 0;
-  // The gradient of Σ pullᵢ·scoreᵢ.
-  virtual Vector gradient(const Vector& pull) = 0;
+  // The gradient of Σ slopeᵢ·scoreᵢ.
+  virtual Vector gradient(const Vector& slope) = 0;
   // score(move), then gradient(curvature ∘ move.scores).
   virtual Vector curve(Move& move, const Vector& curvature) = 0;
   // The gradient of each listed sample's score, as columns.
@@ -87,7 +60,7 @@ class Side {
   virtual Leverage leverage() = 0;
 
   // At a solution: improves wℓ′ where the coefficients determine it better than the scores do.
-  virtual void sharpen(Vector& /*pull*/, const Move&, const Leverage&) const {}
+  virtual void sharpen(Vector& /*slope*/, const Move&, const Leverage&) const {}
   // Columns of Move::coef as columns (β, b) for the centred X.
   virtual Matrix coefficients(Matrix coefs) const { return coefs; }
 

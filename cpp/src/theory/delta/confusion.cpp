@@ -7,9 +7,9 @@
 
 #include "base/checks.hpp"
 #include "base/constants.hpp"
-#include "linalg/lapack.hpp"
 #include "base/parallel.hpp"
 #include "base/random.hpp"
+#include "linalg/lapack.hpp"
 
 namespace rmtfast {
 namespace {

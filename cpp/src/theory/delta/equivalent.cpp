@@ -2,6 +2,7 @@
 
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
+#include "search/grid.hpp"
 #include "theory/delta/path.hpp"
 
 namespace rmtfast {
@@ -43,9 +44,7 @@ Vector default_grid(const Mixture& mixture) {
       (within > 0 ? within : spread) *
       std::max(1e-4 / std::max(n, p), 10 * structure.round_off() / theory::kDoubtful);
   const double high = 1e3 * spread / std::min(n, p);
-  Vector z(static_cast<Index>(6 * (std::log10(high) - std::log10(low)) + 1.5));
-  for (Index i = 0; i < z.size(); ++i) z[i] = low * std::pow(10.0, static_cast<double>(i) / 6);
-  return z;
+  return search::log_grid(low, high, theory::kPointsPerDecade);
 }
 
 DeterministicEquivalent<double> deterministic_equivalent(const Mixture& mixture, const Vector& z,

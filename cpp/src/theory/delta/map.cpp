@@ -1,9 +1,9 @@
-// One evaluation of the δ map and its Jacobian.
+// The map of δ and its Jacobian Ψ, equations (8), (9) and (11).
 
 #include "base/checks.hpp"
 #include "base/constants.hpp"
-#include "linalg/lapack.hpp"
 #include "base/parallel.hpp"
+#include "linalg/lapack.hpp"
 #include "theory/delta/solver.hpp"
 
 namespace rmtfast::theory {

@@ -76,11 +76,13 @@ class Table {
       samples.col(j) = values_.col(known[j]);
     }
     for (Index j = 0; j < points.size(); ++j) points[j] = z_[unknown[j]];
-    const Matrix estimates = search::interpolate_rationally(nodes, std::move(samples), groups_, points);
+    const Matrix estimates =
+        search::interpolate_rationally(nodes, std::move(samples), groups_, points);
 
     Change change{-1, 0};
     for (Index j = 0; j < points.size(); ++j) {
-      const double moved = search::grouped_error(estimates.col(j), values_.col(unknown[j]), groups_);
+      const double moved =
+          search::grouped_error(estimates.col(j), values_.col(unknown[j]), groups_);
       if (moved > change.size) change = {moved, unknown[j]};
       values_.col(unknown[j]) = estimates.col(j);
     }

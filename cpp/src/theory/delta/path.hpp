@@ -8,6 +8,9 @@
 
 namespace rmtfast::theory {
 
+// The density of the default grid.
+constexpr Index kPointsPerDecade = 6;
+
 // A workspace for one thread.
 class DeltaPath {
  public:

@@ -1,10 +1,13 @@
+// The law of the ridge score, equations (10) and (11).
 #include "rmtfast/ridge_theory.hpp"
+
+#include <map>
 
 #include "base/checks.hpp"
 #include "base/constants.hpp"
 #include "linalg/lapack.hpp"
-#include "search/bracketed.hpp"
 #include "rmtfast/equivalent.hpp"
+#include "search/grid.hpp"
 #include "theory/delta/path.hpp"
 
 namespace rmtfast {
@@ -25,7 +28,7 @@ class ScoreLaw {
  public:
   ScoreLaw(const Mixture& mixture, const RidgeTheoryOptions& options)
       : counts_(mixture.counts()),
-        blur_(mixture.structure().round_off() * mixture.structure().traces()),
+        eigenvalue_error_(mixture.structure().round_off() * mixture.structure().traces()),
         targets_(options.targets),
         centred_(options.fit_intercept),
         fixed_counts_(options.fixed_counts) {
@@ -77,10 +80,11 @@ class ScoreLaw {
     return {scalars, solution.delta.transpose(), Eigen::Map<const Vector>(means.data(), d * k), V};
   }
 
-  // Round-off in Σ_l moves BᵀΣ_l B by up to blur·‖B‖². That is a large share of the scores'
-  // variance, though δ hardly moves, where B lies along directions that have almost none.
+  // Round-off in Σ_l moves BᵀΣ_l B by up to ‖B‖² times that in its eigenvalues. That is a large
+  // share of the scores' variance, though δ hardly moves, where B lies along directions that have
+  // almost none.
   double round_off(const Solution& solution) const {
-    if (blur_.maxCoeff() == 0) return 0;
+    if (eigenvalue_error_.maxCoeff() == 0) return 0;
     const Matrix Y = targets_.transpose().colwise() - centre_under(solution.weights);
     const Matrix weighted = Y * solution.weights.asDiagonal();
     const Matrix gram = linalg::product(weighted.transpose(), weighted);
@@ -89,7 +93,8 @@ class ScoreLaw {
     Vector variances = linalg::product(coupling(solution), biases);
     for (Index l = 0; l < variances.size(); ++l)
       variances[l] += gram.cwiseProduct(solution.sandwiches[l]).sum();
-    const double moved = blur_.dot(counts_) * gram.cwiseProduct(solution.squared_forms).sum();
+    const double moved =
+        eigenvalue_error_.dot(counts_) * gram.cwiseProduct(solution.squared_forms).sum();
     const double resolved = kEpsilon * targets_.cwiseAbs2().maxCoeff() * counts_.sum();
     return moved > 0 ? moved / (std::abs(variances.dot(counts_)) + resolved) : 0;
   }
@@ -118,7 +123,7 @@ class ScoreLaw {
   }
 
   Vector counts_;
-  Vector blur_;  // How far round-off may move an eigenvalue of each Σ_l.
+  Vector eigenvalue_error_;  // How far round-off may move an eigenvalue of each Σ_l.
   Matrix targets_;
   bool centred_, fixed_counts_;
 };
@@ -129,28 +134,29 @@ DeltaPath make_path(const Mixture& mixture, const ScoreLaw& law,
           [&law](const Solution& solution) { return law.round_off(solution); }};
 }
 
-// Adds a decade at a time beyond an end at which the test MSE is least and still falls. A decade
-// that is in doubt is left out, of the report too: nobody asked for it.
-void extend(DeltaPath& path, const ScoreLaw& law, Vector& z, Matrix& table, Report& report) {
-  constexpr Index added = 6;
-  for (int decades = 0; decades < 4 && report.converged; ++decades) {
-    const Index m = z.size();
-    Index best = 0;
-    const double least = table.row(kTestMse).minCoeff(&best);
-    if (best != 0 && best != m - 1) return;
-    const bool down = best == 0;
-    if (!(table(kTestMse, down ? 1 : m - 2) > least * (1 + 1e-4))) return;
-    Vector more = down ? z.head(added) / 10 : Vector(z.tail(added) * 10);
-    const Matrix columns = path.tabulate(more, law, false);
-    if (!path.report().converged || !path.report().warnings.empty()) return;
-    report = path.report();
-    Vector longer(m + added);
-    Matrix wider(table.rows(), m + added);
-    longer << (down ? more : z), (down ? z : more);
-    wider << (down ? columns : table), (down ? table : columns);
-    z = std::move(longer);
-    table = std::move(wider);
-  }
+// The default grid gains up to four decades at an end. A decade that is in doubt is left out, of
+// the report too: nobody asked for it.
+Matrix tabulate_default_grid(const Mixture& mixture, DeltaPath& path, const ScoreLaw& law,
+                             bool interpolate, RidgeTheory& result) {
+  constexpr double kWidest = 1e4;
+  constexpr Index kDecade = theory::kPointsPerDecade;
+  const Vector first = default_grid(mixture);
+  require_positive("z", first);
+  const double low = first.minCoeff(), high = first.maxCoeff();
+  std::map<double, Vector> records;
+  result.z = search::scan(
+      {low, high, kDecade, low / kWidest, high * kWidest, kDecade}, [&](const Vector& z) -> Matrix {
+        const bool widening = !records.empty();
+        if (!result.report.converged) return {};
+        const Matrix table = path.tabulate(z, law, interpolate && !widening);
+        if (widening && !(path.report().converged && path.report().warnings.empty())) return {};
+        result.report = path.report();
+        for (Index k = 0; k < z.size(); ++k) records[z[k]] = table.col(k);
+        return table.row(kTestMse).transpose();
+      });
+  Matrix table(records.begin()->second.size(), result.z.size());
+  for (Index k = 0; k < table.cols(); ++k) table.col(k) = records[result.z[k]];
+  return table;
 }
 
 // Columns of `length` numbers in a block of the table's rows, as the rows of a matrix.
@@ -163,13 +169,17 @@ Matrix unstack(const Matrix& block, Index length) {
 RidgeTheory ridge_theory(const Mixture& mixture, const Vector& z,
                          const RidgeTheoryOptions& options) {
   RidgeTheory result;
-  result.z = z.size() > 0 ? z : default_grid(mixture);
-  require_positive("z", result.z);
+  if (z.size() > 0) require_positive("z", z);
   const ScoreLaw law(mixture, options);
   DeltaPath path = make_path(mixture, law, options);
-  Matrix table = path.tabulate(result.z, law, options.interpolate);
-  result.report = path.report();
-  if (z.size() == 0) extend(path, law, result.z, table, result.report);
+  Matrix table;
+  if (z.size() > 0) {
+    table = path.tabulate(z, law, options.interpolate);
+    result.z = z;
+    result.report = path.report();
+  } else {
+    table = tabulate_default_grid(mixture, path, law, options.interpolate, result);
+  }
 
   const Index k = mixture.classes(), d = law.targets().cols();
   result.targets = law.targets();
@@ -193,24 +203,12 @@ BestRidge best_ridge(const Mixture& mixture, const Vector& z, const Vector& test
   require(test_mse.size() == z.size(), "test_mse must have one value for each of the ", z.size(),
           " values of z, but has ", test_mse.size());
   require_finite("test_mse", test_mse);
-  Index best = 0;
-  test_mse.minCoeff(&best);
-  Index below = best, above = best;
-  for (Index i = 0; i < z.size(); ++i) {
-    if (z[i] < z[best] && (below == best || z[i] > z[below])) below = i;
-    if (z[i] > z[best] && (above == best || z[i] < z[above])) above = i;
-  }
-  if (below == above) return {z[best], test_mse[best], GridEdge::none, {}};
-
+  constexpr double kTolerance = 1e-4;  // In ln z.
   const ScoreLaw law(mixture, options);
   DeltaPath path = make_path(mixture, law, options);
-  const auto mse = [&](double x) { return law(path.solve(z[best] * std::exp(x)))[0](kTestMse); };
-  const auto point = [&](Index i) { return search::Point{std::log(z[i] / z[best]), test_mse[i]}; };
-  const search::Point least = search::minimise(mse, point(below), point(best), point(above), 1e-4);
-  GridEdge edge = GridEdge::none;
-  if (least.x == 0 && below == best) edge = GridEdge::lower;
-  if (least.x == 0 && above == best) edge = GridEdge::upper;
-  return {z[best] * std::exp(least.x), least.value, edge, path.report()};
+  const auto mse = [&](double at) { return law(path.solve(at))[0](kTestMse); };
+  const search::Minimum best = search::refine(search::curve_of(z, test_mse), mse, kTolerance);
+  return {best.z, best.value, best.edge, path.report()};
 }
 
 }  // namespace rmtfast

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "base/checks.hpp"
 #include "base/constants.hpp"
+#include "base/report.hpp"
 #include "linalg/lapack.hpp"
 #include "search/bracketed.hpp"
 
@@ -70,6 +70,29 @@ void update_secant(MatrixOf<T>& psi, const VectorOf<T>& delta, const VectorOf<T>
   linalg::gemm<T>(1, miss, dual.transpose(), 1, psi);
 }
 
+// Below this relative size, a step is too near round-off to update Ψ from.
+constexpr double kLeastSecantStep = 1e-9;
+// Steps that shrink more slowly than this call for the exact Ψ.
+constexpr double kSlowestSecantRate = 0.1;
+// A step this small that goes the wrong way is round-off.
+constexpr double kTinyStep = 1e-8;
+
+// For real z, whether Ψ's spectral radius is below 1, as it is at the right root.
+template <class T>
+bool is_stable(const Step<T>& step) {
+  if constexpr (std::is_same_v<T, double>) return step.gain.minCoeff() > 0;
+  return true;
+}
+
+// Whether exact steps have stopped shrinking because f(δ) − δ, the `gap`, is only round-off. For
+// real z they must shrink, so a tiny one that grows is round-off too.
+template <class T>
+bool is_round_off(const DeltaSolution<T>& state, const VectorOf<T>& gap, double shrinkage) {
+  if (!(shrinkage > 0.5 && state.residual < kLoosestTolerance)) return false;
+  if (relative_size(gap, state.delta) < 64 * state.round_off) return true;
+  return std::is_same_v<T, double> && shrinkage > 1 && state.residual < kTinyStep;
+}
+
 }  // namespace
 
 template <class T>
@@ -81,8 +104,9 @@ VectorOf<T> DeltaSolution<T>::predict(T other) const {
   return predicted;
 }
 
-// Ψ costs more than the map, so near the root an approximate one is used while the steps shrink
-// fast, and the exact one is left for the evaluation that is expected to be the last.
+// Newton's step is (I − Ψ)⁻¹(f(δ) − δ), equation (9). Ψ costs more than the map f, so near the root
+// Broyden's update of it serves while the steps shrink fast, and the exact one is left for the
+// evaluation that is expected to be the last.
 template <class T>
 DeltaSolution<T> DeltaSolver<T>::newton(T z, const DeltaGuess<T>& guess, int steps) {
   DeltaSolution<T> state;
@@ -95,14 +119,12 @@ DeltaSolution<T> DeltaSolver<T>::newton(T z, const DeltaGuess<T>& guess, int ste
   for (int count = 0; count < steps; ++count) {
     const std::optional<VectorOf<T>> value = evaluate(state, exact);
     if (!value) break;
-    if (!exact && count > 0 && state.residual > 1e-9) {
+    if (!exact && count > 0 && state.residual > kLeastSecantStep) {
       update_secant<T>(state.psi, state.delta, state.delta - last_delta, *value - last_value);
     }
     const VectorOf<T> gap = *value - state.delta;
     const std::optional<Step<T>> step = newton_step(state, gap);
-    bool usable = step.has_value();
-    if constexpr (std::is_same_v<T, double>) usable = usable && step->gain.minCoeff() > 0;
-    if (!usable) {
+    if (!step || !is_stable(*step)) {
       if (exact) break;
       exact = true;
       continue;
@@ -116,18 +138,15 @@ DeltaSolution<T> DeltaSolver<T>::newton(T z, const DeltaGuess<T>& guess, int ste
     if constexpr (std::is_same_v<T, double>) {
       state.delta = state.delta.cwiseMax(0);
     } else if (!on_branch(z, state.delta)) {
-      if (size < 1e-8) break;
+      if (size < kTinyStep) break;
       state.delta = *value;
       exact = true;
       continue;
     }
 
-    // For real z exact steps must shrink, so a tiny one that grows is round-off too.
-    const bool noise = relative_size(gap, state.delta) < 64 * state.round_off ||
-                       (std::is_same_v<T, double> && shrinkage > 1 && size < 1e-8);
-    const bool stalled = exact && noise && shrinkage > 0.5 && size < kLoosestTolerance;
-    const bool trusted = exact || (!exact_psi_ && state.round_off < 1e-9);
-    if (stalled || (trusted && size <= kTolerance)) {
+    const bool stalled = exact && is_round_off(state, gap, shrinkage);
+    const bool secant_suffices = !exact_psi_ && state.round_off < kLeastSecantStep;
+    if (stalled || ((exact || secant_suffices) && size <= kTolerance)) {
       state.converged = true;
       state.round_off =
           std::max(state.round_off + kEpsilon * step->gain.cwiseAbs().maxCoeff(), size);
@@ -135,7 +154,8 @@ DeltaSolution<T> DeltaSolver<T>::newton(T z, const DeltaGuess<T>& guess, int ste
     }
     // The next step is this one times the error in Ψ, and a guess knows Ψ less well than δ.
     const double rate = exact ? size : count == 0 ? 0.1 * std::sqrt(size) : shrinkage;
-    exact = rate > 0.1 || (size * rate < kTolerance && (exact_psi_ || state.round_off >= 1e-9));
+    const bool last_is_next = size * rate < kTolerance;
+    exact = rate > kSlowestSecantRate || (last_is_next && !secant_suffices);
   }
   return state;
 }
@@ -205,12 +225,6 @@ DeltaSolution<T> DeltaSolver<T>::solve(T z, const DeltaGuess<T>& guess) {
 }
 
 template <class T>
-std::string round_off_warning(T z, double error) {
-  return join("at z = ", z, " round-off may cause a relative error of ", error,
-              ", as the problem is nearly singular there: use a larger z");
-}
-
-template <class T>
 void add_to_report(const DeltaSolution<T>& solution, Report& report) {
   report.residual = std::max(report.residual, solution.residual);
   if (!solution.converged && report.converged) {
@@ -220,7 +234,8 @@ void add_to_report(const DeltaSolution<T>& solution, Report& report) {
                           "; z may be too small for double precision at the mixture's scale");
   }
   if (solution.converged && !(solution.round_off <= kDoubtful) && report.warnings.empty()) {
-    report.warnings.push_back(round_off_warning(solution.z, solution.round_off));
+    report.warnings.push_back(
+        rounding_warning(solution.z, solution.round_off, "the theory", kSingularMixture));
   }
 }
 
@@ -238,7 +253,6 @@ void warn_of_plug_in(const Mixture& mixture, double degrees_of_freedom, Report& 
   template struct DeltaSolution<T>;                                               \
   template DeltaSolution<T> DeltaSolver<T>::newton(T, const DeltaGuess<T>&, int); \
   template DeltaSolution<T> DeltaSolver<T>::solve(T, const DeltaGuess<T>&);       \
-  template std::string round_off_warning<T>(T, double);                           \
   template void add_to_report<T>(const DeltaSolution<T>&, Report&);
 RMTFAST_INSTANTIATE(double)
 RMTFAST_INSTANTIATE(Complex)

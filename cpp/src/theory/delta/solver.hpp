@@ -110,10 +110,6 @@ class DeltaSolver {
 template <class T>
 void add_to_report(const DeltaSolution<T>& solution, Report& report);
 
-// Says that round-off may cause that relative error at z.
-template <class T>
-std::string round_off_warning(T z, double error);
-
 // Warns if the mixture's moments come from too few samples for so many degrees of freedom.
 void warn_of_plug_in(const Mixture& mixture, double degrees_of_freedom, Report& report);
 

@@ -1,7 +1,7 @@
 // The inverse of a dense combination with complex weights, by LU.
 #include "base/checks.hpp"
-#include "linalg/lapack.hpp"
 #include "base/parallel.hpp"
+#include "linalg/lapack.hpp"
 #include "theory/mixture/dense_structure.hpp"
 
 namespace rmtfast::theory {

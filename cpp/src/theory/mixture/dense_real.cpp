@@ -1,9 +1,10 @@
 // The inverse of a dense combination with real weights, through its Cholesky factor.
 #include "base/checks.hpp"
-#include "linalg/lapack.hpp"
 #include "base/parallel.hpp"
-#include "theory/mixture/dense_structure.hpp"
+#include "linalg/inverse_factor.hpp"
+#include "linalg/lapack.hpp"
 #include "linalg/triangular.hpp"
+#include "theory/mixture/dense_structure.hpp"
 
 namespace rmtfast::theory {
 namespace {
@@ -31,7 +32,7 @@ class RealInverse final : public Inverse<double> {
     dense_.combine(w, z, whitener_);
     w_ = w;
     z_ = z;
-    return invert_cholesky_factor(whitener_);
+    return invert_cholesky_factor(View<double>(whitener_));
   }
 
   Traces<double> traces(bool pairs) override {
@@ -104,7 +105,7 @@ class RealInverse final : public Inverse<double> {
       gemm(1.0, Z.middleCols(a * r, r), K, 0.0, ZK.middleCols(a * r, r));
     }
     result.pairs = product(MatrixRef(Z.data(), k, p_ * r, p_ * r, 1),
-                                   MatrixRef(ZK.data(), p_ * r, k, 1, p_ * r));
+                           MatrixRef(ZK.data(), p_ * r, k, 1, p_ * r));
     return result;
   }
 

@@ -3,8 +3,8 @@
 
 #include "base/checks.hpp"
 #include "base/constants.hpp"
-#include "linalg/lapack.hpp"
 #include "base/parallel.hpp"
+#include "linalg/lapack.hpp"
 #include "theory/mixture/repeated_variances.hpp"
 #include "theory/mixture/structure.hpp"
 

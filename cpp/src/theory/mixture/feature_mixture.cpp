@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <optional>
 
-#include "layer/gaussian_response.hpp"
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
+#include "layer/gaussian_response.hpp"
+#include "linalg/blas.hpp"
 #include "theory/mixture/structure.hpp"
 
 namespace rmtfast {

@@ -1,9 +1,10 @@
 #include "rmtfast/mixture.hpp"
 
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
-#include "data/design.hpp"
 #include "base/random.hpp"
+#include "data/design.hpp"
+#include "data/scatter.hpp"
+#include "linalg/blas.hpp"
 #include "theory/mixture/covariance.hpp"
 #include "theory/mixture/structure.hpp"
 
@@ -37,9 +38,8 @@ void require_not_negative(const char* name, MatrixRef values) {
   }
 }
 
-void require_per_class(const char* name, const Vector& values, Index k) {
-  require(values.size() == k, name, " must have one value for each of the ", k,
-          " classes, but has ", values.size());
+void require_not_negative_per_class(const char* name, const Vector& values, Index k) {
+  require_per_class(name, values, k);
   require_not_negative(name, values);
 }
 
@@ -52,19 +52,11 @@ void require_matrices(Index count, Index p) {
   require_memory(8.0 * count * p * p, join("a mixture with full covariances at p = ", p));
 }
 
-// The mean of the rows, taken about the first so that a constant column comes out exactly.
-Vector mean_row(const Data& X) {
-  Vector origin(X.cols());
-  X.source().read({}, 0, View<double>(origin.transpose()));
-  const Vector weights = Vector::Constant(X.rows(), 1.0 / X.rows());
-  return origin + multiply_transposed({X, origin}, weights);
-}
-
 }  // namespace
 
 Mixture::Mixture(std::shared_ptr<const Moments> moments, Vector counts)
     : moments_(std::move(moments)), counts_(std::move(counts)) {
-  require_per_class("counts", counts_, moments_->means.cols());
+  require_not_negative_per_class("counts", counts_, moments_->means.cols());
   require_positive("the sum of counts", counts_.sum());
   require(structure().traces().allFinite(), "covariances are too large to add: rescale them");
 }
@@ -104,7 +96,7 @@ Mixture Mixture::diagonal(MatrixRef means, MatrixRef variances, Vector counts) {
 
 Mixture Mixture::isotropic(MatrixRef means, Vector variances, Vector counts) {
   auto moments = std::make_shared<Moments>(Kind::isotropic, means);
-  require_per_class("covariances", variances, means.rows());
+  require_not_negative_per_class("covariances", variances, means.rows());
   moments->covariances = variances.transpose();
   moments->structure =
       theory::diagonal_structure(moments->means, moments->covariances.replicate(means.cols(), 1));
@@ -117,7 +109,7 @@ Mixture Mixture::shared(MatrixRef means, MatrixRef covariance, Vector counts, Ve
   const Index k = means.rows(), p = means.cols();
   require_shape("covariance", covariance, p, p);
   if (scales.size() == 0) scales.setOnes(k);
-  require_per_class("scales", scales, k);
+  require_not_negative_per_class("scales", scales, k);
   require_matrices(4, p);
   moments->covariances = covariance.eigen();
   theory::symmetrise("covariance", moments->covariances, round_off);
@@ -138,29 +130,24 @@ Mixture Mixture::from_samples(const Data& X, const IndexVector& labels, Vector c
   require(labels.minCoeff() >= 0 && k <= n,
           "labels must take the values 0, …, k − 1, but run from ", labels.minCoeff(), " to ",
           k - 1);
-  if (counts.size() > 0) require_per_class("counts", counts, k);
+  if (counts.size() > 0) require_not_negative_per_class("counts", counts, k);
   require_matrices(3 * k + 2, p);
 
-  std::vector<std::vector<Index>> members(k);
-  for (Index i = 0; i < n; ++i) members[labels[i]].push_back(i);
+  auto classes = rmtfast::sample::class_scatters({X, Matrix(n, 0), {}}, labels);
   Matrix means(k, p);
   Vector sizes(k);
-  std::vector<Matrix> covariances;
-  Progress progress("class moments", k);
+  std::vector<MatrixRef> covariances;
   for (Index a = 0; a < k; ++a) {
-    const Index size = members[a].size();
-    require(size > 0, "labels must take every value below ", k, ", but class ", a,
+    require(classes.count(a), "labels must take every value below ", k, ", but class ", a,
             " has no sample");
-    const Data rows = X.select_rows(Eigen::Map<const IndexVector>(members[a].data(), size));
-    const Vector mean = mean_row(rows);
-    if (!mean.allFinite()) require_finite_data("X", X);
-    sizes[a] = static_cast<double>(size);
-    means.row(a) = mean;
-    covariances.push_back(column_gram<double>({rows, mean, {}, 1 / std::sqrt(sizes[a])}));
-    linalg::mirror_lower(covariances.back());
-    progress.advance();
+    auto& sums = classes[a];
+    sizes[a] = sums.weight;
+    means.row(a) = sums.x_mean.value;
+    sums.gram /= sums.weight;
+    linalg::mirror_lower(sums.gram);
+    covariances.push_back(sums.gram);
   }
-  return dense(means, {covariances.begin(), covariances.end()}, counts.size() > 0 ? counts : sizes)
+  return dense(means, covariances, counts.size() > 0 ? counts : sizes)
       .with_estimated_from(static_cast<double>(n));
 }
 

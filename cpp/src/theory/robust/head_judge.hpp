@@ -34,7 +34,7 @@ class HeadJudge {
   const LinearTargets* linear_;
   Vector shares_, truth_;
   Vector true_mean_, true_variance_;  // Of xᵀβ* + b*.
-  Matrix pushed_truth_;               // Σ_a β*, p×k
+  Matrix covariance_truth_;           // Σ_a β*, p×k
 };
 
 }  // namespace rmtfast::theory

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <limits>
 
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
+#include "linalg/blas.hpp"
 #include "theory/mixture/structure.hpp"
 
 namespace rmtfast {
@@ -22,10 +22,10 @@ HeadJudge::HeadJudge(const Mixture& mixture, const ScoreLaws& laws, const Target
       true_variance_(true_mean_) {
   if (!linear_) return;
   truth_ = structure_.to_basis(linear_->coef);
-  pushed_truth_.resize(truth_.size(), shares_.size());
-  for (Index a = 0; a < shares_.size(); ++a) pushed_truth_.col(a) = structure_.apply(a, truth_);
+  covariance_truth_.resize(truth_.size(), shares_.size());
+  for (Index a = 0; a < shares_.size(); ++a) covariance_truth_.col(a) = structure_.apply(a, truth_);
   true_mean_ = product(structure_.means().transpose(), truth_).array() + linear_->intercept;
-  true_variance_ = product(pushed_truth_.transpose(), truth_);
+  true_variance_ = product(covariance_truth_.transpose(), truth_);
 }
 
 void HeadJudge::resize(HeadQuality& quality, Index heads) const {
@@ -49,7 +49,7 @@ double HeadJudge::objective(const Vector& mean, const Vector& variance) const {
 
 Vector HeadJudge::score_with_error(const Errors& errors) const {
   if (!linear_) return errors.variance;
-  return errors.variance + product(pushed_truth_.transpose(), errors.offset);
+  return errors.variance + product(covariance_truth_.transpose(), errors.offset);
 }
 
 void HeadJudge::fill(HeadQuality& quality, Index row, const Errors& errors) const {

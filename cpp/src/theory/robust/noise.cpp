@@ -30,16 +30,16 @@ namespace theory {
 namespace {
 
 // t = N·e^(−x/2), where x = ln(χ²/df) has a density proportional to exp(df/2·(x + 1 − eˣ)). The
-// trapezoidal rule in x converges geometrically. Below `bend` little mass is left, and the steps
+// trapezoidal rule in x converges geometrically. Below `knee` little mass is left, and the steps
 // lengthen exponentially.
 std::vector<WeightedNormal> student_components(double df, double growth) {
   constexpr double negligible = -39;  // The logarithm of a share.
   const double step = std::min(0.3, 0.5 * std::sqrt(2 / df)), length = 3 * step;
-  const double bend = -(30 / df + 8 / std::sqrt(df)), lowest = -1100 / std::max(growth, 2.0);
+  const double knee = -(30 / df + 8 / std::sqrt(df)), lowest = -1100 / std::max(growth, 2.0);
   std::vector<WeightedNormal> laws;
   double total = 0;
   for (double tau = std::log1p(80 / df + 14 / std::sqrt(df));; tau -= step) {
-    const double stretch = std::exp((bend - tau) / length), x = tau - length * stretch;
+    const double stretch = std::exp((knee - tau) / length), x = tau - length * stretch;
     const double log_density = df / 2 * (x - std::expm1(x));
     if (x < 0 && (log_density - growth / 2 * x < negligible || x < lowest)) break;
     if (x > 0 && log_density < negligible) continue;

@@ -88,13 +88,13 @@ struct Samples {
   }
 };
 
-struct Verdict {
+struct PanelError {
   double size;   // ∫ |f| φ
   double error;  // Of integration by parts, for f φ and for t f φ.
   double noise;  // What rounding u can cause.
 };
 
-Verdict judge(const Panel& panel, const Stencil& stencil, const Samples& s, Index first) {
+PanelError judge(const Panel& panel, const Stencil& stencil, const Samples& s, Index first) {
   const double half = (panel.high - panel.low) / 2;
   double size = 0, plain = 0, tilted = 0, steepest = 0;
   for (Index j = 0, i = first; j < kOrder; ++j, ++i) {
@@ -128,16 +128,16 @@ QuadratureRule adapt_rule(const std::vector<WeightedNormal>& laws,
 
   QuadratureRule rule;
   rule.nodes.reserve(2 * panels.size() * kOrder);
-  std::vector<Verdict> verdicts;
+  std::vector<PanelError> errors;
   double accepted = 0, noise = 0;
   for (int round = 1; !panels.empty(); ++round, panels.swap(next), next.clear()) {
     const Samples samples(panels, stencil, f);
     double size = accepted;
-    verdicts.clear();
+    errors.clear();
     for (const Panel& panel : panels) {
-      verdicts.push_back(judge(panel, stencil, samples, verdicts.size() * kPoints));
-      size += verdicts.back().size;
-      noise = std::max(noise, verdicts.back().noise);
+      errors.push_back(judge(panel, stencil, samples, errors.size() * kPoints));
+      size += errors.back().size;
+      noise = std::max(noise, errors.back().noise);
     }
     const bool last = round == kMostRounds || !std::isfinite(size) ||
                       rule.nodes.size() / kOrder + 2 * panels.size() > most_panels;
@@ -157,16 +157,16 @@ QuadratureRule adapt_rule(const std::vector<WeightedNormal>& laws,
           add_panels({panel.law, low, low + kWidth, panel.outward}, breakpoints, next);
         }
       }
-      if (!(verdicts[place].error <= tolerance)) {
+      if (!(errors[place].error <= tolerance)) {
         if (!last) {
           const double middle = (panel.low + panel.high) / 2;
           next.push_back({panel.law, panel.low, middle});
           next.push_back({panel.law, middle, panel.high});
           continue;
         }
-        rule.resolved &= verdicts[place].error <= 1e3 * tolerance;
+        rule.resolved &= errors[place].error <= 1e3 * tolerance;
       }
-      accepted += verdicts[place].size;
+      accepted += errors[place].size;
       const double half = (panel.high - panel.low) / 2;
       for (Index j = 0, i = first; j < kOrder; ++j, ++i)
         rule.nodes.push_back({half * stencil.weight[j] * samples.density[i], panel.law->mean,

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
 
-#include "linalg/blas.hpp"
-#include "base/checks.hpp"
 #include "base/parallel.hpp"
-#include "search/bracketed.hpp"
+#include "base/report.hpp"
+#include "linalg/blas.hpp"
+#include "search/grid.hpp"
 #include "theory/delta/solver.hpp"
 #include "theory/robust/head_judge.hpp"
 #include "theory/robust/solver.hpp"
@@ -61,39 +60,34 @@ class Prediction {
          {&r.kappa, &r.eta, &r.theta, &r.rho, &r.train_score_mean, &r.train_score_std})
       field->setConstant(count, mixture_.classes(), kNaN);
     r.intercept = r.train_loss = Vector::Constant(count, kNaN);
+    objectives_.setConstant(count, kNaN);
     r.train_error_rate.setConstant(r.error_rate.size(), kNaN);
   }
 
   // What best_z minimises; infinite where the solver fails.
-  double objective(double log_z) {
-    const RobustSolution& solution = solver_.solve(std::exp(log_z));
-    if (!solution.converged) return std::numeric_limits<double>::infinity();
+  double objective(const RobustSolution& solution) const {
+    if (!solution.converged) return HUGE_VAL;
     return judge_.objective(solution.x.mean(), solution.variance());
   }
 
-  bool within_reach(double log_z) {
-    const RobustSolution& solution = solver_.solve(std::exp(log_z));
-    return solution.converged && solution.at.round_off <= kDoubtful;
-  }
-
-  // Eight decades, and more at an end where the objective still falls and round-off allows.
+  // Eight decades, and up to eight more at an end, as far as round-off allows. It is scanned at
+  // one point a decade, and then filled in.
   Vector default_grid() {
-    constexpr int kPerDecade = 5, kMostDecades = 8;
-    const double decade = std::log(10.0);
-    const auto extend = [&](double end, double outwards) {
-      double inner = objective(end - outwards);
-      for (int added = 0; added < kMostDecades; ++added, end += outwards) {
-        const double outer = objective(end);
-        if (!(outer < (1 - 1e-4) * inner) || !within_reach(end + outwards)) break;
-        inner = outer;
+    constexpr double kHalfWidth = 1e4, kWidest = 1e12, kPerDecade = 5;
+    const double middle = system_.typical_z();
+    const search::Range range{middle / kHalfWidth, middle * kHalfWidth, 1, middle / kWidest,
+                              middle * kWidest};
+    const Vector decades = search::scan(range, [&](const Vector& z) -> Matrix {
+      Vector values(z.size());
+      for (Index k = z.size(); k-- > 0;) {
+        const RobustSolution& solution = solver_.solve(z[k]);
+        const bool widening = z.size() == 1;
+        if (widening && !(solution.converged && solution.at.round_off <= kDoubtful)) return {};
+        values[k] = objective(solution);
       }
-      return end;
-    };
-    const double middle = std::log(system_.typical_z());
-    const double high = extend(middle + 4 * decade, decade);
-    const double low = extend(middle - 4 * decade, -decade);
-    const Index count = std::lround((high - low) / decade) * kPerDecade + 1;
-    return Vector::LinSpaced(count, low, high).unaryExpr([](double t) { return std::exp(t); });
+      return values;
+    });
+    return search::log_grid(decades.minCoeff(), decades.maxCoeff(), kPerDecade);
   }
 
   void describe(const RobustSolution& solution, Index row) {
@@ -133,8 +127,7 @@ class Prediction {
 
     if (std::isinf(r.test_loss[row]) && !system_.laws().infinite_loss())
       warn_once(overflowed_, join("the test loss overflows at z = ", r.z[row]));
-    if (solution.converged)
-      curve_[std::log(r.z[row])] = linear_ ? r.excess_mse[row] : r.test_loss[row];
+    if (solution.converged) objectives_[row] = linear_ ? r.excess_mse[row] : r.test_loss[row];
     // p − 2z·tr P
     degrees_of_freedom_ = std::max(
         degrees_of_freedom_, mixture_.total_count() * shares.cwiseProduct(at.theta).dot(kappa));
@@ -153,16 +146,18 @@ class Prediction {
                             solution.error, ", against a tolerance of ", options_.tolerance);
       return;
     }
-    if (const double blur = solution.at.setting.blur; blur > 0) {
-      warn_once(blurred_, join("at z = ", z,
-                               " the scores of a class collapse onto a kink of the loss, which "
-                               "round-off resolves only to about ",
-                               10 * blur));
+    if (const double smoothing = solution.at.setting.smoothing; smoothing > 0) {
+      warn_once(smoothed_, join("at z = ", z,
+                                " the scores of a class collapse onto a kink of the loss, which "
+                                "round-off resolves only to about ",
+                                10 * smoothing));
     }
     if (solution.at.round_off > kDoubtful)
-      warn_once(rounded_, round_off_warning(z, solution.at.round_off));
-    const auto& pulls = solution.at.pulls;
-    if (!std::all_of(pulls.begin(), pulls.end(), [](const Pull& pull) { return pull.resolved; })) {
+      warn_once(rounded_,
+                rounding_warning(z, solution.at.round_off, "the theory", kSingularMixture));
+    const auto& slopes = solution.at.slopes;
+    if (!std::all_of(slopes.begin(), slopes.end(),
+                     [](const SlopeMoments& slope) { return slope.resolved; })) {
       warn_once(unresolved_, join("the quadrature did not settle at z = ", z, ": check that the ",
                                   "loss's derivatives agree and that its kinks are declared"));
     }
@@ -175,20 +170,12 @@ class Prediction {
   }
 
   void find_best_z() {
-    result_.best_z = result_.z[0];
-    if (curve_.size() < 2) return;
-    const auto best = std::min_element(curve_.begin(), curve_.end(),
-                                       [](auto& a, auto& b) { return a.second < b.second; });
-    const auto left = best == curve_.begin() ? best : std::prev(best);
-    const auto right = std::next(best) == curve_.end() ? best : std::next(best);
-    const auto point = [](auto entry) { return search::Point{entry->first, entry->second}; };
-    const double log_z = search::minimise([this](double t) { return objective(t); }, point(left),
-                                          point(best), point(right), 1e-3)
-                             .x;
-    result_.best_z = std::exp(log_z);
-    if (log_z != best->first || (left != best && right != best)) return;
-    result_.edge = left == best ? GridEdge::lower : GridEdge::upper;
-    result_.best_z = left == best ? result_.z.minCoeff() : result_.z.maxCoeff();
+    constexpr double kTolerance = 1e-3;  // In ln z.
+    const search::Minimum best = search::refine(
+        search::curve_of(result_.z, objectives_),
+        [this](double z) { return objective(solver_.solve(z)); }, kTolerance);
+    result_.best_z = best.z;
+    result_.edge = best.edge;
   }
 
   const Mixture& mixture_;
@@ -198,21 +185,15 @@ class Prediction {
   RobustSolver solver_;
   const HeadJudge judge_;
   RobustTheory result_;
-  std::map<double, double> curve_;  // The objective against ln z.
+  Vector objectives_;  // At each z.
   double degrees_of_freedom_ = 0;
-  bool blurred_ = false, unresolved_ = false, flat_ = false, overflowed_ = false, rounded_ = false;
+  bool smoothed_ = false, unresolved_ = false, flat_ = false, overflowed_ = false, rounded_ = false;
 };
-
-void require_per_class(const char* name, const Mixture& mixture, VectorRef values) {
-  require(values.size() == mixture.classes(), name, " must have one value for each of the ",
-          mixture.classes(), " classes, but has ", values.size());
-  require_finite(name, values);
-}
 
 // P = (2zI + Σ c_a θ_a Σ_a)⁻¹
 std::unique_ptr<Inverse<double>> factorised(const Mixture& mixture, double z, VectorRef theta) {
   require_positive("z", z);
-  require_per_class("theta", mixture, theta);
+  require_per_class("theta", theta, mixture.classes());
   auto inverse = mixture.structure().inverse<double>();
   require(inverse->factor(mixture.shares().cwiseProduct(theta), 2 * z),
           "theta must be as robust_theory gave it for z = ", z);
@@ -232,14 +213,14 @@ RobustTheory robust_theory(const Mixture& mixture, const Loss& loss, const Targe
 
 Vector robust_coef_mean(const Mixture& mixture, const Targets& targets, double z, VectorRef eta,
                         VectorRef theta, bool fit_intercept) {
-  require_per_class("eta", mixture, eta);
+  require_per_class("eta", eta, mixture.classes());
   const Directions directions(mixture, targets, fit_intercept);
   const Vector offset = factorised(mixture, z, theta)->apply(directions.load(eta, z));
   return mixture.structure().from_basis(directions.truth + offset);
 }
 
 Matrix robust_coef_cov(const Mixture& mixture, double z, VectorRef theta, VectorRef rho) {
-  require_per_class("rho", mixture, rho);
+  require_per_class("rho", rho, mixture.classes());
   const Index p = mixture.dimension();
   require_memory(32.0 * p * p, join("the covariance of the coefficients at p = ", p));
   const Structure& structure = mixture.structure();

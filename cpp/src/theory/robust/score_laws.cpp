@@ -1,3 +1,4 @@
+// The expectations of equation (14).
 #include "theory/robust/score_laws.hpp"
 
 #include <algorithm>
@@ -120,11 +121,11 @@ std::vector<Breakpoint> ScoreLaws::breakpoints(double y, double kappa) const {
   return points;
 }
 
-QuadratureRule ScoreLaws::pull_rule(double y, double mean, double std, double kappa) const {
+QuadratureRule ScoreLaws::slope_rule(double y, double mean, double std, double kappa) const {
   const std::vector<Breakpoint> points = breakpoints(y, kappa);
   const bool jumps = !loss_.traits().differentiable && kappa > 0;
-  const auto pull = [&](Index count, const double* centre, const double* deviation, double* g,
-                        double* slope) {
+  const auto slope = [&](Index count, const double* centre, const double* deviation, double* g,
+                         double* slope) {
     const Mapped at(loss_, y, add(count, centre, deviation), kappa, false);
     for (Index i = 0; i < count; ++i) {
       // −ℓ′(ξ) loses digits where κℓ″ is large, and (ξ − u)/κ where it is small. In this blend of
@@ -143,14 +144,14 @@ QuadratureRule ScoreLaws::pull_rule(double y, double mean, double std, double ka
       }
     }
   };
-  return adapt_rule(laws(mean, std), points, pull);
+  return adapt_rule(laws(mean, std), points, slope);
 }
 
 // With h = −∂g/∂u. Derivatives in the law move onto its density (Stein), and ∂g/∂κ = −gh, so
 // nothing beyond ℓ″ is needed.
-Pull ScoreLaws::pull(Index a, double mean, double std, double kappa) const {
-  const QuadratureRule rule = pull_rule(y_[a], mean, std, kappa);
-  Pull sums;
+SlopeMoments ScoreLaws::slope_moments(Index a, double mean, double std, double kappa) const {
+  const QuadratureRule rule = slope_rule(y_[a], mean, std, kappa);
+  SlopeMoments sums;
   sums.resolved = rule.resolved;
   for (const QuadratureRule::Node& node : rule.nodes) {
     const double g = node.value, h = -node.weight * node.slope;
@@ -186,7 +187,7 @@ double ScoreLaws::test_loss(Index a, double mean, double std) const {
 
 // ξ = u + κg is as smooth as g, so the rule for g serves.
 ScoreLaws::Training ScoreLaws::training(Index a, double mean, double std, double kappa) const {
-  const std::vector<QuadratureRule::Node> nodes = pull_rule(y_[a], mean, std, kappa).nodes;
+  const std::vector<QuadratureRule::Node> nodes = slope_rule(y_[a], mean, std, kappa).nodes;
   Vector u(nodes.size()), weights(nodes.size());
   for (Index i = 0; i < u.size(); ++i) {
     u[i] = nodes[i].mean + nodes[i].std * nodes[i].t;

@@ -1,7 +1,7 @@
 // What a loss makes of a normal score: the scalar half of the theory for a convex loss.
 //
 // u ~ N(mean, std²) is the held-out score of a sample of class a, or for linear targets its error.
-// The sample's training score is ξ(u), and g = (ξ − u)/κ = −ℓ′(ξ) is its pull on the fit.
+// The sample's training score is ξ(u), and g = (ξ − u)/κ = −ℓ′(ξ) is minus its slope.
 #pragma once
 
 #include <vector>
@@ -17,7 +17,7 @@ struct Sensitive {
   double value = 0, by_mean = 0, by_variance = 0, by_kappa = 0;
 };
 
-struct Pull {
+struct SlopeMoments {
   Sensitive eta, theta, rho;  // E g, −E ∂g/∂u, E g²
   bool resolved = true;
 };
@@ -33,7 +33,7 @@ class ScoreLaws {
   bool infinite_loss() const { return infinite_loss_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  Pull pull(Index a, double mean, double std, double kappa) const;
+  SlopeMoments slope_moments(Index a, double mean, double std, double kappa) const;
 
   // E ℓ(u), or infinity.
   double test_loss(Index a, double mean, double std) const;
@@ -50,7 +50,7 @@ class ScoreLaws {
   void adopt_noise(const Noise& noise);
   std::vector<WeightedNormal> laws(double mean, double std) const;
   std::vector<Breakpoint> breakpoints(double y, double kappa) const;
-  QuadratureRule pull_rule(double y, double mean, double std, double kappa) const;
+  QuadratureRule slope_rule(double y, double mean, double std, double kappa) const;
 
   const Loss& loss_;
   Vector y_;

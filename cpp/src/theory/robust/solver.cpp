@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "linalg/blas.hpp"
+#include "search/grid.hpp"
 
 namespace rmtfast::theory {
 namespace {
@@ -12,6 +13,10 @@ namespace {
 // The tolerance at points that only lead the way, and the error below which a step that fails to
 // reduce it has met round-off.
 constexpr double kLoose = 1e-2, kRoundOff = 1e-6;
+// Above these errors, the Jacobian is renewed but for its costly term, and renewed whole. An old
+// Jacobian need not shrink the step once it is below kNearRoot.
+constexpr double kStaleJacobian = 1e-7, kWrongJacobian = 1e-4, kNearRoot = 1e-3;
+constexpr int kMostNewtonSteps = 50;
 constexpr double kLongestLogStep = 3, kShortestStride = 1e-3;
 
 double longest_log_step(const Unknowns& step) {
@@ -53,14 +58,10 @@ Unknowns predict(const std::map<double, Vector>& solved, double t, bool linear_m
   const auto through_nodes = [&](double (*abscissa)(double)) {
     const Vector& nearest = solved.at(nodes[0]);
     Vector change = Vector::Zero(nearest.size());
-    for (const double node : nodes) {
-      double weight = 1;
-      for (const double other : nodes) {
-        if (other == node) continue;
-        weight *= (abscissa(t) - abscissa(other)) / (abscissa(node) - abscissa(other));
-      }
-      change += weight * (solved.at(node) - nearest);
-    }
+    const Vector places = Eigen::Map<const Vector>(nodes.data(), nodes.size()).unaryExpr(abscissa);
+    const Vector weights = search::lagrange_weights(places, abscissa(t));
+    for (Index j = 0; j < weights.size(); ++j)
+      change += weights[j] * (solved.at(nodes[j]) - nearest);
     change += nearest;
     Unknowns x{change.head(change.size() - 1)};
     x.eta() *= std::exp(change[change.size() - 1]);
@@ -91,7 +92,7 @@ Vector RobustSolution::variance() const { return unfloored(2 * x.log_std(), at.v
 // η spans many decades along a line, so its direction and the logarithm of its unit are kept.
 void RobustSolver::record(Line& line, double t) const {
   Unknowns x = solution_.x;
-  const double unit = std::max(solution_.at.pull_unit, std::numeric_limits<double>::min());
+  const double unit = std::max(solution_.at.slope_unit, std::numeric_limits<double>::min());
   x.eta() /= unit;
   Vector& kept = line.solved[t];
   kept.resize(x.all.size() + 1);
@@ -107,32 +108,40 @@ bool RobustSolver::newton(Setting setting, const Unknowns& start, double toleran
   std::swap(at, trial_);
   solution_.x = start;
   double& error = solution_.error = std::numeric_limits<double>::infinity();
-  // The Jacobian is renewed whole, or but for its costly term, or not at all, as the error falls.
-  bool refresh = true;
+  bool whole_jacobian = true;
   Matrix inverse;
-  for (int iteration = 0; iteration < 50 && budget_ > 0; ++iteration) {
-    --budget_, ++iterations_;
-    if (refresh || error > 1e-7) inverse = system_.inverse_jacobian(at, refresh);
+  const auto correction = [&](const Evaluation& point) {
+    return Unknowns{-linalg::product(inverse, point.residual.all)};
+  };
+  for (int iteration = 0; iteration < kMostNewtonSteps && budget_ > 0; ++iteration) {
+    --budget_;
+    ++iterations_;
+    if (whole_jacobian || error > kStaleJacobian)
+      inverse = system_.inverse_jacobian(at, whole_jacobian);
     if (inverse.size() == 0) return false;
-    const auto correction = [&](const Evaluation& point) {
-      return Unknowns{-linalg::product(inverse, point.residual.all)};
-    };
     const Unknowns step = correction(at);
     const double unit = at.score_unit, length = size_of(step, unit);
     double share = std::min(1.0, kLongestLogStep / longest_log_step(step));
     for (int halvings = 0;; ++halvings, share /= 2) {
-      if (halvings > most_halvings) return error = length, false;
+      if (halvings > most_halvings) {
+        error = length;
+        return false;
+      }
       if (!system_.evaluate(setting, {at.x.all + share * step.all}, trial_)) continue;
       const Unknowns next = correction(trial_);
       error = size_of(next, unit);
-      const bool done = error <= tolerance || (refresh && error <= kRoundOff && error > length / 2);
-      if (!done && !(error <= (1 - share / 4) * length) && (refresh || !(error < 1e-3))) continue;
-      std::swap(at, trial_);
-      solution_.x = {at.x.all + (done ? 1.0 : 0.0) * next.all};
-      if (done) return true;
-      refresh = error > 1e-4 || error > length / 50;
-      break;
+      const bool met_round_off = whole_jacobian && error <= kRoundOff && error > length / 2;
+      if (error <= tolerance || met_round_off) {
+        std::swap(at, trial_);
+        solution_.x = {at.x.all + next.all};
+        return true;
+      }
+      const bool shrinks = error <= (1 - share / 4) * length;
+      if (shrinks || (!whole_jacobian && error < kNearRoot)) break;
     }
+    std::swap(at, trial_);
+    solution_.x = at.x;
+    whole_jacobian = error > kWrongJacobian || error > length / 50;
   }
   return false;
 }
@@ -157,34 +166,36 @@ bool RobustSolver::follow(Line& line, double t, double tolerance) {
       stride = std::abs(to - from) / 3;
       continue;
     }
-    record(line, from = to);
+    record(line, to);
+    from = to;
     if (arrives) return true;
     if (iterations_ - before <= 3) stride = std::min(2 * stride, 10.0);
   }
   return false;
 }
 
-// Reaches z with blurred scores, and then takes the blur away, or as much of it as can be.
+// Reaches z with smoothed scores, and then takes the smoothing away, or as much of it as can be.
 bool RobustSolver::sharpen(double z) {
   const double widest = system_.target_scale();
-  Line blurred{[widest](double t) { return Setting{std::exp(t), widest}; }};
-  if (!start(blurred, std::log(z), kLoose)) return false;
+  Line smoothed{[widest](double t) { return Setting{std::exp(t), widest}; }};
+  if (!start(smoothed, std::log(z), kLoose)) return false;
   Line clearing{[z](double t) { return Setting{z, std::exp(t)}; }, true};
   record(clearing, std::log(widest));
-  for (double blur = widest / 10; blur > 1e-15 * widest; blur /= 10) {
-    if (!follow(clearing, std::log(blur), kLoose)) break;
+  for (double smoothing = widest / 10; smoothing > 1e-15 * widest; smoothing /= 10) {
+    if (!follow(clearing, std::log(smoothing), kLoose)) break;
     const Unknowns x = solution_.x;
-    const bool slight = std::log(blur) < x.log_std().maxCoeff() || blur < 1e-10 * widest;
+    const bool slight = std::log(smoothing) < x.log_std().maxCoeff() || smoothing < 1e-10 * widest;
     if (slight && newton({z}, x, tolerance_, 2)) {
       record(path_, std::log(z));
       return true;
     }
   }
-  // Where a class collapses onto a kink, θ grows as 1/blur, and round-off in P can forbid less.
-  for (double blur = 1e-9 * widest; blur < 2e-4 * widest; blur *= 10) {
-    const double t = std::log(blur);
+  // Where a class collapses onto a kink, θ grows as 1/smoothing, and round-off in P can forbid
+  // less.
+  for (double smoothing = 1e-9 * widest; smoothing < 2e-4 * widest; smoothing *= 10) {
+    const double t = std::log(smoothing);
     if (t < clearing.solved.begin()->first - 1e-9) continue;
-    if (newton({z, blur}, predict(clearing.solved, t, true), tolerance_, 2)) return true;
+    if (newton({z, smoothing}, predict(clearing.solved, t, true), tolerance_, 2)) return true;
   }
   return false;
 }

@@ -30,7 +30,7 @@ class RobustSolver {
   Index iterations() const { return iterations_; }
 
  private:
-  // Solutions along a line of settings, by the logarithm t of z or of the blur.
+  // Solutions along a line of settings, by the logarithm t of z or of the smoothing.
   struct Line {
     std::function<Setting(double t)> setting;
     // Whether μ and b are better predicted as polynomials in eᵗ than in t.

@@ -1,11 +1,12 @@
+// Equations (15) and (16), and their Jacobian.
 #include "theory/robust/system.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/checks.hpp"
-#include "linalg/lapack.hpp"
 #include "base/parallel.hpp"
+#include "linalg/lapack.hpp"
 #include "search/bracketed.hpp"
 
 namespace rmtfast::theory {
@@ -17,9 +18,9 @@ using linalg::product;
 // logarithms exist.
 constexpr double kFloor = 1e-9;
 // A loss with a jump in its slope can hold every score on its kink, with σ = κ = 0: an SVM does so
-// when it gives up on a small class. This much blur keeps the logarithms finite there.
-constexpr double kLeastBlur = 1e-11;
-// The round-off in Σ c_a η_a, as a share of a typical pull.
+// when it gives up on a small class. This much smoothing keeps the logarithms finite there.
+constexpr double kLeastSmoothing = 1e-11;
+// The round-off in Σ c_a η_a, as a share of a typical slope.
 constexpr double kBalanceNoise = 1e-14;
 
 // The weights that turn `values` into the floored value of class a.
@@ -79,13 +80,13 @@ RobustSystem::RobustSystem(const Mixture& mixture, const Loss& loss, const Targe
       first_intercept_ = fit_intercept ? c.dot(y) : 0;
       target_scale_ = std::sqrt(c.dot((y.array() - first_intercept_).square().matrix()));
     }
-    if (!loss.traits().differentiable) least_blur_ = kLeastBlur * target_scale_;
+    if (!loss.traits().differentiable) least_smoothing_ = kLeastSmoothing * target_scale_;
   }
 
   double stiffness = 0;
   for (Index a = 0; a < k_; ++a) {
-    const Pull pull = laws_.pull(a, first_intercept_, target_scale_, 0);
-    stiffness += c[a] * std::max(pull.theta.value, std::sqrt(pull.rho.value) / target_scale_);
+    const SlopeMoments slope = laws_.slope_moments(a, first_intercept_, target_scale_, 0);
+    stiffness += c[a] * std::max(slope.theta.value, std::sqrt(slope.rho.value) / target_scale_);
   }
   require(stiffness > 0 && std::isfinite(stiffness), "the ", loss.traits().name,
           " loss must have a finite slope, not always zero, at scores of size ", target_scale_);
@@ -93,15 +94,16 @@ RobustSystem::RobustSystem(const Mixture& mixture, const Loss& loss, const Targe
   easy_z_ = 2 * stiffness * (spread + directions_.means.colwise().squaredNorm().dot(c));
 }
 
-void RobustSystem::fill_pulls(Evaluation& at) const {
-  at.pulls.resize(k_), at.theta.resize(k_), at.rho.resize(k_);
+void RobustSystem::fill_slopes(Evaluation& at) const {
+  at.slopes.resize(k_), at.theta.resize(k_), at.rho.resize(k_);
   for (Index a = 0; a < k_; ++a) {
-    const double std = std::hypot(std::exp(at.x.log_std()[a]), at.setting.blur + least_blur_);
-    at.pulls[a] = laws_.pull(a, at.x.mean()[a], std, std::exp(at.x.log_kappa()[a]));
-    at.theta[a] = at.pulls[a].theta.value;
-    at.rho[a] = at.pulls[a].rho.value;
+    const double std =
+        std::hypot(std::exp(at.x.log_std()[a]), at.setting.smoothing + least_smoothing_);
+    at.slopes[a] = laws_.slope_moments(a, at.x.mean()[a], std, std::exp(at.x.log_kappa()[a]));
+    at.theta[a] = at.slopes[a].theta.value;
+    at.rho[a] = at.slopes[a].rho.value;
   }
-  at.pull_unit = std::sqrt(directions_.shares.dot(at.rho));
+  at.slope_unit = std::sqrt(directions_.shares.dot(at.rho));
 }
 
 bool RobustSystem::fill_right_sides(Evaluation& at) {
@@ -129,17 +131,17 @@ bool RobustSystem::fill_right_sides(Evaluation& at) {
 // Σ c_a E g, or zero where that is round-off.
 double RobustSystem::balance(const Evaluation& at) const {
   double sum = 0;
-  for (Index a = 0; a < k_; ++a) sum += directions_.shares[a] * at.pulls[a].eta.value;
-  return std::abs(sum) <= kBalanceNoise * at.pull_unit ? 0 : sum;
+  for (Index a = 0; a < k_; ++a) sum += directions_.shares[a] * at.slopes[a].eta.value;
+  return std::abs(sum) <= kBalanceNoise * at.slope_unit ? 0 : sum;
 }
 
-// Shifts b and every μ until the pulls balance. Their sum falls as b rises.
+// Shifts b and every μ until the slopes balance. Their sum falls as b rises.
 void RobustSystem::balance_intercept(Evaluation& at) const {
   const Unknowns start = at.x;
   const auto imbalance = [&](double shift) {
     at.x.mean() = start.mean().array() + shift;
     at.x.intercept() = start.intercept() + shift;
-    fill_pulls(at);
+    fill_slopes(at);
     return balance(at);
   };
   search::Point near{0, imbalance(0)};
@@ -171,8 +173,8 @@ Unknowns RobustSystem::guess(Setting setting) {
       at.x.log_kappa()[a] = std::log(floored(a, at.kappa, c, kFloor).dot(at.kappa));
     }
     if (sweep == 1) break;
-    fit_intercept_ ? balance_intercept(at) : fill_pulls(at);
-    for (Index a = 0; a < k_; ++a) at.x.eta()[a] = at.pulls[a].eta.value;
+    fit_intercept_ ? balance_intercept(at) : fill_slopes(at);
+    for (Index a = 0; a < k_; ++a) at.x.eta()[a] = at.slopes[a].eta.value;
   }
   return at.x;
 }
@@ -183,7 +185,7 @@ bool RobustSystem::evaluate(Setting setting, const Unknowns& x, Evaluation& at) 
   if (x.all.segment(k_, 2 * k_).cwiseAbs().maxCoeff() > 700) return false;
   at.setting = setting;
   at.x = x;
-  fill_pulls(at);
+  fill_slopes(at);
   if (!fill_right_sides(at)) return false;
 
   const Vector& c = directions_.shares;
@@ -195,25 +197,27 @@ bool RobustSystem::evaluate(Setting setting, const Unknowns& x, Evaluation& at) 
     const double variance = floored(a, at.variance, c, kFloor * kFloor).dot(at.variance);
     F.log_std()[a] = std::log(variance) / 2 - x.log_std()[a];
     F.log_kappa()[a] = std::log(floored(a, at.kappa, c, kFloor).dot(at.kappa)) - x.log_kappa()[a];
-    F.eta()[a] = at.pulls[a].eta.value - x.eta()[a];
+    F.eta()[a] = at.slopes[a].eta.value - x.eta()[a];
     spread += c[a] * std::exp(x.log_std()[a]);
   }
   F.intercept() = fit_intercept_ ? balance(at) : 0;
   // The last term keeps the tolerance above the round-off in μ.
-  at.score_unit = spread + setting.blur + 1e-4 * (x.mean().cwiseAbs().maxCoeff() + target_scale_);
+  at.score_unit =
+      spread + setting.smoothing + 1e-4 * (x.mean().cwiseAbs().maxCoeff() + target_scale_);
   return F.all.allFinite();
 }
 
 // The derivative is −2 tr(Σ_a P Σ_b P S P), with S = Σ c_l ρ_l Σ_l/n. It is symmetric in Σ_b and S,
 // so one difference of the pairs, along S, gives it for every a and b.
-bool RobustSystem::refresh_bend(const Evaluation& at) {
+bool RobustSystem::refresh_trace_derivative(const Evaluation& at) {
   const Vector& c = directions_.shares;
-  bend_.setZero(k_, k_);
-  if (at.pull_unit == 0) return true;
-  const Vector along = c.cwiseProduct(at.rho) / at.pull_unit / at.pull_unit;
+  trace_derivative_.setZero(k_, k_);
+  if (at.slope_unit == 0) return true;
+  const Vector along = c.cwiseProduct(at.rho) / at.slope_unit / at.slope_unit;
   const double step = 1e-5 / std::sqrt(along.dot(product(at.pairs, along).col(0)));
   if (!inverse_->factor(c.cwiseProduct(at.theta) + step * along, 2 * at.setting.z)) return false;
-  bend_ = (inverse_->traces(true).pairs - at.pairs) * (at.pull_unit / step * at.pull_unit / n_);
+  trace_derivative_ =
+      (inverse_->traces(true).pairs - at.pairs) * (at.slope_unit / step * at.slope_unit / n_);
   return true;
 }
 
@@ -224,27 +228,28 @@ Matrix RobustSystem::inverse_jacobian(const Evaluation& at, bool refresh) {
   vectors.leftCols(k) = directions_.means;
   for (Index a = 0; a < k; ++a) vectors.col(k + a) = structure_.apply(a, at.offset);
   const Matrix forms = inverse_->forms(vectors);
-  if (refresh && !refresh_bend(at)) return {};
+  if (refresh && !refresh_trace_derivative(at)) return {};
 
   // The derivatives of η, cθ and cρ in the unknowns, k×size each.
-  const auto chain = [&](Sensitive Pull::* moment, const Vector& weights) {
+  const auto chain = [&](Sensitive SlopeMoments::* moment, const Vector& weights) {
     Matrix rows = Matrix::Zero(k, size);
     for (Index a = 0; a < k; ++a) {
-      const Sensitive& by = at.pulls[a].*moment;
+      const Sensitive& by = at.slopes[a].*moment;
       rows(a, a) = weights[a] * by.by_mean;
       rows(a, k + a) = weights[a] * by.by_variance * 2 * std::exp(2 * at.x.log_std()[a]);
       rows(a, 2 * k + a) = weights[a] * by.by_kappa * std::exp(at.x.log_kappa()[a]);
     }
     return rows;
   };
-  const Matrix d_eta = chain(&Pull::eta, Vector::Ones(k));
-  const Matrix d_theta = chain(&Pull::theta, c), d_rho = chain(&Pull::rho, c);
+  const Matrix d_eta = chain(&SlopeMoments::eta, Vector::Ones(k));
+  const Matrix d_theta = chain(&SlopeMoments::theta, c), d_rho = chain(&SlopeMoments::rho, c);
 
   // Those of the right-hand sides, from dP = −P (Σ d(c_b θ_b) Σ_b) P.
   Matrix d_mean = -product(forms.topRightCorner(k, k), d_theta);
   d_mean.middleCols(3 * k, k) = forms.topLeftCorner(k, k) * c.asDiagonal();
   d_mean.col(last).setOnes();
-  Matrix d_variance = product(Matrix(bend_ - 2 * forms.bottomRightCorner(k, k)), d_theta);
+  Matrix d_variance =
+      product(Matrix(trace_derivative_ - 2 * forms.bottomRightCorner(k, k)), d_theta);
   linalg::gemm(1 / n_, at.pairs, d_rho, 1.0, d_variance);
   d_variance.middleCols(3 * k, k) = 2 * forms.bottomLeftCorner(k, k) * c.asDiagonal();
   const Matrix d_kappa = product(at.pairs, d_theta) / -n_;
@@ -264,13 +269,13 @@ Matrix RobustSystem::inverse_jacobian(const Evaluation& at, bool refresh) {
   J.row(last).setZero();
   if (fit_intercept_) J.row(last) = product(c.transpose(), d_eta);
   // This holds b still if it is fixed, or if the loss is flat in it.
-  const double pull_unit = std::max(at.pull_unit, at.x.eta().cwiseAbs().maxCoeff());
-  J(last, last) = -kBalanceNoise * pull_unit / at.score_unit;
+  const double slope_unit = std::max(at.slope_unit, at.x.eta().cwiseAbs().maxCoeff());
+  J(last, last) = -kBalanceNoise * slope_unit / at.score_unit;
 
   // Pivoting needs the unknowns in their own units, and rows of one size.
   Unknowns units{Vector::Ones(size)};
   units.mean().setConstant(units.intercept() = at.score_unit);
-  units.eta().setConstant(pull_unit);
+  units.eta().setConstant(slope_unit);
   J.array().rowwise() *= units.all.transpose().array();
   const Vector rows = J.cwiseAbs().rowwise().maxCoeff();
   J.array().colwise() /= rows.array();
@@ -286,7 +291,7 @@ double RobustSystem::coef_variance(const Evaluation& at) {
 
 bool RobustSystem::intercept_is_determined(const Evaluation& at) const {
   const double stiffness = directions_.shares.dot(at.theta);
-  return !fit_intercept_ || kBalanceNoise * at.pull_unit <= 1e-6 * at.score_unit * stiffness;
+  return !fit_intercept_ || kBalanceNoise * at.slope_unit <= 1e-6 * at.score_unit * stiffness;
 }
 
 }  // namespace rmtfast::theory

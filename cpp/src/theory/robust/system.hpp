@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "rmtfast/mixture.hpp"
-#include "theory/robust/score_laws.hpp"
 #include "theory/mixture/structure.hpp"
+#include "theory/robust/score_laws.hpp"
 
 namespace rmtfast::theory {
 
@@ -35,23 +35,23 @@ struct Unknowns {
   double intercept() const { return all[all.size() - 1]; }
 };
 
-// `blur` is the spread of a noise added to every score. It smooths any loss, which gives
+// `smoothing` is the spread of a noise added to every score. It smooths any loss, which gives
 // continuation a way round a hard stretch of the path. The theory itself has none.
 struct Setting {
-  double z = 0, blur = 0;
+  double z = 0, smoothing = 0;
 };
 
 // Both halves of the equations at one point.
 struct Evaluation {
   Setting setting;
   Unknowns x, residual;
-  std::vector<Pull> pulls;
+  std::vector<SlopeMoments> slopes;
   Vector theta, rho;
   Vector offset;  // w, in the structure's basis
 
-  Matrix pairs;                          // tr Σ_a P Σ_l P
-  Vector mean, variance, kappa;          // The right-hand sides, less b.
-  double score_unit = 0, pull_unit = 0;  // The sizes against which steps in μ and η are measured.
+  Matrix pairs;                           // tr Σ_a P Σ_l P
+  Vector mean, variance, kappa;           // The right-hand sides, less b.
+  double score_unit = 0, slope_unit = 0;  // The sizes against which steps in μ and η are measured.
   double round_off = 0;  // The relative error that round-off in the covariances may cause.
 };
 
@@ -96,11 +96,11 @@ class RobustSystem {
   bool intercept_is_determined(const Evaluation& at) const;
 
  private:
-  void fill_pulls(Evaluation& at) const;
+  void fill_slopes(Evaluation& at) const;
   bool fill_right_sides(Evaluation& at);
   double balance(const Evaluation& at) const;
   void balance_intercept(Evaluation& at) const;
-  bool refresh_bend(const Evaluation& at);
+  bool refresh_trace_derivative(const Evaluation& at);
 
   const Structure& structure_;
   const ScoreLaws laws_;
@@ -109,8 +109,8 @@ class RobustSystem {
   const bool fit_intercept_;
   const Index k_;
   const double n_;
-  double first_intercept_ = 0, least_blur_ = 0, target_scale_ = 1, typical_z_ = 0, easy_z_ = 0;
-  Matrix bend_;  // ∂/∂(c_b θ_b) of Σ_l c_l ρ_l tr(Σ_a P Σ_l P)/n
+  double first_intercept_ = 0, least_smoothing_ = 0, target_scale_ = 1, typical_z_ = 0, easy_z_ = 0;
+  Matrix trace_derivative_;  // ∂/∂(c_b θ_b) of Σ_l c_l ρ_l tr(Σ_a P Σ_l P)/n
 };
 
 }  // namespace rmtfast::theory

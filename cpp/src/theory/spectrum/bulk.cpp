@@ -1,3 +1,4 @@
+// The support and the density of equation (20).
 // In a gap the number of eigenvalues below x is known exactly, so two points of equal count have no
 // support between them. Otherwise bisection finds a point of the support, and a march in both
 // directions finds the ends of its band. No band can be missed, however narrow.
@@ -103,7 +104,7 @@ class Explorer {
       bulk_.zeros = right.count;
       return;
     }
-    if (right.x() - left.x() <= 4 * blur(*right.point)) {
+    if (right.x() - left.x() <= 4 * resolution(*right.point)) {
       bulk_.bands.push_back(
           {left.x(), right.x(), left.count, right.count, left.point, right.point});
       return;
@@ -149,7 +150,7 @@ class Explorer {
       const AxisPoint here = path.back();
       if (direction < 0 && here.x <= 1.01 * bulk_.floor) return Edge{0, std::nullopt};
       const Pace pace(axis_, here, direction);
-      const double tiny = blur(here), room = limit ? std::abs(limit->x - here.x) : here.x;
+      const double tiny = resolution(here), room = limit ? std::abs(limit->x - here.x) : here.x;
       // Newton's method on (Im v)² estimates the edge, 600 times better at each step.
       const double distance = here.x * pace.to_edge, estimate = here.x + direction * distance;
       const bool settled =
@@ -178,7 +179,7 @@ class Explorer {
   // The longest of the steps length, length/2, … that lands in the support, near its prediction.
   std::optional<AxisPoint> step(const AxisPoint& from, double length, Index leader) {
     int failures = 0;
-    for (const double tiny = blur(from); std::abs(length) > tiny; length /= 2) {
+    for (const double tiny = resolution(from); std::abs(length) > tiny; length /= 2) {
       const double x = std::max(from.x + length, bulk_.floor);
       const VectorOf<Complex> guess = from.predict(x);
       std::optional<AxisPoint> to = axis_.refine(x, guess);
@@ -193,7 +194,7 @@ class Explorer {
   }
 
   // The least distance that can be resolved at a point.
-  double blur(const AxisPoint& point) const {
+  double resolution(const AxisPoint& point) const {
     const double size = axis_.weights(point).cwiseAbs().dot(norms_);
     return kResolution * point.x + std::min(64 * structure_.round_off() * size, 0.01 * point.x);
   }

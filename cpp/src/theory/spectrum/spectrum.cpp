@@ -6,8 +6,8 @@
 
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
-#include "theory/spectrum/band_reader.hpp"
 #include "theory/mixture/simplify.hpp"
+#include "theory/spectrum/band_reader.hpp"
 
 namespace rmtfast {
 

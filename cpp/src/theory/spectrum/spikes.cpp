@@ -1,3 +1,4 @@
+// Equation (21).
 // With the means as the columns of M, a spike is a point of a gap at which
 //
 //   K(x) = diag(1 + δ_a) + √c Mᵀ Q̄(−x) M √c

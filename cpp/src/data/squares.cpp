@@ -1,9 +1,15 @@
-#include "data/underflow.hpp"
+#include "data/squares.hpp"
 
 #include "base/checks.hpp"
 #include "data/design.hpp"
 
 namespace rmtfast {
+
+void require_finite_squares(const char* name, const Data& X, double sum) {
+  if (std::isfinite(sum)) return;
+  require_finite_data(name, X);
+  require(false, name, " must be small enough for its squares to fit in a float64: rescale it");
+}
 
 void require_no_underflow(const char* name, const Data& X, bool centred, double mean_square) {
   if (!(mean_square <= kLeastSquare)) return;

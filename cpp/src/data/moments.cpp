@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "linalg/blas.hpp"
 #include "base/checks.hpp"
 #include "data/design.hpp"
-#include "sample/ridge/reduction.hpp"
+#include "data/scatter.hpp"
+#include "linalg/blas.hpp"
 
 namespace rmtfast {
 namespace {
@@ -56,35 +56,19 @@ Moments::Moments(const Data& X, MatrixRef Y, const MomentsOptions& options) {
   require(X.cols() > 0, "X must have at least one column");
   require(Y.cols() == 0 || Y.rows() == n, "Y must have one row for each of the ", n,
           " rows of X, but has ", Y.rows());
-  require(options.labels.size() == 0 || options.labels.size() == n,
-          "labels must have one label for each of the ", n, " rows of X, but has ",
-          options.labels.size());
   require_finite("Y", Y);
   // One batch may be all zeros.
   if (weights.size() != n || (weights.array() != 0).any()) require_weights(weights, n);
-  const sample::RidgeProblem batch{X, Y.cols() ? Matrix(Y.eigen()) : Matrix(n, 0), weights};
-  const auto gather = [&](Index label, const sample::RidgeProblem& rows) {
-    Scatter sums = sample::column_scatter<double>(rows.X, rows.Y, rows.weights, true);
+  if (n == 0 && options.labels.size() == 0) return;
+  const sample::TrainingSet batch{X, Y.cols() ? Matrix(Y.eigen()) : Matrix(n, 0), weights, true};
+  std::map<Index, Scatter> scatters;
+  if (options.labels.size()) {
+    scatters = sample::class_scatters(batch, options.labels);
+  } else {
+    scatters[0] = sample::column_scatter<double>(batch);
+  }
+  for (auto& [label, sums] : scatters)
     if (sums.count > 0) classes_[label] = std::make_shared<Scatter>(std::move(sums));
-  };
-  if (options.labels.size() == 0) {
-    if (n > 0) gather(0, batch);
-    return;
-  }
-  std::map<Index, std::vector<Index>> members;
-  for (Index i = 0; i < n; ++i) members[options.labels[i]].push_back(i);
-  require_memory(8.0 * members.size() * X.cols() * X.cols(),
-                 join("the covariances of ", members.size(), " classes"));
-  try {
-    Progress progress("Class moments", n);
-    for (const auto& [label, rows] : members) {
-      gather(label, batch.select_rows(Eigen::Map<const IndexVector>(rows.data(), rows.size())));
-      progress.advance(rows.size());
-    }
-  } catch (const std::invalid_argument&) {
-    require_finite_data("X", X);  // Names the row in X, not in its class.
-    throw;
-  }
 }
 
 Moments::Moments(Index label, const Sums& sums) {
