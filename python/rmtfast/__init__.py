@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from . import _runtime, concentration, losses  # noqa: F401  (_runtime connects the core to BLAS)
 from ._analysis import Analysis, ClassReport, analyze
 from ._core import __version__
-from ._errors import AccuracyWarning, ConvergenceError
 from ._datasets import Dataset, load_dataset
+from ._errors import AccuracyWarning, ConvergenceError
 from ._result import Report
 from ._sample.forecast import Forecast, ForecastErrors, SizeNeeded, forecast
 from ._sample.moments import Moments

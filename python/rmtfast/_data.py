@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._storage.pickles import VersionedPickle
-from ._validation import as_real
+from ._validation import Floats, as_real
 
 
 class Samples(VersionedPickle):
@@ -71,12 +71,16 @@ class Standardised(Samples):
         return _core.standardised(self.samples.core(), self.centre, self.scale)
 
 
+def _is_sparse(X: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(X)
+
+
 def as_samples(X: Any, name: str = "X") -> Samples:
     """Wrap an array of any real type and order, a memory map, a table or a sparse matrix."""
     if isinstance(X, Samples):
         return X
-    sparse = sys.modules.get("scipy.sparse")
-    is_sparse = sparse is not None and sparse.issparse(X)
+    is_sparse = _is_sparse(X)
     if not is_sparse:
         X = as_real(name, X)
     if X.ndim != 2:
@@ -88,3 +92,23 @@ def as_samples(X: Any, name: str = "X") -> Samples:
     X = X.tocsr()
     as_real(name, X.data)
     return _Sparse(X)
+
+
+def multiply(X: Any, B: Floats) -> Floats:
+    """XB in float64, for B of shape (p, ...), with no copy of X whatever its type."""
+    columns = B.reshape(len(B), -1)
+    product = X @ columns if _is_sparse(X) else _core.multiply(as_samples(X).core(), columns)
+    return product.reshape(-1, *B.shape[1:])
+
+
+def linear_scores(X_new: Any, coef: Floats, intercept: Any) -> Floats:
+    """X_new·β + b for β of shape (p, ...), or a refusal."""
+    samples = as_samples(X_new, "X_new")
+    if samples.shape[1] != len(coef):
+        raise ValueError(
+            f"X_new must have the {len(coef)} columns of X, but has {samples.shape[1]}"
+        )
+    scores = multiply(samples, coef) + intercept
+    if not np.isfinite(scores).all():
+        _core.require_finite_data(samples.core(), "X_new")
+    return scores

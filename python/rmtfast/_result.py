@@ -56,6 +56,11 @@ def checked_report(report: _core.Report, strict: bool = True) -> Report:
     )
 
 
+def edge_note(edge: str | None) -> list[str]:
+    """A summary's line, if any, about `best_z_at_edge`."""
+    return [f"The curve still falls at the grid's {edge} end: widen it."] if edge else []
+
+
 def per_z(values: Any, scalar: bool) -> Any:
     """Drop the leading z axis when z was a scalar."""
     return values[0] if scalar else values

@@ -1,4 +1,4 @@
-"""Whether y holds class labels or numbers to regress on."""
+"""Whether y holds class labels, and how labels become targets and scores become labels."""
 
 from typing import Any, Literal
 
@@ -37,11 +37,45 @@ def _looks_like_labels(y: Any) -> bool:
     return count <= 20 or (float(values[-1]) - float(values[0]) < count <= len(y) / 5)
 
 
+def require_labels(classes: NDArray[Any]) -> None:
+    """Refuses the distinct values of a y that was to be classified, if they are measurements."""
+    if classes.dtype.kind == "f" and (classes % 1 != 0).any() and len(classes) > 2:
+        raise ValueError(
+            f"y must hold class labels, but holds {len(classes)} continuous values: "
+            "for regression use the loss 'huber' or 'squared'"
+        )
+
+
+def classes_of(y: Any, n: int, weights: Floats | None = None, name: str = "y") -> NDArray[Any]:
+    """The sorted labels, as given, of the rows that have weight. There must be two or more."""
+    labels, places = encode_labels(name, y, n)
+    weighed = weights is not None and weights.any()
+    classes = labels[np.unique(places[weights != 0])] if weighed else labels
+    if len(classes) < 2:
+        raise ValueError(
+            f"{name} must hold at least two classes of positive weight, but holds only one class: "
+            f"{classes.tolist()}"
+        )
+    return classes
+
+
+def indicators(y: Any, classes: NDArray[Any]) -> Floats:
+    """One-hot targets, (n, k). A label that is not among the `classes` gets zeros."""
+    return (np.asarray(y)[:, None] == classes).astype(np.float64)
+
+
+def signs(members: Floats) -> Floats:
+    """±1 targets from indicators, for each class against the rest. Two classes need one column."""
+    return 2 * (members[:, 1:] if members.shape[1] == 2 else members) - 1
+
+
+def class_indices(scores: Floats) -> NDArray[np.intp]:
+    """The class that each row of scores predicts. Two classes may have one score, (n,)."""
+    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
 def one_hot(y: Any, n: int) -> tuple[NDArray[Any], NDArray[np.intp], Floats]:
     """The sorted labels, each sample's place among them, and the (n, k) indicators."""
-    classes, places = encode_labels("y", y, n)
-    if len(classes) < 2:
-        raise ValueError(f"y must hold at least two classes, but holds only {classes.tolist()}")
-    targets = np.zeros((n, len(classes)))
-    targets[np.arange(n), places] = 1
-    return classes, places, targets
+    classes = classes_of(y, n)
+    targets = indicators(y, classes)
+    return classes, class_indices(targets), targets

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from .. import losses
-from .._storage.json import plain
 from .._result import Result, format_table
 from .._sample.forecast import Forecast
 from .._sample.ridge_path import RidgePath
 from .._sample.robust_path import RobustPath
+from .._storage.json import plain
 from .._storage.pickles import VersionedPickle
 from .._targets import Task
 from .._validation import Floats

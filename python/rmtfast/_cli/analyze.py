@@ -9,8 +9,8 @@ import numpy as np
 
 from .._analysis import Analysis, analyze
 from .._datasets import Dataset, load_dataset
-from .._storage.atomic import atomic_write
 from .._layer import ACTIVATIONS
+from .._storage.atomic import atomic_write
 from .._validation import as_count
 from .options import add_loss, add_plot, chosen_loss
 

@@ -14,10 +14,10 @@ import numpy as np
 
 from .. import losses
 from .._errors import AccuracyWarning
-from .._storage.json import plain
 from .._layer import random_layer
 from .._result import format_table
 from .._simulate import Simulation, default_targets, require_fittable, simulate, with_errors
+from .._storage.json import plain
 from .._theory.mixture import Mixture
 from .._theory.ridge import ridge_theory
 from .._theory.robust import robust_theory

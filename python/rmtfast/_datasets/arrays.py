@@ -6,9 +6,9 @@ import sys
 import numpy as np
 
 from .._storage.archive import KIND
-from .idx import read_idx_header
 from .._storage.npy import Npz, read_npy_header
 from .._storage.refusal import quote, quote_all
+from .idx import read_idx_header
 from .source import Source
 
 # Below this size an array may be copied: to verify its checksum, or to put its pixels in order.

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from .._storage.refusal import naming, one_line
 from .arrays import read_labels, read_samples
 from .dataset import Dataset
 from .idx import find_images, find_labels
-from .._storage.refusal import naming, one_line
 from .source import open_source
 from .tables import read_label_lines, read_table, read_text, table_labels, table_samples
 

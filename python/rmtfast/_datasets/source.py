@@ -10,10 +10,10 @@ from typing import IO, Literal, cast
 
 import numpy as np
 
-from .idx import is_idx
 from .._storage.layout import Layout
 from .._storage.npy import NPY_MAGIC, ZIP_MAGICS
 from .._storage.refusal import check_expansion, expansion_limit, naming
+from .idx import is_idx
 
 Format = Literal["npy", "npz", "idx", "parquet", "text"]
 

@@ -18,7 +18,7 @@ from .ridge_model import RidgeModel
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Curve(Result):
-    """A question put to a pilot, and the core's decomposition, which is made when first needed."""
+    """A pilot sample, and the core's decomposition, which is made when first needed."""
 
     model: RidgeModel
     classification: bool

@@ -11,6 +11,8 @@ from .._data import as_samples
 from .._result import Versioned, checked_report, per_z
 from .._validation import Floats, as_floats, as_grid, as_scalar, as_weights, encode_labels
 
+_MOST_SCORES = 2**24  # Held at a time, to count errors.
+
 
 def query_grid(z: ArrayLike) -> tuple[Floats, bool]:
     """z as a vector, and whether it was a scalar. A query has no default grid."""
@@ -47,6 +49,10 @@ class HeldOutFits(RidgeFits):
 
     def leave_one_out(self, z: ArrayLike) -> tuple[Any, Any]:
         """The held-out scores, and the leverages (None with groups)."""
+        raise NotImplementedError
+
+    def error_rate(self, z: ArrayLike) -> Any:
+        """The weighted share of rows whose held-out scores miss their one-hot target."""
         raise NotImplementedError
 
 
@@ -93,6 +99,13 @@ class RidgeModel(HeldOutFits):
         checked_report(held.report)
         scores = unstack(held.scores, len(grid), self.one_output, scalar)
         return scores, None if self.groups.size else per_z(held.leverages.T.copy(), scalar)
+
+    def error_rate(self, z: ArrayLike) -> Any:
+        grid, scalar = query_grid(z)
+        truth, weights = self.Y.argmax(axis=1), self.weights if self.weights.size else None
+        runs = np.array_split(grid, min(len(grid), 1 + len(grid) * self.Y.size // _MOST_SCORES))
+        wrong = np.vstack([self.leave_one_out(run)[0].argmax(axis=2) != truth for run in runs])
+        return per_z(np.average(wrong, axis=1, weights=weights), scalar)
 
     def smoother(self, X_new: Any, z: float) -> Floats:
         """S, (new rows, n), such that the predictions at `X_new` are S @ Y."""

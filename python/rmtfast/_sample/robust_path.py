@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, losses
+from .._data import linear_scores
 from .._errors import warn_accuracy
-from .._result import Report, Result, checked_report, format_table, per_z
+from .._result import Report, Result, checked_report, edge_note, format_table, per_z
 from .._runtime import Progress, reporting
 from .._validation import Floats, as_grid, as_scalar
 from .robust_problem import MAX_ITERATIONS, Fit, Problem, make_problem
@@ -61,6 +62,24 @@ class RobustPath(Result):
         """The sorted labels, as given; of two, the second is +1. None for a regression."""
         return self._problem.classes
 
+    @property
+    def best_loss(self) -> float:
+        """`best_alo_loss`. This and the next two are the names that `RidgePath` also has."""
+        return self.best_alo_loss
+
+    @property
+    def best_error_rate(self) -> float | None:
+        return self.best_alo_error_rate
+
+    @property
+    def loo_error_rate(self) -> Any:
+        return self.alo_error_rate
+
+    def predict(self, X_new: Any, z: float | None = None) -> Floats:
+        """The scores of new rows."""
+        z = self.best_z if z is None else as_scalar("z", z)
+        return linear_scores(X_new, self.coef(z), self.intercept(z))
+
     def coef(self, z: ArrayLike | None = None) -> Floats:
         return self._field("coef", z)
 
@@ -76,6 +95,8 @@ class RobustPath(Result):
         for value in self._grid(z)[0]:
             warn_accuracy(self._doubts.get(value, ()))
         return scores
+
+    loo_scores = alo_scores
 
     def alo_predictions(self, z: ArrayLike | None = None) -> NDArray[Any]:
         """The labels that `alo_scores` predict, as they were given; in a regression, the scores."""
@@ -113,11 +134,10 @@ class RobustPath(Result):
         if self.best_alo_error_rate is not None:
             best += f", error rate {self.best_alo_error_rate:.2%}"
             columns["ALO error rate"] = self.alo_error_rate
-        if self.best_z_at_edge:
-            best += f", and still falling at the grid's {self.best_z_at_edge} end"
         if np.any(self.doubtful):
             columns["doubtful"] = np.where(self.doubtful, "yes", "no")
-        return f"RobustPath: {loss}, n = {n}, p = {p}\n{best}\n{format_table(columns)}"
+        lines = [f"RobustPath: {loss}, n = {n}, p = {p}", best, *edge_note(self.best_z_at_edge)]
+        return "\n".join([*lines, format_table(columns)])
 
     def _grid(self, z: ArrayLike | None) -> tuple[Floats, bool]:
         return as_grid(self.best_z if z is None else z)

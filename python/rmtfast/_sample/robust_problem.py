@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core, losses
 from .._data import Samples, as_samples
 from .._result import Result
-from .._validation import Floats, as_count, as_floats, as_weights, encode_labels
+from .._targets import classes_of, indicators, require_labels, signs
+from .._validation import Floats, as_count, as_floats, as_weights
 
 MAX_ITERATIONS = 1000
 
@@ -75,7 +76,11 @@ def make_problem(
     n = len(samples)
     weights = as_weights(sample_weight, n)
     if classify or loss.is_margin:
-        classes, targets = _signs(y, n, weights)
+        if n == 0:
+            raise ValueError("X must have at least one row, but has none")
+        classes = classes_of(y, n, weights)
+        require_labels(classes)
+        targets = signs(indicators(y, classes))
     else:
         classes, targets = None, as_floats("y", y, 1)[:, None].copy()
     iterations = as_count("max_iterations", max_iterations)
@@ -89,24 +94,3 @@ def make_problem(
         iterations,
         bool(mixed_precision),
     )
-
-
-def _signs(y: ArrayLike, n: int, weights: Floats) -> tuple[NDArray[Any], Floats]:
-    """The classes that have weight, and ±1 columns that set each against the rest."""
-    if n == 0:
-        raise ValueError("X must have at least one row, but has none")
-    labels, codes = encode_labels("y", y, n)
-    present = np.unique(codes[weights != 0] if weights.any() else codes)
-    classes = labels[present]
-    if len(classes) < 2:
-        raise ValueError(
-            f"y must hold at least 2 classes with positive weight, but holds only one class, "
-            f"{classes.tolist()[0]!r}"
-        )
-    if len(classes) > 2 and classes.dtype.kind == "f" and (classes % 1 != 0).any():
-        raise ValueError(
-            f"y must hold class labels, but holds {len(classes)} continuous values: "
-            "for regression use the loss 'huber' or 'squared'"
-        )
-    marked = present[1:] if len(present) == 2 else present
-    return classes, np.where(codes[:, None] == marked, 1.0, -1.0)

@@ -17,6 +17,14 @@ OLD_MODULES = {
 Migration = Callable[[dict[str, Any]], None]
 
 
+def renamed(old: str, new: str) -> Migration:
+    return lambda attributes: attributes.update({new: attributes.pop(old)})
+
+
+def added(**values: Any) -> Migration:
+    return lambda attributes: attributes.update(values)
+
+
 def require_known_format(kind: str, version: int, newest: int) -> None:
     if version > newest:
         raise ValueError(

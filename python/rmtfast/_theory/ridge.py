@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._result import Report, Result, checked_report, format_table, per_z
+from .._result import Report, Result, checked_report, edge_note, format_table, per_z
 from .._runtime import Progress, reporting
 from .._validation import Floats, as_count, as_floats, as_grid
 from .confusion import confusion_of, error_rate_of
@@ -107,9 +107,7 @@ class RidgeTheory(Result):
             lines.append(f"({len(shown)} of {count} rows)")
         if count > 1:
             lines.append(f"best z = {self.best_z:.4g}")
-        if self.best_z_at_edge:
-            lines.append(f"The curve still falls at the grid's {self.best_z_at_edge} end.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *edge_note(self.best_z_at_edge)])
 
 
 def ridge_theory(

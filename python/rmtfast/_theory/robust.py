@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, losses
-from .._result import Report, Result, checked_report, format_table, per_z
+from .._result import Report, Result, checked_report, edge_note, format_table, per_z
 from .._runtime import Progress, reporting
+from .._storage.pickles import renamed
 from .._validation import Floats, as_count, as_floats, as_grid
 from .mixture import Mixture, as_mixture
 from .targets import LinearTargets, core_targets
@@ -56,7 +57,9 @@ class RobustTheory(Result):
     best_z: float
     best_z_at_edge: Literal["lower", "upper"] | None
     report: Report
-    _pulls: Floats  # (z, 3, k): η, θ and ρ.
+    _slope_moments: Floats  # (z, 3, k): η, θ and ρ.
+
+    _migrations = (renamed("_pulls", "_slope_moments"),)
 
     @property
     def delta(self) -> Floats:
@@ -98,7 +101,7 @@ class RobustTheory(Result):
     def _at(self, z: ArrayLike | None, function: Callable[..., NDArray[Any]]) -> Floats:
         """function(z, η, θ, ρ) at each z, from the stored solution where there is one."""
         grid, scalar = as_grid(self.best_z if z is None else z)
-        known = dict(zip(np.atleast_1d(self.z).tolist(), self._pulls, strict=True))
+        known = dict(zip(np.atleast_1d(self.z).tolist(), self._slope_moments, strict=True))
         if missing := [value for value in grid.tolist() if value not in known]:
             more = robust_theory(
                 self.mixture,
@@ -107,7 +110,7 @@ class RobustTheory(Result):
                 targets=self.targets,
                 fit_intercept=self.fit_intercept,
             )
-            known.update(zip(missing, more._pulls, strict=True))
+            known.update(zip(missing, more._slope_moments, strict=True))
         return per_z(np.array([function(value, *known[value]) for value in grid.tolist()]), scalar)
 
     def __repr__(self) -> str:
@@ -120,9 +123,8 @@ class RobustTheory(Result):
         columns = {name: getattr(self, name) for name in (*names, "coef_error")}
         lines.append(format_table({name: c for name, c in columns.items() if c is not None}))
         if np.size(self.z) > 1:
-            edge = f", at the grid's {self.best_z_at_edge} end" if self.best_z_at_edge else ""
-            lines.append(f"best z: {self.best_z:.4g}{edge}")
-        return "\n".join(lines)
+            lines.append(f"best z: {self.best_z:.4g}")
+        return "\n".join([*lines, *edge_note(self.best_z_at_edge)])
 
 
 def robust_theory(
@@ -174,6 +176,6 @@ def robust_theory(
         best_z=solved.best_z,
         best_z_at_edge=edge,
         report=checked_report(solved.report, strict),
-        _pulls=np.stack([solved.eta, solved.theta, solved.rho], axis=1),
+        _slope_moments=np.stack([solved.eta, solved.theta, solved.rho], axis=1),
         **fields,
     )

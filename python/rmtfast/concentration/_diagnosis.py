@@ -4,8 +4,8 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from .._storage.json import plain
 from .._result import Result, format_table
+from .._storage.json import plain
 from .._storage.pickles import VersionedPickle
 
 FORMAT_VERSION = 1

@@ -1,30 +1,18 @@
 """What the estimators share: they predict from the linear scores Xβ + b."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _core
-from .._data import as_samples
+from .._data import multiply
 from .._storage.pickles import VersionedPickle
+from .._targets import class_indices
 from .._validation import Floats
 from ._inputs import checked_samples
-
-
-def multiply(X: Any, B: Floats) -> Floats:
-    """XB in float64, for B of shape (p, ...), with no copy of X whatever its type."""
-    columns = B.reshape(len(B), -1)
-    product = X @ columns if sparse.issparse(X) else _core.multiply(as_samples(X).core(), columns)
-    return product.reshape(-1, *B.shape[1:])
-
-
-def class_indices(scores: Floats) -> NDArray[np.intp]:
-    """The class that each row of scores predicts. Two classes have one score, (n,)."""
-    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
 class LinearHead(VersionedPickle, BaseEstimator):
@@ -41,6 +29,18 @@ class LinearHead(VersionedPickle, BaseEstimator):
         check_is_fitted(self)
         features = self._features(checked_samples(self, X, reset=False))
         return multiply(features, self.coef_.T) + self.intercept_
+
+    def _set_fit(self, coef: Floats, intercept: Floats) -> None:
+        """Store a (p, d) and a (d,) array in scikit-learn's shapes."""
+        raise NotImplementedError
+
+    def _stand_in(self, alpha: float, coef: Floats, intercept: Floats) -> Self:
+        """The estimator as a fold has fitted it, for a scorer that is given an array."""
+        fold = copy.copy(self)
+        fold.__dict__.pop("feature_names_in_", None)
+        fold.alpha_ = alpha
+        fold._set_fit(coef, intercept)
+        return fold
 
     def _forget(self) -> None:
         """Drop all that an earlier fit set, so that a failed fit leaves no mixture of two."""

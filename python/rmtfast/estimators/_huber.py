@@ -7,21 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, losses
+from .._data import multiply
+from .._errors import ConvergenceError, without_accuracy_warnings
 from .._sample.robust_problem import Problem
 from .._validation import Floats, as_scalar
-from ._base import LinearRegressor, multiply
+from ._base import LinearRegressor
 from ._inputs import checked_samples, checked_targets, checked_weights
-from ._robust_head import RobustHead, positive_grid, warn_of_edge
-from ._robust_search import by_folds
-from ._scoring import Rows
-
-_MOST_SCALE_ROUNDS = 6
+from ._robust_head import RobustHead, warn_of_edge
+from ._selection.convex import RefittedScores, default_alphas
+from ._selection.folds import Folds
+from ._selection.search import given_grid
 
 
 class HuberRegressorCV(LinearRegressor, RobustHead):
     """Minimises Σ w·huber(y - s) + alpha·‖β‖², with alpha chosen by approximate leave-one-out.
 
-    The loss is r²/2 up to the threshold and linear beyond, so outliers in y have bounded pull.
+    The loss is r²/2 up to the threshold and linear beyond, so outliers in y have bounded influence.
 
     Parameters
     ----------
@@ -91,48 +92,45 @@ class HuberRegressorCV(LinearRegressor, RobustHead):
         self._forget()
         X = checked_samples(self, X, reset=True)
         y = checked_targets(y, X.shape[0], multi_output=False)
-        alphas, epsilon = positive_grid("alphas", self.alphas), as_scalar("epsilon", self.epsilon)
+        alphas, epsilon = given_grid("alphas", self.alphas), as_scalar("epsilon", self.epsilon)
         if not 0 < epsilon < np.inf:
             raise ValueError(f"epsilon must be finite and above zero, but is {self.epsilon!r}")
         problem = self._problem(
             X, y, losses.Huber(self.threshold), checked_weights(sample_weight, y)
         )
-        folds, total = self._folds(X, y, groups), problem.weights.sum()
+        folds = self._folds(X, y, groups)
         threshold = self.threshold
         if threshold is None:
             threshold = epsilon * _residual_scale(problem, folds)
         problem = replace(problem, loss=losses.Huber(threshold))
 
-        choice = self._fit_path(problem, alphas / total, folds, self._merit(problem, X, y))
+        choice = self._fit_path(problem, X, y, alphas, folds)
         self.threshold_, self.scale_ = float(threshold), float(threshold / epsilon)
         self.outliers_ = abs(y - multiply(X, self.coef_) - self.intercept_) > threshold
-        self.alphas_ = alphas if alphas.size else total * choice.curve.z
-        self.alpha_ = float(
-            total * choice.z if choice.index is None else self.alphas_[choice.index]
-        )
-        self.alpha_at_edge_ = choice.edge
-        warn_of_edge("alpha", self.alpha_, choice.edge)
+        self.alphas_, self.alpha_ = choice.alphas, float(choice.alpha[0])
+        self.alpha_at_edge_ = choice.edge[0]
+        warn_of_edge("alpha", self.alpha_, self.alpha_at_edge_)
         return self
 
     def _set_fit(self, coef: Floats, intercept: Floats) -> None:
         self.coef_, self.intercept_ = coef[:, 0].copy(), float(intercept[0])
 
 
-def _residual_scale(problem: Problem, folds: list[tuple[Rows, Rows]] | None) -> float:
+def _residual_scale(problem: Problem, folds: Folds | None) -> float:
     """The least robust standard deviation, over z, of the held-out residuals of Huber fits."""
     y, weights = problem.targets[:, 0], problem.weights
     if folds is None:
         return _core.huber_threshold(problem.X.core(), y, problem.options()) / _core.HUBER_THRESHOLD
-    scale = _core.robust_scale(y, weights)
-    grid = _core.robust_grid(problem.X.core(), y, losses.Squared().core(), problem.options())
-    for _ in range(_MOST_SCALE_ROUNDS):
-        trial = replace(problem, loss=losses.Huber(_core.HUBER_THRESHOLD * scale))
-        previous = scale
-        # From the bottom of the grid, once further down, and upwards by decades.
-        for parts in by_folds(trial, np.r_[grid[0] / 1e3, grid[::3]], folds, lambda _: 0).held_out:
-            rows = np.concatenate([part.rows for part in parts])
-            scores = np.concatenate([part.scores[:, 0] for part in parts])
-            scale = min(scale, _core.robust_scale(y[rows] - scores, weights[rows]))
-        if scale > 0.8 * previous:
-            break
-    return scale
+
+    def held_out(alpha: float, threshold: float) -> tuple[Floats, Floats] | None:
+        fits = RefittedScores(replace(problem, loss=losses.Huber(threshold)), folds)
+        try:
+            scores = np.concatenate([b.scores[0, :, 0] for b in fits.blocks(np.array([alpha]))])
+        except ConvergenceError:
+            return None
+        rows = np.concatenate(fits.tests)
+        return y[rows] - scores, weights[rows]
+
+    alphas = default_alphas(replace(problem, loss=losses.Squared()))
+    with without_accuracy_warnings():
+        return _core.least_huber_scale(y, weights, alphas, held_out)

@@ -8,7 +8,7 @@ from .._data import Samples
 from .._errors import warn_accuracy
 from .._sample.ridge_model import RidgeModel
 from .._validation import Floats
-from ._held_out import positive_rows
+from ._selection.ridge import positive_rows
 
 _NUMBERS_PER_PANEL = 2**22
 

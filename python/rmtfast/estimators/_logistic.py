@@ -11,7 +11,8 @@ from .. import losses
 from .._validation import Floats, as_count
 from ._base import LinearClassifier
 from ._inputs import checked_labels, checked_samples, checked_weights
-from ._robust_head import RobustHead, positive_grid, warn_of_edge
+from ._robust_head import RobustHead, warn_of_edge
+from ._selection.search import given_grid
 
 
 class LogisticRegressionCV(LinearClassifier, RobustHead):
@@ -83,21 +84,19 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         X = checked_samples(self, X, reset=True)
         y = checked_labels(y, X.shape[0], multilabel=False)
         weights = checked_weights(sample_weight, y, self.class_weight)
-        if isinstance(self.Cs, numbers.Integral):
-            Cs = np.logspace(-4, 4, as_count("Cs", self.Cs))
-        else:
-            Cs = positive_grid("Cs", self.Cs)
+        count = isinstance(self.Cs, numbers.Integral)
+        Cs = np.logspace(-4, 4, as_count("Cs", self.Cs)) if count else given_grid("Cs", self.Cs)
         problem = self._problem(X, y, losses.Logistic(), weights)
         self.classes_ = np.array(problem.classes)
-        scale = 0.5 / problem.weights.sum()  # C·z
 
-        folds, merit = self._folds(X, y, groups), self._merit(problem, X, y)
-        choice = self._fit_path(problem, scale / Cs, folds, merit)
-        self.Cs_ = Cs if Cs.size else scale / choice.curve.z
-        self.C_ = float(scale / choice.z if choice.index is None else self.Cs_[choice.index])
-        if not Cs.size:
-            self.Cs_, self.scores_ = self.Cs_[::-1], self.scores_[:, ::-1]
-        self.C_at_edge_ = {"lower": "upper", "upper": "lower", None: None}[choice.edge]
+        alphas, folds = None if Cs is None else 0.5 / Cs, self._folds(X, y, groups)
+        choice = self._fit_path(problem, X, y, alphas, folds, _log_probabilities)
+        if Cs is None:
+            self.Cs_, self.scores_ = 0.5 / choice.alphas[::-1], self.scores_[:, ::-1]
+            self.C_ = float(0.5 / choice.alpha[0])
+        else:
+            self.Cs_, self.C_ = Cs, float(Cs[choice.alphas == choice.alpha][0])
+        self.C_at_edge_ = {"lower": "upper", "upper": "lower", None: None}[choice.edge[0]]
         warn_of_edge("C", self.C_, self.C_at_edge_)
         return self
 
@@ -107,10 +106,13 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithms of `predict_proba`."""
-        scores = self.decision_function(X)
-        if scores.ndim == 1:
-            return log_expit(np.column_stack([-scores, scores]))
-        return log_softmax(log_expit(scores), axis=1)
+        return _log_probabilities(self.decision_function(X))
 
     def _set_fit(self, coef: Floats, intercept: Floats) -> None:
         self.coef_, self.intercept_ = np.ascontiguousarray(coef.T), intercept
+
+
+def _log_probabilities(scores: Floats) -> Floats:
+    if scores.ndim == 1:
+        return log_expit(np.column_stack([-scores, scores]))
+    return log_softmax(log_expit(scores), axis=1)

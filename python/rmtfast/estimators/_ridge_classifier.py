@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.class_weight import compute_class_weight
 
+from .._targets import classes_of, indicators, signs
 from .._validation import Floats
 from ._base import LinearClassifier
 from ._calibration import Calibration
@@ -38,11 +39,11 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
         weights = checked_weights(sample_weight, y, self.class_weight)
         self._set_classes(y, y)
         if y.ndim == 1:
-            _require_two_classes("y", y if weights is None else y[weights > 0])
+            classes_of(y, len(y), weights)
         Y = self._signs(y)
-        search = self._fit_ridge(X, y, Y, weights, groups)
+        rate = self._fit_ridge(X, y, Y, weights, groups)
 
-        rows, scores = map(np.concatenate, zip(*search.scores_at(self.alpha_), strict=True))
+        rows, scores = map(np.concatenate, zip(*rate.scores_at(self.alpha_), strict=True))
         weights = np.ones(len(rows)) if weights is None else weights[rows]
         self._calibrations = tuple(
             Calibration.fit(scores[:, part], Y[rows, part], weights) for part in self._problems()
@@ -68,7 +69,7 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
             if y.ndim == 1:
                 if classes is None:
                     raise ValueError("classes must be passed on the first call to partial_fit")
-                _require_two_classes("classes", np.asarray(classes))
+                classes_of(classes, np.size(classes), name="classes")
             self._set_classes(y, classes)
         elif self._multilabel != (y.ndim == 2):
             kind = "a 0/1 matrix" if self._multilabel else "a vector of labels"
@@ -126,10 +127,10 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
         """±1, with a column for each class; of two classes, for the second alone."""
         if self._multilabel:
             return 2.0 * y.astype(bool) - 1
-        members = y[:, None] == self.classes_
+        members = indicators(y, self.classes_)
         for i in np.flatnonzero(~members.any(axis=1)):
             raise ValueError(f"y must hold the classes {self.classes_}, but y[{i}] is {y[i]}")
-        return 2.0 * (members[:, 1:] if len(self.classes_) == 2 else members) - 1
+        return signs(members)
 
     def _fixed_class_weight(self) -> Any:
         """`class_weight` in a form that means the same in every batch."""
@@ -147,15 +148,6 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
-
-
-def _require_two_classes(name: str, labels: NDArray[Any]) -> None:
-    present = np.unique(labels).tolist()
-    if len(present) < 2:
-        raise ValueError(
-            f"{name} must hold two or more classes of positive weight, but holds at most one "
-            f"class: {present}"
-        )
 
 
 class RidgeClassifierCV(RidgeClassifierHead):

@@ -1,6 +1,5 @@
 """Fitting a ridge head and choosing its alpha, at once or batch by batch."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ from .._sample.moments import Moments
 from .._sample.ridge_model import RidgeModel
 from .._validation import Floats
 from ._base import LinearHead
-from ._criterion import Criterion
-from ._held_out import held_out_scores
-from ._scoring import make_folds
-from ._search import Choice, Search, as_alphas, choose_on_curve
+from ._selection.criterion import Criterion
+from ._selection.folds import make_folds
+from ._selection.ridge import by_folds, by_leave_one_out, choose_on_curve, held_out_scores
+from ._selection.search import Choice, Rater, given_grid
 from ._training_rows import TrainingRows
 
 
@@ -39,7 +38,6 @@ class RidgeHead(LinearHead):
         return self._features(X)
 
     def _set_fit(self, coef: Floats, intercept: Floats) -> None:
-        """Store a (p, d) and a (d,) array in scikit-learn's shapes."""
         self.coef_ = np.ascontiguousarray(coef[:, 0] if coef.shape[1] == 1 else coef.T)
         self.intercept_ = intercept if self.fit_intercept else 0.0
 
@@ -55,9 +53,9 @@ class RidgeHead(LinearHead):
         weights: Floats | None,
         groups: ArrayLike | None,
         per_target: bool = False,
-    ) -> Search:
+    ) -> Rater:
         self._require_flags("fit_intercept", "store_cv_results", "keep_data")
-        grid, classes = as_alphas(self.alphas), getattr(self, "classes_", None)
+        grid, classes = given_grid("alphas", self.alphas), getattr(self, "classes_", None)
         scoring, folds = self.scoring, None
         if self.cv is not None:
             self._refuse(("store_cv_results", "alpha_per_target"), "needs leave-one-out: cv=None")
@@ -73,14 +71,15 @@ class RidgeHead(LinearHead):
             sample_weight=weights,
             groups=groups if folds is None else None,
         )
-        criterion = None
-        if scoring is not None:
-            criterion = Criterion(scoring, y, Y, weights, classes, per_target)
-            if callable(scoring):
-                criterion.show_fits(self._stand_in, X)
+        criterion = Criterion(scoring, y, Y, weights, classes, per_target)
+        if callable(scoring):
+            criterion.show_fits(self._stand_in, X)
         held_out = held_out_scores(model, folds, need_fits=callable(scoring))
-        search = Search(model, held_out, criterion, per_target, keep_scores=classes is not None)
-        choice = search.by_leave_one_out(grid) if folds is None else search.by_folds(grid)
+        rate = Rater(held_out, criterion, keep=classes is not None)
+        if folds is None:
+            choice = by_leave_one_out(model, None if scoring is None else rate, grid, per_target)
+        else:
+            choice = by_folds(model, rate, grid)
 
         distinct, place = np.unique(np.broadcast_to(choice.alpha, Y.shape[1]), return_inverse=True)
         coef, intercept = model.fit(distinct / model.total_weight)
@@ -91,7 +90,7 @@ class RidgeHead(LinearHead):
         outputs = np.arange(Y.shape[1])
         self._set_choice(choice)
         self._set_fit(coef[place, :, outputs].T, intercept[place, outputs])
-        return search
+        return rate
 
     def _add_batch(self, X: Any, Y: Floats, weights: Floats | None) -> None:
         self._require_flags("fit_intercept")
@@ -99,7 +98,7 @@ class RidgeHead(LinearHead):
             ("scoring", "cv", "store_cv_results", "alpha_per_target"),
             "needs the rows, which partial_fit does not keep: call fit",
         )
-        grid = as_alphas(self.alphas)
+        grid = given_grid("alphas", self.alphas)
         if not self.__sklearn_is_fitted__():
             self._fit_features(X, weights)
         elif Y.shape[1] != (known := len(np.atleast_2d(self.coef_))):
@@ -160,13 +159,6 @@ class RidgeHead(LinearHead):
             if model.weights.size:
                 results *= model.weights[:, None]
         return np.moveaxis(results, 0, -1)
-
-    def _stand_in(self, alpha: float, coef: Floats, intercept: Floats) -> "RidgeHead":
-        fold = copy.copy(self)
-        fold.__dict__.pop("feature_names_in_", None)  # The scorer is given an array.
-        fold.alpha_ = alpha
-        fold._set_fit(coef, intercept)
-        return fold
 
     def _refuse(self, names: tuple[str, ...], why: str) -> None:
         for name in names:

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import as_samples
+from .._data import as_samples, multiply
 from .._errors import warn_accuracy
 from .._sample.ridge_model import RidgeModel
 from .._validation import Floats, as_scalar
-from ._base import LinearRegressor, multiply
+from ._base import LinearRegressor
 from ._inputs import checked_samples, checked_targets, checked_weights
 from ._jackknife import Jackknife
 from ._ridge_head import RidgeHead

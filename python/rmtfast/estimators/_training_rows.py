@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data import Samples
+from .._data import Samples, multiply
 from .._result import Versioned
 from .._validation import Floats
-from ._base import multiply
 from ._jackknife import Jackknife
 
 _MOST_COPIED_BYTES = 2**24

@@ -1,69 +1,18 @@
-"""Held-out scores of a convex loss over a grid of z, by approximate leave-one-out or by folds."""
+"""Held-out scores of a convex loss, by approximate leave-one-out or by refitting each fold."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from .. import _core
-from .._errors import ConvergenceError, warn_accuracy
-from .._sample.robust_problem import Problem
-from .._validation import Floats
-from ._scoring import Rows
-from ._widening import widened
+from ... import _core
+from ..._errors import ConvergenceError, warn_accuracy
+from ..._sample.robust_problem import Problem
+from ..._validation import Floats
+from .folds import Block, Folds, weighed_folds
 
 # The score of a class that a training fold lacks. Its probability is then 1e-13.
 _ABSENT = 30.0
-# The default grid grows by two decades at a time, at most so often.
-_GROWTH, _MOST_GROWTHS = 10 ** (np.arange(1, 7) / 3), 4
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """The (len(rows), d) scores of some rows. A fold also has the fit that gave them."""
-
-    rows: Rows
-    scores: Floats
-    coef: Floats | None = None
-    intercept: Floats | None = None
-
-
-@dataclass(frozen=True)
-class Curve:
-    """For each z, what each fold held out, and its merit: (len(z), folds), greater is better."""
-
-    z: Floats
-    held_out: list[list[HeldOut]]
-    merits: Floats
-
-    @property
-    def best(self) -> int:
-        """Of equally good z, the largest."""
-        mean = self.merits.mean(axis=1)
-        if np.isnan(mean).all():
-            raise ValueError("scoring must give a number, but gives NaN on the whole grid")
-        return int(np.where(mean == np.nanmax(mean), self.z, 0).argmax())
-
-    @property
-    def edge(self) -> str | None:
-        """The end of the grid, "lower" or "upper" in z, at which the merit still rises."""
-        z, first = np.unique(self.z, return_index=True)
-        mean = self.merits.mean(axis=1)[first]
-        if len(z) < 2 or self.z[self.best] not in (z[0], z[-1]):
-            return None
-        lower = self.z[self.best] == z[0]
-        top, inner = mean[:2] if lower else mean[:-3:-1]
-        spread = top - mean[np.isfinite(mean)].min(initial=top)
-        rises = top - inner > max(1e-4 * min(abs(top), spread), 1e-6 * spread, 1e-14 * abs(top))
-        return ("lower" if lower else "upper") if rises else None
-
-
-Merit = Callable[[HeldOut], float]
-
-
-def curve_of(z: Floats, held_out: list[list[HeldOut]], merit: Merit) -> Curve:
-    return Curve(z, held_out, np.array([[merit(fold) for fold in folds] for folds in held_out]))
 
 
 def require_convergence(report: _core.Report) -> None:
@@ -71,9 +20,14 @@ def require_convergence(report: _core.Report) -> None:
         raise ConvergenceError(f"{report.message}, and a larger max_iter may help")
 
 
-def fit_columns(problem: Problem, z: Floats) -> tuple[Floats, Floats, Floats, int]:
-    """Coefficients (z, p, d), intercepts (z, d), scores (z, n, d), and the Newton steps taken."""
-    (n, p), d = problem.X.shape, problem.targets.shape[1]
+def default_alphas(problem: Problem) -> Floats:
+    X, loss = problem.X.core(), problem.loss.core()
+    return problem.weights.sum() * _core.robust_grid(X, problem.targets, loss, problem.options())
+
+
+def fit_columns(problem: Problem, alphas: Floats) -> tuple[Floats, Floats, Floats, int]:
+    """For m alphas: coefficients (m, p, d), intercepts (m, d), scores (m, n, d), Newton steps."""
+    (n, p), d, z = problem.X.shape, problem.targets.shape[1], alphas / problem.weights.sum()
     coef, intercept = np.zeros((len(z), p, d)), np.zeros((len(z), d))
     scores, steps = np.zeros((len(z), n, d)), 0
     for j, y in enumerate(problem.targets.T):
@@ -89,38 +43,37 @@ def fit_columns(problem: Problem, z: Floats) -> tuple[Floats, Floats, Floats, in
     return coef, intercept, scores, steps
 
 
-def by_folds(problem: Problem, z: Floats, folds: list[tuple[Rows, Rows]], merit: Merit) -> Curve:
-    """An empty z is the default grid, extended while its best point is at an end."""
-    if z.size:
-        return curve_of(z, _hold_out(problem, z, folds), merit)
-    z = _core.robust_grid(problem.X.core(), problem.targets, problem.loss.core(), problem.options())
+class RefittedScores:
+    """A fold gives its test rows no weight."""
 
-    def evaluate(z: Floats) -> list[tuple[list[HeldOut], Floats]]:
-        curve = by_folds(problem, z, folds, merit)
-        return list(zip(curve.held_out, curve.merits, strict=True))
+    def __init__(self, problem: Problem, folds: Folds) -> None:
+        self.problem, self.folds = problem, weighed_folds(folds, problem.weights)
+        self.tests = [test for _, test in self.folds]
 
-    def joined(z: Floats, found: list[tuple[list[HeldOut], Floats]]) -> Curve:
-        return Curve(z, [held for held, _ in found], np.array([merits for _, merits in found]))
+    def blocks(self, alphas: Floats) -> Iterator[Block]:
+        weights = self.problem.weights
+        for fold, (train, test) in enumerate(self.folds):
+            kept = weights * np.bincount(train, minlength=len(weights))
+            if not kept.any():
+                raise ValueError(f"cv must leave weight to train on, but split {fold} has none")
+            coef, intercept, scores, _ = fit_columns(replace(self.problem, weights=kept), alphas)
+            yield Block(fold, test, slice(None), scores[:, test], (coef, intercept))
 
-    return joined(
-        *widened(z, evaluate, lambda *so_far: [joined(*so_far).edge], _GROWTH, _MOST_GROWTHS)
-    )
 
+class AloScores:
+    """The path over `alphas`, or over its own default grid, as a single fold."""
 
-def _hold_out(problem: Problem, z: Floats, folds: list[tuple[Rows, Rows]]) -> list[list[HeldOut]]:
-    """A fold gives its test rows no weight, and keeps z·Σw as it was."""
-    weights = problem.weights
-    held_out: list[list[Any]] = [[] for _ in z]
-    for number, (train, test) in enumerate(folds):
-        kept = weights * np.bincount(train, minlength=len(weights))
-        if not kept.any():
-            raise ValueError(f"cv must leave weight to train on, but split {number} has none")
-        if (test := test[weights[test] > 0]).size == 0:
-            continue
-        fold = replace(problem, weights=kept)
-        coef, intercept, scores, _ = fit_columns(fold, z * (weights.sum() / kept.sum()))
-        for k, results in enumerate(held_out):
-            results.append(HeldOut(test, scores[k, test], coef[k], intercept[k]))
-    if not held_out[0]:
-        raise ValueError("cv must hold out some row of positive weight, but holds out none")
-    return held_out
+    def __init__(self, problem: Problem, alphas: Floats | None) -> None:
+        X, loss, total = problem.X.core(), problem.loss.core(), problem.weights.sum()
+        z = np.empty(0) if alphas is None else alphas / total
+        self.path = _core.robust_path(X, problem.targets, loss, z, problem.options())
+        require_convergence(self.path.report)
+        fits = self.path.fits
+        self.alphas = total * np.array([fit.z for fit in fits]) if alphas is None else alphas
+        self.fits = dict(zip(self.alphas, fits, strict=True))
+        self.tests = [np.flatnonzero(problem.weights)]
+
+    def blocks(self, alphas: Floats) -> Iterator[Block]:
+        for k, alpha in enumerate(alphas):
+            scores = self.fits[alpha].alo_scores[self.tests[0]]
+            yield Block(0, self.tests[0], slice(k, k + 1), scores[None])

@@ -1,18 +1,41 @@
-"""How good a block of held-out ridge scores is. Greater is better, as in scikit-learn."""
+"""How good a block of held-out scores is. Greater is better, as in scikit-learn."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import get_scorer
 
-from .._validation import Floats
-from ._base import LinearClassifier, LinearRegressor, class_indices
-from ._held_out import Block
-from ._scoring import make_scorer
+from ..._targets import class_indices
+from ..._validation import Floats
+from ...losses import Loss
+from .._base import LinearClassifier, LinearRegressor
+from .folds import Block
 
 # The estimator as it would be with this alpha, these (p, d) coefficients and this intercept.
 StandIn = Callable[[float, Floats, Floats], Any]
+# Log-probabilities from decisions.
+Link = Callable[[Floats], Floats]
+
+
+def make_scorer(scoring: Any) -> Callable[[Any, Any, NDArray[Any], Floats | None], float]:
+    """`scoring`, a name or a callable, as a function of (estimator, X, y, weights or None)."""
+    if not isinstance(scoring, str) and not callable(scoring):
+        raise ValueError(f"scoring must be a scorer's name, a callable or None, but is {scoring!r}")
+    scorer = get_scorer(scoring)
+    parameters = inspect.signature(scorer).parameters.values()
+    takes_weights = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+
+    def score(estimator: Any, X: Any, y: NDArray[Any], weights: Floats | None) -> float:
+        if weights is None or weights.min() == weights.max():
+            return float(scorer(estimator, X, y))
+        if not takes_weights:
+            raise ValueError("scoring must accept sample_weight, because the rows have weights")
+        return float(scorer(estimator, X, y, sample_weight=weights))
+
+    return score
 
 
 class _GivenPredictions(LinearRegressor):
@@ -25,9 +48,9 @@ class _GivenPredictions(LinearRegressor):
 class _GivenDecisions(LinearClassifier):
     """The same for a classifier, whose X is the (n, d) scores."""
 
-    def __init__(self, classes: NDArray[Any], multilabel: bool) -> None:
+    def __init__(self, classes: NDArray[Any], multilabel: bool, link: Link | None) -> None:
         self.classes = self.classes_ = classes
-        self.multilabel = multilabel
+        self.multilabel, self.link = multilabel, link
 
     def _scores(self, X: Floats) -> Floats:
         return X
@@ -36,17 +59,19 @@ class _GivenDecisions(LinearClassifier):
         return (X > 0).astype(int) if self.multilabel else super().predict(X)
 
     def predict_proba(self, X: Floats) -> Floats:
-        raise ValueError(
-            "scoring needs probabilities, which are calibrated only once alpha is chosen: use a "
-            "score of the labels or the decisions, such as 'accuracy' or 'roc_auc'"
-        )
+        if self.link is None:
+            raise ValueError(
+                "scoring needs probabilities, which are calibrated only once alpha is chosen: use "
+                "a score of the labels or the decisions, such as 'accuracy' or 'roc_auc'"
+            )
+        return np.exp(self.link(self.decision_function(X)))
 
 
 class Criterion:
     """Rates blocks by `scoring`: (alphas, 1), or (alphas, d) with `per_target`.
 
-    y holds the targets or labels as given, and Y, (n, d), what ridge is fitted to. `classes` is
-    None in a regression.
+    y holds the targets or labels as given, and Y, (n, d), what the head is fitted to. `classes` is
+    None in a regression, and `loss` for ridge. No `scoring` is minus the loss.
     """
 
     def __init__(
@@ -56,12 +81,15 @@ class Criterion:
         Y: Floats,
         weights: Floats | None,
         classes: NDArray[Any] | None,
-        per_target: bool,
+        per_target: bool = False,
+        loss: Loss | None = None,
+        link: Link | None = None,
     ) -> None:
         self.y, self.Y, self.classes, self.per_target = y, Y, classes, per_target
         self.weights = np.ones(len(Y)) if weights is None else weights
         self.name = scoring if isinstance(scoring, str) else None
-        self.scorer = make_scorer(scoring)
+        self.scorer = None if scoring is None else make_scorer(scoring)
+        self.loss, self.link = loss, link
         self.refitted: tuple[StandIn, Any] | None = None
 
     def show_fits(self, stand_in: StandIn, X: Any) -> None:
@@ -72,7 +100,16 @@ class Criterion:
         """The weighted mean for each alpha and output."""
         return self._mean(block, (block.scores - self.Y[block.rows]) ** 2)
 
+    def losses(self, block: Block) -> Floats:
+        """The weighted mean of the head's own loss. A convex one is summed over the outputs."""
+        if self.loss is None:
+            return self.pooled(self.squared_errors(block))
+        values = self.loss.value(self.Y[block.rows], block.scores)
+        return self._mean(block, values).sum(axis=1, keepdims=True)
+
     def __call__(self, block: Block, alphas: Floats) -> Floats:
+        if self.scorer is None:
+            return -self.losses(block)
         # A call of a scorer costs more than a small fit, so the usual ones are done in bulk.
         if self.classes is None and self.name == "neg_mean_squared_error":
             return self.pooled(-self.squared_errors(block))
@@ -95,7 +132,7 @@ class Criterion:
             return [(stand_in(alpha, block.fits[0][k], block.fits[1][k]), X_test, y)]
         scores = block.scores[k]
         if self.classes is not None:
-            return [(_GivenDecisions(self.classes, y.ndim == 2), scores, y)]
+            return [(_GivenDecisions(self.classes, y.ndim == 2, self.link), scores, y)]
         estimator = _GivenPredictions()
         if self.per_target:
             return [(estimator, *pair) for pair in zip(scores.T, y.T, strict=True)]

@@ -1,23 +1,22 @@
-"""The `cv` and `scoring` arguments: folds, and a scorer that takes weights."""
+"""The `cv` argument's folds, and the scores that are held out in them."""
 
-import inspect
 import numbers
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import model_selection
-from sklearn.metrics import get_scorer
 
-from .._validation import Floats, as_count, encode_labels
+from ..._validation import Floats, as_count, encode_labels
 
 Rows = NDArray[np.intp]
+Folds = list[tuple[Rows, Rows]]
 
 
 def make_folds(
     cv: Any, X: Any, y: NDArray[Any], groups: ArrayLike | None, classify: bool, random_state: Any
-) -> list[tuple[Rows, Rows]]:
+) -> Folds:
     """The training and test rows of each fold, as scikit-learn reads `cv`.
 
     For a number of folds, `groups` are kept whole, and a `random_state` shuffles the rows.
@@ -46,19 +45,28 @@ def make_folds(
     return folds
 
 
-def make_scorer(scoring: Any) -> Callable[[Any, Any, NDArray[Any], Floats | None], float]:
-    """`scoring`, a name or a callable, as a function of (estimator, X, y, weights or None)."""
-    if not isinstance(scoring, str) and not callable(scoring):
-        raise ValueError(f"scoring must be a scorer's name, a callable or None, but is {scoring!r}")
-    scorer = get_scorer(scoring)
-    parameters = inspect.signature(scorer).parameters.values()
-    takes_weights = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+class Block(NamedTuple):
+    """One fold's scores at a run of the alphas. Rows of zero weight are left out."""
 
-    def score(estimator: Any, X: Any, y: NDArray[Any], weights: Floats | None) -> float:
-        if weights is None or weights.min() == weights.max():
-            return float(scorer(estimator, X, y))
-        if not takes_weights:
-            raise ValueError("scoring must accept sample_weight, because the rows have weights")
-        return float(scorer(estimator, X, y, sample_weight=weights))
+    fold: int
+    rows: Rows
+    alphas: slice
+    scores: Floats  # (alphas, rows, d)
+    fits: tuple[Floats, Floats] | None = None  # (alphas, p, d) and (alphas, d)
 
-    return score
+
+class HeldOutScores(Protocol):
+    """Scores of rows that a fit has not seen. `tests` holds each fold's rows."""
+
+    tests: list[Rows]
+
+    def blocks(self, alphas: Floats) -> Iterator[Block]: ...
+
+
+def weighed_folds(folds: Folds, weights: Floats) -> Folds:
+    """The folds that test any weight, less their test rows of none. Empty weights are equal."""
+    weighed = [(train, test[weights[test] > 0] if weights.size else test) for train, test in folds]
+    weighed = [(train, test) for train, test in weighed if len(test)]
+    if not weighed:
+        raise ValueError("cv must test at least one row of positive weight, but tests none")
+    return weighed

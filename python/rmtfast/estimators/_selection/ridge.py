@@ -1,34 +1,74 @@
 """Ridge scores of rows that the fit has not seen, for many alphas, without refitting."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from .._sample.ridge_model import RidgeModel
-from .._validation import Floats
-from ._base import multiply
-from ._scoring import Rows
+from ... import _core
+from ..._data import multiply
+from ..._errors import without_accuracy_warnings
+from ..._sample.ridge_model import RidgeModel
+from ..._sample.ridge_path import RidgeCurve, path_of
+from ..._validation import Floats
+from .folds import Block, Folds, HeldOutScores, Rows, weighed_folds
+from .search import Choice, Rate, on_default_grid, on_given_grid
 
 _NUMBERS_PER_BLOCK = 2**22
 # With more folds than this, blocks of the hat matrix cost less than a reduction for each fold.
 _MOST_DOWNDATES = 10
+_PER_DECADE = 4
 
 
-class Block(NamedTuple):
-    """One fold's scores at a run of the alphas. Rows of zero weight are left out."""
-
-    fold: int
-    rows: Rows
-    alphas: slice
-    scores: Floats  # (alphas, rows, d)
-    fits: tuple[Floats, Floats] | None = None  # (alphas, p, d) and (alphas, d)
+def positive_rows(model: RidgeModel) -> Rows:
+    return np.flatnonzero(model.weights) if model.weights.size else np.arange(len(model.Y))
 
 
-def positive_rows(model: RidgeModel, rows: Rows | None = None) -> Rows:
-    """Those of `rows`, or of all rows, whose weight is not zero."""
-    rows = np.arange(len(model.Y)) if rows is None else rows
-    return rows[model.weights[rows] > 0] if model.weights.size else rows
+def choose_on_curve(
+    curve: RidgeCurve, mse: Floats, grid: Floats | None, total_weight: float, unit: float
+) -> Choice:
+    """The least of a curve's `mse`, scored as −unit·mse. A default grid gains the refined best."""
+    if grid is None:
+        alpha, least = curve.best_z * total_weight, curve.best_mse
+        grid = np.union1d(curve.z * total_weight, alpha)
+    else:
+        alpha, least = grid[mse.argmin()], mse.min()
+    return Choice(grid, np.array([alpha]), np.array([-unit * least]), [curve.best_z_at_edge])
+
+
+def by_leave_one_out(
+    model: RidgeModel, rate: Rate | None, grid: Floats | None, per_target: bool
+) -> Choice:
+    """With no `rate`, the score is minus the squared error, which the ridge path has at hand."""
+    weight = model.total_weight
+    # scikit-learn's score averages w·e² over the rows, not over their weights.
+    unit = weight / len(positive_rows(model))
+    if rate is None and not per_target:
+        path = path_of(model, None if grid is None else grid / weight)
+        return choose_on_curve(path, path.loo_mse, grid, weight, unit / model.Y.shape[1])
+
+    def by_path(alphas: Floats) -> tuple[Floats, Floats]:
+        errors = path_of(model, alphas / weight).loo_mse_by_output
+        return -unit * errors[..., None], errors
+
+    if grid is not None:
+        return on_given_grid(rate or by_path, grid)
+    return on_default_grid(rate or by_path, path_of(model, None).z * weight)
+
+
+def by_folds(model: RidgeModel, rate: Rate, grid: Floats | None) -> Choice:
+    if grid is not None:
+        return on_given_grid(rate, grid)
+    # From far below the narrowest column's sum of squares to far above that of all columns.
+    # It is the same for whole weights as for repeated rows.
+    _ = model.core  # Refuses a problem too large for memory, before a pass over X.
+    mean, variance = _core.column_moments(model.X.core(), model.weights)
+    squares = model.total_weight * (variance if model.fit_intercept else variance + mean**2)
+    squares = squares[squares > 0] if squares.any() else np.ones(1)
+    decades = min(4 + np.log10(squares.sum() / squares.min()), 24)
+    steps = np.arange(-np.ceil(_PER_DECADE * decades - 1e-6), 2 * _PER_DECADE + 1)
+    # Its low end may be lost in rounding. That matters only if it wins, and the fit then warns.
+    with without_accuracy_warnings():
+        return on_default_grid(rate, squares.sum() * 10 ** (steps / _PER_DECADE))
 
 
 def _runs(count: int, numbers_per_alpha: int) -> Iterator[slice]:
@@ -75,20 +115,13 @@ class DowndatedScores:
         )
 
 
-HeldOutScores = HatMatrixScores | DowndatedScores
-
-
 def held_out_scores(
-    model: RidgeModel, folds: list[tuple[Rows, Rows]] | None, need_fits: bool = False
+    model: RidgeModel, folds: Folds | None, need_fits: bool = False
 ) -> HeldOutScores:
     """The cheapest way to score these folds. None is leave-one-out, reported as a single fold."""
     if folds is None:
         return HatMatrixScores(model, [positive_rows(model)])
-    weighed = [(train, positive_rows(model, test)) for train, test in folds]
-    trains = [train for train, test in weighed if len(test)]
-    tests = [test for _, test in weighed if len(test)]
-    if not tests:
-        raise ValueError("cv must test at least one row of positive weight, but tests none")
+    trains, tests = map(list, zip(*weighed_folds(folds, model.weights), strict=True))
     if need_fits or len(tests) <= _MOST_DOWNDATES or not _is_partition(folds, len(model.Y)):
         return DowndatedScores(model, trains, tests)
     groups = np.empty(len(model.Y), np.intp)
@@ -101,7 +134,7 @@ def held_out_scores(
     return HatMatrixScores(grouped, tests)
 
 
-def _is_partition(folds: list[tuple[Rows, Rows]], n: int) -> bool:
+def _is_partition(folds: Folds, n: int) -> bool:
     """Whether each row is tested once, by a fit on all the rows of the other folds."""
 
     def covers_once(parts: list[Rows]) -> bool:

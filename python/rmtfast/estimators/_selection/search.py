@@ -1,102 +1,69 @@
-"""Chooses ridge's alpha from held-out scores, on a given grid or on one fitted to the data."""
+"""Picks the best alpha of a given grid, or of a default one that widens until it holds it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .._errors import without_accuracy_warnings
-from .._sample.ridge_model import RidgeModel
-from .._sample.ridge_path import RidgeCurve, path_of
-from .._validation import Floats, as_floats
-from ._criterion import Criterion
-from ._held_out import Block, HeldOutScores, positive_rows
-from ._widening import widened
+from ... import _core
+from ..._validation import Floats, as_floats
+from .criterion import Criterion
+from .folds import Block, HeldOutScores, Rows
 
-_PER_DECADE = 4
-_MOST_EXTENSIONS, _DECADES_PER_EXTENSION = 3, 3
+# A default grid gains this many decades at a time, and this factor in all at either end.
+_DECADES_PER_STEP, _WIDEST = 2, 1e9
 _MOST_KEPT_SCORES = 2**24
 
+# For each alpha: the scores, (alphas, targets, folds), and the losses, (alphas, targets). There is
+# one target unless each has its own alpha.
+Rate = Callable[[Floats], tuple[Floats, Floats]]
 
-def as_alphas(alphas: Any) -> Floats | None:
-    if alphas is None:
+
+def given_grid(name: str, values: Any) -> Floats | None:
+    if values is None:
         return None
-    grid = as_floats("alphas", alphas, 0, 1).flatten()
+    grid = as_floats(name, values, 0, 1).flatten()
     if grid.size == 0:
-        raise ValueError("alphas must hold at least one value, but is empty")
+        raise ValueError(f"{name} must hold at least one value, but is empty")
     for k in np.flatnonzero(~(np.isfinite(grid) & (grid > 0))):
-        raise ValueError(f"alphas must be positive and finite, but alphas[{k}] is {grid[k]}")
+        raise ValueError(f"{name} must be positive and finite, but {name}[{k}] is {grid[k]}")
     return grid
 
 
 @dataclass
 class Choice:
     """The grid, and for the whole fit or for each target: the best alpha, its score, and the end
-    of the grid at which the score still improves."""
+    of the grid at which the score still improves. `by_fold` is as `Rate` gives it."""
 
     alphas: Floats
     alpha: Floats
     score: Floats
     edge: list[str | None]
+    by_fold: Floats | None = None
 
 
-def choose_on_curve(
-    curve: RidgeCurve, mse: Floats, grid: Floats | None, total_weight: float, unit: float
-) -> Choice:
-    """The least of a curve's `mse`, scored as −unit·mse. A default grid gains the refined best."""
-    if grid is None:
-        alpha, least = curve.best_z * total_weight, curve.best_mse
-        grid = np.union1d(curve.z * total_weight, alpha)
-    else:
-        alpha, least = grid[mse.argmin()], mse.min()
-    return Choice(grid, np.array([alpha]), np.array([-unit * least]), [curve.best_z_at_edge])
+class Rater:
+    """A `Rate` from held-out scores, which it can keep while they are few."""
 
-
-class Search:
-    """With no criterion, the score is the leave-one-out squared error, from the ridge path."""
-
-    def __init__(
-        self,
-        model: RidgeModel,
-        held_out: HeldOutScores,
-        criterion: Criterion | None,
-        per_target: bool,
-        keep_scores: bool,
-    ) -> None:
-        self.model, self.held_out, self.criterion = model, held_out, criterion
-        self.per_target, self.keep_scores = per_target, keep_scores
+    def __init__(self, held_out: HeldOutScores, criterion: Criterion, keep: bool = False) -> None:
+        self.held_out, self.criterion, self.keep = held_out, criterion, keep
         self.kept: list[tuple[Floats, Block]] = []
-        # scikit-learn's score averages w·e² over the rows, not over their weights.
-        self.unit = model.total_weight / len(positive_rows(model))
 
-    def by_leave_one_out(self, grid: Floats | None) -> Choice:
-        weight = self.model.total_weight
-        if self.criterion is None and not self.per_target:
-            path = path_of(self.model, None if grid is None else grid / weight)
-            unit = self.unit / self.model.Y.shape[1]
-            return choose_on_curve(path, path.loo_mse, grid, weight, unit)
-        if grid is not None:
-            return self._on_given_grid(grid)
-        return self._on_default_grid(path_of(self.model, None).z * weight)
+    def __call__(self, alphas: Floats) -> tuple[Floats, Floats]:
+        tests, d = self.held_out.tests, self.criterion.Y.shape[1]
+        shape = len(alphas), d if self.criterion.per_target else 1, len(tests)
+        scores, losses = np.empty(shape), np.empty(shape)
+        keep = self.keep and len(alphas) * sum(map(len, tests)) * d <= _MOST_KEPT_SCORES
+        for block in self.held_out.blocks(alphas):
+            place = block.alphas, slice(None), block.fold
+            scores[place] = self.criterion(block, alphas[block.alphas])
+            losses[place] = self.criterion.losses(block)
+            if keep:
+                self.kept.append((alphas[block.alphas], block._replace(fits=None)))
+        return scores, losses.mean(axis=2)
 
-    def by_folds(self, grid: Floats | None) -> Choice:
-        if grid is not None:
-            return self._on_given_grid(grid)
-        # From far below the narrowest column's sum of squares to far above that of all columns.
-        # It is the same for whole weights as for repeated rows.
-        model = self.model
-        _ = model.core  # Refuses a problem too large for memory, before a pass over X.
-        mean, variance = _core.column_moments(model.X.core(), model.weights)
-        squares = model.total_weight * (variance if model.fit_intercept else variance + mean**2)
-        squares = squares[squares > 0] if squares.any() else np.ones(1)
-        decades = min(4 + np.log10(squares.sum() / squares.min()), 24)
-        steps = np.arange(-np.ceil(_PER_DECADE * decades - 1e-6), 2 * _PER_DECADE + 1)
-        # Its low end may be lost in rounding. That matters only if it wins, and the fit then warns.
-        with without_accuracy_warnings():
-            return self._on_default_grid(squares.sum() * 10 ** (steps / _PER_DECADE))
-
-    def scores_at(self, alpha: float) -> list[tuple[Any, Floats]]:
+    def scores_at(self, alpha: float) -> list[tuple[Rows, Floats]]:
         """Each fold's rows and their held-out scores."""
         found = {
             block.fold: (block.rows, block.scores[k])
@@ -107,62 +74,49 @@ class Search:
             return list(found.values())
         return [(b.rows, b.scores[0]) for b in self.held_out.blocks(np.array([alpha]))]
 
-    def _evaluate(self, alphas: Floats) -> tuple[Floats, Floats]:
-        """The score and the mean squared error, each with a row for each alpha."""
-        if self.criterion is None:
-            errors = path_of(self.model, alphas / self.model.total_weight).loo_mse_by_output
-            return -self.unit * errors, errors
-        tests, d = self.held_out.tests, self.model.Y.shape[1]
-        shape = len(alphas), d if self.per_target else 1, len(tests)
-        scores, errors = np.empty(shape), np.empty(shape)
-        keep = self.keep_scores and len(alphas) * sum(map(len, tests)) * d <= _MOST_KEPT_SCORES
-        for block in self.held_out.blocks(alphas):
-            place = block.alphas, slice(None), block.fold
-            scores[place] = self.criterion(block, alphas[block.alphas])
-            errors[place] = self.criterion.pooled(self.criterion.squared_errors(block))
-            if keep:
-                self.kept.append((alphas[block.alphas], block._replace(fits=None)))
-        means = scores.mean(axis=2)
-        if np.isnan(means).all(axis=0).any():
-            raise ValueError("scoring is NaN at every alpha: is it defined on each test fold?")
-        return np.where(np.isnan(means), -np.inf, means), errors.mean(axis=2)
 
-    def _on_given_grid(self, alphas: Floats) -> Choice:
-        scores, _ = self._evaluate(alphas)
-        best = scores.argmax(axis=0)
-        edges: list[str | None] = []
-        for k, column in zip(best, scores.T, strict=True):
-            others = column[alphas != alphas[k]]
-            end = {alphas.min(): "lower", alphas.max(): "upper"}.get(alphas[k])
-            edges.append(end if others.size and column[k] > others.max() else None)
-        return Choice(alphas, alphas[best], scores.max(axis=0), edges)
-
-    def _on_default_grid(self, alphas: Floats) -> Choice:
-        step = np.log10(alphas[1] / alphas[0])
-        per_decade = min(round(1 / step), len(alphas) - 1)
-
-        def choose(alphas: Floats, found: list[tuple[Floats, ...]]) -> Choice:
-            scores, errors = map(np.array, zip(*found, strict=True))
-            # A score such as accuracy has ties, which the squared error breaks.
-            tied = np.isclose(scores, scores.max(axis=0), rtol=1e-12, atol=0)
-            best = np.where(tied, errors, np.inf).argmin(axis=0)
-            edges = [_falling_edge(*pair, per_decade) for pair in zip(errors.T, best, strict=True)]
-            return Choice(alphas, alphas[best], scores[best, np.arange(len(best))], edges)
-
-        def evaluate(alphas: Floats) -> list[tuple[Floats, ...]]:
-            return list(zip(*self._evaluate(alphas), strict=True))
-
-        factors = 10 ** (step * np.arange(1, _DECADES_PER_EXTENSION * per_decade + 1))
-        return choose(
-            *widened(
-                alphas, evaluate, lambda *so_far: choose(*so_far).edge, factors, _MOST_EXTENSIONS
-            )
-        )
+def choose(alphas: Floats, by_fold: Floats, losses: Floats | None = None) -> Choice:
+    """A score such as accuracy has ties. The `losses` break them, or else, as scikit-learn does on
+    a given grid, the order of the alphas."""
+    scores = by_fold.mean(axis=2)
+    if np.isnan(scores).all(axis=0).any():
+        raise ValueError("scoring is NaN at every alpha: is it defined on each test fold?")
+    scores = np.where(np.isnan(scores), -np.inf, scores)
+    if losses is None:
+        best, criteria = scores.argmax(axis=0), -scores
+    else:
+        tied = np.isclose(scores, scores.max(axis=0), rtol=1e-12, atol=0)
+        best, criteria = np.where(tied, losses, np.inf).argmin(axis=0), losses
+    edges = [
+        _edge(alphas, alphas[k], criterion) for k, criterion in zip(best, criteria.T, strict=True)
+    ]
+    return Choice(alphas, alphas[best], scores[best, np.arange(len(best))], edges, by_fold)
 
 
-def _falling_edge(errors: Floats, best: int, per_decade: int) -> str | None:
-    """The end at which `best` lies, if the last decade before it gained something that matters."""
-    for edge, end, inner in ("lower", 0, per_decade), ("upper", len(errors) - 1, -1 - per_decade):
-        if best == end and errors[inner] - errors[end] > 1e-3 * errors[end] + 1e-11 * errors.max():
-            return edge
-    return None
+def _edge(alphas: Floats, best: float, criterion: Floats) -> str | None:
+    """The end at which `best` lies, if it has no equal and the criterion still falls there."""
+    end = {alphas.min(): "lower", alphas.max(): "upper"}.get(best)
+    if end is None or (criterion[alphas != best] == criterion.min()).any():
+        return None
+    return end if _core.falling_edge(alphas, criterion) == end else None
+
+
+def on_given_grid(rate: Rate, alphas: Floats) -> Choice:
+    return choose(alphas, rate(alphas)[0])
+
+
+def on_default_grid(rate: Rate, first: Floats) -> Choice:
+    """`first` ascends evenly in log alpha. It widens while a score or a loss improves at an end."""
+    found: list[tuple[Floats, Floats, Floats]] = []
+
+    def evaluate(alphas: Floats) -> Floats:
+        scores, losses = rate(alphas)
+        found.append((alphas, scores, losses))
+        return np.hstack([-scores.mean(axis=2), losses])
+
+    low, high = first[0], first[-1]
+    per_decade = (len(first) - 1) / np.log10(high / low)
+    step = round(_DECADES_PER_STEP * per_decade)
+    _core.scan(low, high, per_decade, low / _WIDEST, high * _WIDEST, step, evaluate)
+    found.sort(key=lambda part: part[0][0])
+    return choose(*map(np.concatenate, zip(*found, strict=True)))
