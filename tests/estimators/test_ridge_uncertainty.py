@@ -9,7 +9,8 @@ from sklearn.metrics import log_loss
 
 from oracles.ridge import held_out_scores, refit
 from rmtfast import AccuracyWarning
-from rmtfast.estimators import ELMRegressor, RidgeClassifierCV, RidgeCV, _search, _training_rows
+from rmtfast.estimators import ELMRegressor, RidgeClassifierCV, RidgeCV, _training_rows
+from rmtfast.estimators._selection import search
 
 
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.9, 0.1), (0.6, 0.25, 0.1, 0.05)])
@@ -51,7 +52,7 @@ def test_two_classes_get_platts_scaling_of_the_refitted_scores(classification):
 def test_calibration_is_the_same_when_fold_scores_are_too_many_to_keep(classification, monkeypatch):
     X, y = classification(60, 4)
     kept = RidgeClassifierCV(cv=3).fit(X, y).predict_proba(X)
-    monkeypatch.setattr(_search, "_MOST_KEPT_SCORES", 0)
+    monkeypatch.setattr(search, "_MOST_KEPT_SCORES", 0)
     assert_allclose(RidgeClassifierCV(cv=3).fit(X, y).predict_proba(X), kept)
 
 

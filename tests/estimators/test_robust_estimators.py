@@ -155,7 +155,7 @@ def test_what_is_unsupported_is_refused(labelled, estimator):
     X, y = labelled[0], labelled[1] == "yes"
     with pytest.raises(TypeError, match="solver"):
         estimator(solver="saga")
-    with pytest.raises(ValueError, match="must hold finite numbers above zero"):
+    with pytest.raises(ValueError, match="must be positive and finite"):
         estimator([1, 0]).fit(X, y)
     with pytest.raises(ValueError, match="groups need folds"):
         estimator().fit(X, y, groups=np.arange(150))

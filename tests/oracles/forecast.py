@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def by_hat_matrix(X, Y, z, size, intercept):
+def by_hat_matrix(X, Y, z, size, intercept, weighted=True):
     """The z′ that the pilot's z answers for at `size`, and the test MSE there."""
     n, p = X.shape
     A = X - X.mean(axis=0) if intercept else X
@@ -14,7 +14,7 @@ def by_hat_matrix(X, Y, z, size, intercept):
     s = 1 - n / size
     delta = h.mean() / (1 - h.mean())
     losses = (residuals**2).sum(axis=1)
-    influence = gamma * (1 - h) ** (5 / 3)
+    influence = gamma * (1 - h) ** (5 / 3) if weighted else np.ones(n)
     shares = np.outer(gamma, influence / influence.sum())
     return z * (1 + s * delta), np.linalg.solve(np.eye(n) + s * shares, losses).mean()
 

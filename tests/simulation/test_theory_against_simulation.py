@@ -42,7 +42,7 @@ def assert_agree(theory, simulation, names):
         assert predicted.shape == measured.shape == error.shape
         if name == "kappa" and theory.fit_intercept:
             # A sample's leverage has a term 1/(nθ) from the intercept, large where θ is small.
-            predicted = predicted + 1 / (theory._pulls[:, 1] @ MIXTURE.counts)[:, None]
+            predicted = predicted + 1 / (theory._slope_moments[:, 1] @ MIXTURE.counts)[:, None]
         for row in zip(predicted, measured, error, strict=True):
             assert_near(*row, name)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
+from sklearn.datasets import load_digits
 
 import rmtfast
 from oracles.forecast import by_hat_matrix, by_training
@@ -66,6 +67,24 @@ def test_isotropic_regression_meets_the_closed_form(rng, p, sizes):
     assert_allclose(np.median([result.z for result in results], axis=0), 1 / ratio, rtol=0.35)
     low, high = np.array([result.mse_interval for result in results]).T
     assert np.mean((exact >= low.T) & (exact <= high.T)) >= 0.8
+
+
+@pytest.mark.filterwarnings("ignore:the rows' leverages are very uneven")
+def test_uneven_leverages_need_the_influence_weights(rng):
+    """Images at p = n and a small z, against real fits to 1,400 of them."""
+    images, digits = load_digits(return_X_y=True)
+    n, size, results = 300, 1400, []
+    for _ in range(60):
+        order = rng.permutation(len(digits))
+        X = np.maximum(images[order] @ rng.standard_normal((64, n)) / 128, 0)
+        Y = np.eye(10)[digits[order]]
+        z, unweighted = by_hat_matrix(X[:n], Y[:n], 3e-5, size, False, weighted=False)
+        coef = np.linalg.solve(X[:size].T @ X[:size] + size * z * np.eye(n), X[:size].T @ Y[:size])
+        real = ((X[size:] @ coef - Y[size:]) ** 2).sum(axis=1).mean()
+        results.append((real, forecast(X[:n], Y[:n], size, z).mse, unweighted))
+    real, weighted, unweighted = np.mean(results, axis=0)
+    assert abs(weighted / real - 1) < 0.04
+    assert abs(unweighted / real - 1) > 0.06
 
 
 @pytest.mark.parametrize(("p", "z"), [(100, 0.1), (320, 0.3)])

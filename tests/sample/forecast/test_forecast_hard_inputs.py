@@ -167,7 +167,7 @@ def test_the_task_is_told_from_y(rng):
         ({"level": 90}, "level must lie between 0 and 1, but is 90"),
         ({"seed": -1}, "seed must be"),
         ({"task": "ranking"}, "task must be"),
-        ({"y": ["a"] * 20}, r"two classes, but holds only \['a'\]"),
+        ({"y": ["a"] * 20}, r"two classes .* only one class: \['a'\]"),
         ({"y": [0, 1]}, "20 rows of X"),
         ({"y": np.r_[np.ones(19), np.nan]}, r"\[19\] is NaN"),
         ({"X": np.r_[np.ones((19, 3)), [[1, np.inf, 1]]]}, r"X\[19, 1\] is inf"),

@@ -273,4 +273,7 @@ def test_no_silent_error_up_to_a_condition_number_of_1e16(rng, kind, shape):
                 else:
                     silent += [(exponent, intercept, number, error)] * int(not error <= 1e-6)
     assert silent == []
+    # So that neither silence nor a warning on everything passes. Rounding moves a case or two.
+    expected = {("twins", (8, 7)): 24, ("twins", (7, 10)): 19}.get((kind, shape), 11)
+    assert answers == 56 and abs(warned - expected) <= 3
     assert warned < 0.55 * answers

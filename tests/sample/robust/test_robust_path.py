@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 from oracles import robust as oracle
@@ -83,6 +84,16 @@ def test_the_squared_loss_is_exact(rng, shape, intercept):
     assert_allclose(path.alo_scores(), refits, atol=1e-9)
     assert not path.doubtful
     assert path.alo_error_rate is None
+
+
+def test_close_to_true_refits_on_digits_features(rng):
+    images, digits = load_digits(return_X_y=True)
+    X = np.maximum(images[:400] @ rng.standard_normal((64, 200)) / 128, 0)
+    y, some = np.where(digits[:400] % 2, 1.0, -1.0), range(0, 400, 4)
+    path = robust_path(X, y, 1e-4)
+    refits = oracle.refit_scores(X, y, 1e-4, losses.Logistic(), rows=some)
+    assert np.sqrt(np.mean((path.alo_scores()[some] - refits) ** 2)) < 0.005 * refits.std()
+    assert np.sqrt(np.mean((path.train_scores()[some] - refits) ** 2)) > 0.05 * refits.std()
 
 
 def test_close_to_true_refits_on_mnist_features(rng, mnist):

@@ -22,12 +22,12 @@ def exact(X, y, z, loss, theta):
     penalty = lift(np.r_[np.full(X.shape[1], 2 * z), 0]) * n
     for _ in range(3):
         scores = A @ theta
-        pull, curvature = np.array(list(map(DERIVATIVES[loss], y, scores))).T
+        slope, curvature = np.array(list(map(DERIVATIVES[loss], y, scores))).T
         hessian = mpmath.matrix((A.T * curvature @ A + np.diag(penalty)).tolist())
         inverse = np.array((hessian**-1).tolist())
-        theta = theta - inverse @ (A.T @ pull + penalty * theta)
+        theta = theta - inverse @ (A.T @ slope + penalty * theta)
     form = (A @ inverse * A).sum(axis=1)
-    return theta[:-1].astype(float), (scores + pull * form / (1 - curvature * form)).astype(float)
+    return theta[:-1].astype(float), (scores + slope * form / (1 - curvature * form)).astype(float)
 
 
 @pytest.mark.parametrize("loss", DERIVATIVES)
@@ -48,4 +48,4 @@ def test_no_silent_error(rng, shape, loss):
         if not caught:
             assert abs(path.alo_scores() - held_out).max() <= 1e-6 * abs(held_out).max()
         checked += 1
-    assert checked >= 10
+    assert 15 <= checked <= 19  # Of 20.

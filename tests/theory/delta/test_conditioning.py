@@ -136,10 +136,10 @@ def conditioned_problem(seed):
     return rotated, z, fit_intercept
 
 
-@pytest.mark.parametrize("problem", [hard_problem, conditioned_problem])
-def test_no_error_is_silent(problem):
+@pytest.mark.parametrize(("problem", "unwarned"), [(hard_problem, 73), (conditioned_problem, 66)])
+def test_no_error_is_silent(problem, unwarned):
     errors = {seed: silent_errors(*problem(seed)) for seed in [*range(80), 451]}
-    assert sum(map(bool, errors.values())) > 50
+    assert abs(sum(map(bool, errors.values())) - unwarned) <= 2
     assert {seed: row for seed, row in errors.items() if row and not max(row.values()) < 1e-6} == {}
 
 
@@ -159,7 +159,7 @@ def robust_errors(seed):
 
 def test_no_error_of_the_robust_theory_is_silent():
     errors = [robust_errors(seed) for seed in range(162)]
-    assert sum(map(bool, errors)) > 100
+    assert abs(sum(map(bool, errors)) - 145) <= 3
     assert [seed for seed, row in enumerate(errors) if row and not max(row) < 1e-6] == []
 
 
