@@ -2,6 +2,7 @@
 
 #include "base/checks.hpp"
 #include "data/design.hpp"
+#include "data/folds.hpp"
 #include "sample/ridge/solver.hpp"
 
 namespace rmtfast {
@@ -9,15 +10,12 @@ namespace {
 
 using namespace sample;
 
-// Gathers the kept rows by their labels.
-Groups gather_groups(const IndexVector& labels) {
+Groups gather_groups(const IndexVector& labels, const IndexVector& kept, Index rows) {
   Groups groups;
-  for (const auto& [label, rows] : rows_by_label(labels)) {
-    groups.rows.insert(groups.rows.end(), rows.begin(), rows.end());
+  for (const Fold& fold : group_folds(labels, 0, kept, rows)) {
+    groups.rows.insert(groups.rows.end(), fold.scored.begin(), fold.scored.end());
     groups.starts.push_back(groups.rows.size());
   }
-  require(groups.count() > 1,
-          "groups must hold at least two groups of positive weight, but holds one");
   return groups;
 }
 
@@ -31,12 +29,10 @@ void require_grid(const Vector& z, Index numbers_per_z) {
 Ridge::Ridge(Data X, MatrixRef Y, RidgeOptions options) {
   auto [set, rows] = checked_training_set(
       {X, Y.eigen(), std::move(options.sample_weight), options.fit_intercept}, "Y");
-  require(options.groups.size() == 0 || options.groups.size() == X.rows(),
-          "groups must have one label for each of the ", X.rows(), " rows of X, but has ",
-          options.groups.size());
   require_workspace(set, gains_from_floats(X));
   if (rows.dropped.size()) require_finite_data("X", X);
-  Groups groups = options.groups.size() ? gather_groups(options.groups(rows.kept)) : Groups();
+  Groups groups =
+      options.groups.size() ? gather_groups(options.groups, rows.kept, X.rows()) : Groups();
   state_ = std::make_shared<State>(
       State{X, std::move(rows), RidgeSolver(std::move(set)), std::move(groups)});
 }
@@ -103,11 +99,11 @@ Ridge Ridge::without(const IndexVector& rows) const {
   State rest{state.X, {given[true], given[false]}, state.solver.without(kept[false]), {}};
   require_enough_rows(rest.solver.set());
   if (state.groups.count()) {
-    IndexVector labels(state.rows.kept.size());
+    IndexVector labels = IndexVector::Zero(n);
     for (Index g = 0; g < state.groups.count(); ++g)
       for (Index k = state.groups.starts[g]; k < state.groups.starts[g + 1]; ++k)
-        labels[state.groups.rows[k]] = g;
-    rest.groups = gather_groups(labels(kept[true]));
+        labels[state.rows.kept[state.groups.rows[k]]] = g;
+    rest.groups = gather_groups(labels, rest.rows.kept, n);
   }
   return Ridge(std::make_shared<State>(std::move(rest)));
 }
