@@ -1,4 +1,4 @@
-"""How often `diagnose` flags each kind of data: the table in docs/concentration.md."""
+"""How often `diagnose` flags each kind of data: the table in docs/methods/concentration.md."""
 
 import numpy as np
 
