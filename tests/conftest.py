@@ -15,6 +15,15 @@ def rng():
 
 
 @pytest.fixture(scope="session")
+def banking77():
+    """The arrays of the .npz file RMTFAST_BANKING77, by name."""
+    if not (path := os.environ.get("RMTFAST_BANKING77")):
+        pytest.skip("RMTFAST_BANKING77 is not set")
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+@pytest.fixture(scope="session")
 def mnist():
     """The images in the folder RMTFAST_MNIST as rows in [0, 1], and their labels."""
     from rmtfast._datasets import load_dataset

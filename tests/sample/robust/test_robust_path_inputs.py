@@ -209,9 +209,9 @@ def test_labels_come_back_as_given(rng):
         assert path.classes.tolist() == [negative, positive]
         assert_array_equal(path.alo_predictions() == positive, path.alo_scores() > 0)
     assert np.isfinite(fit(X, np.arange(60) == 0, None).alo_loss).all()
-    with pytest.raises(ValueError, match="only one class: ..no"):
+    with pytest.raises(ValueError, match=r"only one class: \['no'\]"):
         fit(X, ["no"] * 60)
-    with pytest.raises(ValueError, match=r"only one class, 1\.0"):
+    with pytest.raises(ValueError, match=r"only one class: \[1\.0\]"):
         fit(X, y, sample_weight=y > 0)
 
 
