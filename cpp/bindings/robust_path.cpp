@@ -8,14 +8,15 @@ namespace rmtfast::bindings {
 namespace {
 
 RobustOptions make_options(bool fit_intercept, Vector sample_weight, Index max_iterations,
-                           bool mixed_precision) {
-  return {fit_intercept, std::move(sample_weight), max_iterations, mixed_precision};
+                           bool mixed_precision, IndexVector groups, Index gap) {
+  return {fit_intercept,   std::move(sample_weight), max_iterations,
+          mixed_precision, std::move(groups),        gap};
 }
 
 const Registration robust_path_registration(Stage::functions, [](py::module_& m) {
   py::class_<RobustOptions>(m, "RobustOptions")
       .def(py::init(&make_options), "fit_intercept"_a, "sample_weight"_a, "max_iterations"_a,
-           "mixed_precision"_a = true);
+           "mixed_precision"_a = true, "groups"_a = IndexVector(), "gap"_a = 0);
   py::class_<RobustFit>(m, "RobustFit")
       .def_readonly("z", &RobustFit::z)
       .def_readonly("coef", &RobustFit::coef)

@@ -334,7 +334,7 @@ class Spectrum:
     def support(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
 class RobustOptions:
-    def __init__(self, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], max_iterations: typing.SupportsInt | typing.SupportsIndex, mixed_precision: bool = True) -> None:
+    def __init__(self, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], max_iterations: typing.SupportsInt | typing.SupportsIndex, mixed_precision: bool = True, groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"] = ..., gap: typing.SupportsInt | typing.SupportsIndex = 0) -> None:
         ...
 class RobustFit:
     @property

@@ -19,6 +19,10 @@ struct RobustOptions {
   // Lets a large, well-conditioned problem with n > p factorise its Hessian in float, at twice the
   // speed. Leverages are then good to about 1e-5. Coefficients keep their accuracy.
   bool mixed_precision = true;
+  // Empty, or a label for each row. Rows with the same label are left out together.
+  IndexVector groups = {};
+  // Rows within this distance of a left-out row are left out too, without being scored.
+  Index gap = 0;
 };
 
 // The fit at one z. Each of the d columns of Y is a problem of its own.
