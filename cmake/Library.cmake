@@ -5,6 +5,17 @@
 # library make their copies local, and a program built with other flags never shares them.
 find_package(LAPACK REQUIRED)
 
+include(CheckSourceCompiles)
+include(CMakePushCheckState)
+cmake_push_check_state(RESET)
+set(CMAKE_REQUIRED_LIBRARIES LAPACK::LAPACK Threads::Threads)
+check_source_compiles(CXX [[extern "C" void dtpqrt_(); int main() { dtpqrt_(); }]]
+                      RMTFAST_LAPACK_HAS_TPQRT)
+cmake_pop_check_state()
+if(NOT RMTFAST_LAPACK_HAS_TPQRT)
+  target_compile_definitions(rmtfast_objects PRIVATE RMTFAST_OLD_LAPACK)
+endif()
+
 if(NOT BUILD_SHARED_LIBS AND CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
   # Link the objects into one, then turn its hidden symbols into local ones. Unique symbols and
   # link-time optimisation would both escape that.
@@ -40,6 +51,7 @@ target_include_directories(rmtfast PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>
   $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 target_compile_features(rmtfast PUBLIC cxx_std_17)
-target_link_libraries(rmtfast PUBLIC Eigen3::Eigen PRIVATE LAPACK::LAPACK Threads::Threads)
+target_link_libraries(rmtfast
+  PUBLIC Eigen3::Eigen PRIVATE LAPACK::LAPACK Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(rmtfast PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

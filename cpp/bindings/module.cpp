@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/blas_threads.hpp"
 #include "common.hpp"
 #include "linalg/blas_table.hpp"
 
@@ -45,6 +46,7 @@ void connect(const py::dict& routines, py::function settings) {
       routines[#name].cast<py::capsule>().get_pointer());
   RMTFAST_ROUTINES(RMTFAST_LOAD)
 #undef RMTFAST_LOAD
+  locate_blas_controls(reinterpret_cast<const void*>(table.dgemm));
   settings_hook = settings.release();
 }
 

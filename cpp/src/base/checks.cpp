@@ -1,14 +1,9 @@
 #include "base/checks.hpp"
 
 #include <cmath>
-#include <fstream>
 #include <iomanip>
-#include <limits>
 
-#if __has_include(<sys/resource.h>)
-#include <sys/resource.h>
-#include <unistd.h>
-#endif
+#include "base/host.hpp"
 
 namespace rmtfast {
 namespace {
@@ -21,24 +16,6 @@ class OutOfMemory : public std::bad_alloc {
  private:
   std::string message_;
 };
-
-// The least of physical memory, the container's limit and the process's own limits.
-double memory_limit() {
-  double limit = std::numeric_limits<double>::infinity();
-#if __has_include(<sys/resource.h>)
-  limit = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    rlimit cap{};
-    if (getrlimit(resource, &cap) == 0) limit = std::min(limit, static_cast<double>(cap.rlim_cur));
-  }
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    double cap = 0;
-    if (std::ifstream(path) >> cap && cap > 0) limit = std::min(limit, cap);
-  }
-#endif
-  return limit;
-}
 
 }  // namespace
 

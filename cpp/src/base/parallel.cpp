@@ -1,24 +1,152 @@
 #include "base/parallel.hpp"
 
 #include <atomic>
+#include <chrono>
+#include <condition_variable>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
+#include <utility>
 
+#include "base/blas_threads.hpp"
 #include "base/checks.hpp"
+#include "base/host.hpp"
 #include "rmtfast/execution.hpp"
 
 namespace rmtfast {
 namespace {
 
+// OpenBLAS has buffers for a fixed number of simultaneous callers, 128 in the usual builds.
+constexpr Index kMostBlasCallers = 64;
+constexpr std::chrono::milliseconds kPollInterval{50};
+
+// Gives a variable a value until the end of the scope.
+template <class T>
+class Scoped {
+ public:
+  Scoped(T& variable, T value) : variable_(variable), former_(std::exchange(variable, value)) {}
+  ~Scoped() { variable_ = former_; }
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+
+ private:
+  T& variable_;
+  T former_;
+};
+
+class Team;
+
+// What this thread is in the middle of.
+struct Context {
+  Team* team = nullptr;
+  Index job = 0;
+  int open_stages = 0;
+  const Execution* being_notified = nullptr;
+};
+
 thread_local const Execution* current_execution = nullptr;
-thread_local bool inside_parallel_for = false;
-thread_local int open_stages = 0;
+thread_local Context context;
+
+// Ends a job whose result is no longer wanted. It never leaves the team.
+struct Abandoned {};
+
+// Threads that share the jobs 0, 1, …, count − 1. The calling thread is one of them.
+class Team {
+ public:
+  static constexpr Index kBeforeAllJobs = -1;
+
+  explicit Team(Index count) : count_(count), first_failed_(count) {}
+
+  // `poll` runs on the calling thread, after each of its jobs and while it waits for the others.
+  void run(Index threads, const std::function<void(Index)>& job,
+           const std::function<void()>& poll) {
+    std::vector<std::thread> workers;
+    workers.reserve(threads - 1);
+    try {
+      for (Index t = 1; t < threads; ++t) workers.emplace_back([&] { help(job); });
+    } catch (const std::exception&) {
+      // The threads that did start take all the jobs.
+    }
+    while (take(job)) attempt(kBeforeAllJobs, poll);
+    while (!wait_for(workers.size())) attempt(kBeforeAllJobs, poll);
+    for (std::thread& worker : workers) worker.join();
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  bool wants(Index job) const { return job < first_failed_; }
+
+  // Keeps the exception in flight, unless an earlier job has failed.
+  void fail(Index job) {
+    const std::lock_guard<std::mutex> guard(lock_);
+    if (!wants(job)) return;
+    first_failed_ = job;
+    failure_ = std::current_exception();
+  }
+
+ private:
+  template <class Work>
+  void attempt(Index job, const Work& work) {
+    try {
+      if (wants(job)) work();
+    } catch (...) {
+      fail(job);
+    }
+  }
+
+  bool take(const std::function<void(Index)>& job) {
+    const Index index = next_++;
+    if (index >= count_ || !wants(index)) return false;
+    const Scoped<Context> member(context,
+                                 {this, index, context.open_stages, context.being_notified});
+    attempt(index, [&] { job(index); });
+    return true;
+  }
+
+  void help(const std::function<void(Index)>& job) {
+    while (take(job)) continue;
+    const std::lock_guard<std::mutex> guard(lock_);
+    ++finished_workers_;
+    worker_finished_.notify_one();
+  }
+
+  bool wait_for(std::size_t workers) {
+    std::unique_lock<std::mutex> guard(lock_);
+    return worker_finished_.wait_for(guard, kPollInterval,
+                                     [&] { return finished_workers_ == workers; });
+  }
+
+  const Index count_;
+  std::atomic<Index> next_{0}, first_failed_;
+  std::mutex lock_;
+  std::exception_ptr failure_;
+  std::size_t finished_workers_ = 0;
+  std::condition_variable worker_finished_;
+};
+
+// On one thread there is no team, so a loop inside a job answers to that job's team.
+void run_jobs(Index count, Index threads, const std::function<void(Index)>& job,
+              const std::function<void()>& poll) {
+  if (threads > 1 && count > 1) return Team(count).run(std::min(threads, count), job, poll);
+  for (Index index = 0; index < count; ++index) {
+    job(index);
+    poll();
+  }
+}
 
 void notify(const char* stage, Index done, Index total) {
-  if (current_execution && current_execution->on_progress) {
-    current_execution->on_progress(stage, done, total);
+  Team* const team = context.team;
+  if (team && !team->wants(context.job)) throw Abandoned();
+  const Execution* const execution = current_execution;
+  if (!execution || !execution->on_progress || execution == context.being_notified) return;
+  // Calls that the callback makes start afresh, and do not report to it.
+  const Scoped<Context> fresh(context, {nullptr, 0, 0, execution});
+  try {
+    execution->on_progress(stage, done, total);
+  } catch (...) {
+    if (team) team->fail(Team::kBeforeAllJobs);
+    throw;
   }
 }
 
@@ -33,54 +161,53 @@ ScopedExecution::ScopedExecution(Execution execution)
 ScopedExecution::~ScopedExecution() { current_execution = outer_; }
 
 int thread_count() {
-  if (inside_parallel_for) return 1;
+  if (context.team) return 1;
   if (current_execution && current_execution->threads > 0) return current_execution->threads;
-  static const int cores = std::max(1u, std::thread::hardware_concurrency());
-  return cores;
+  return usable_cores();
 }
 
 void parallel_for(Index count, Index grain, const std::function<void(Index, Index)>& body) {
   grain = std::max<Index>(1, grain);
-  const Index threads = std::min<Index>(thread_count(), (count + grain - 1) / grain);
-  std::atomic<Index> next{0};
-  std::exception_ptr failure;
-  std::mutex failure_lock;
-  const auto work = [&] {
-    const bool was_inside = inside_parallel_for;
-    inside_parallel_for = was_inside || threads > 1;
-    try {
-      for (Index begin; (begin = next.fetch_add(grain)) < count;) {
-        body(begin, std::min(count, begin + grain));
-        checkpoint();
-      }
-    } catch (...) {
-      const std::lock_guard<std::mutex> guard(failure_lock);
-      if (!failure) failure = std::current_exception();
-      next = count;
-    }
-    inside_parallel_for = was_inside;
+  const Index chunks = (count + grain - 1) / grain;
+  const auto run_chunk = [&](Index chunk) {
+    body(chunk * grain, std::min(count, (chunk + 1) * grain));
   };
-  std::vector<std::thread> workers;
-  workers.reserve(std::max<Index>(0, threads - 1));
-  try {
-    for (Index t = 1; t < threads; ++t) workers.emplace_back(work);
-  } catch (const std::system_error&) {
-    // The threads that did start take the whole loop.
-  }
-  work();
-  for (std::thread& worker : workers) worker.join();
-  if (failure) std::rethrow_exception(failure);
+  run_jobs(chunks, chunks > 1 ? thread_count() : 1, std::cref(run_chunk), checkpoint);
+}
+
+void parallel_tasks(Index count, const std::function<void(Index)>& body, Progress* progress) {
+  const bool side_by_side = count > 1 && blas_threads_controllable();
+  // Held throughout, so that a count that belongs to the process changes only once.
+  std::optional<SingleThreadedBlas> between_tasks;
+  if (side_by_side) between_tasks.emplace();
+
+  std::atomic<Index> unreported{0};
+  const auto run_task = [&](Index task) {
+    std::optional<SingleThreadedBlas> on_this_thread;
+    if (side_by_side) on_this_thread.emplace();
+    const Scoped<int> hidden(context.open_stages, context.open_stages + 1);
+    body(task);
+    ++unreported;
+  };
+  const auto poll = [&] {
+    const Index finished = unreported.exchange(0);
+    if (progress && finished > 0) return progress->advance(finished);
+    checkpoint();
+  };
+  const Index threads = side_by_side ? std::min<Index>(thread_count(), kMostBlasCallers) : 1;
+  run_jobs(count, threads, run_task, poll);
+  poll();
 }
 
 void checkpoint() { notify(nullptr, 0, 0); }
 
 Progress::Progress(const char* stage, Index total)
-    : stage_(open_stages == 0 ? stage : nullptr), total_(total) {
+    : stage_(context.open_stages == 0 ? stage : nullptr), total_(total) {
   notify(stage_, 0, total_);
-  ++open_stages;
+  ++context.open_stages;
 }
 
-Progress::~Progress() { --open_stages; }
+Progress::~Progress() { --context.open_stages; }
 
 void Progress::advance(Index steps) {
   done_ = std::min(total_, done_ + steps);

@@ -7,13 +7,13 @@
 
 namespace rmtfast {
 
-// Threads for our own loops; 1 inside a parallel_for.
+// Threads for our own loops; 1 inside a parallel_for or a task.
 int thread_count();
 
 // Runs body(begin, end) over chunks of [0, count), each `grain` long but the last. The chunks do
 // not depend on the thread count. Starting a thread costs about 50 µs, so a chunk should take at
 // least that. Threads live only for the call, which keeps fork safe. An exception stops the loop
-// and is rethrown. Large BLAS calls thread themselves and do not belong in the body.
+// and is rethrown. Large BLAS calls thread themselves and belong in parallel_tasks instead.
 void parallel_for(Index count, Index grain, const std::function<void(Index, Index)>& body);
 
 // Lets the caller cancel, by an exception. Long loops call this at least once a second.
@@ -32,5 +32,17 @@ class Progress {
   const char* stage_;
   Index done_ = 0, total_;
 };
+
+// Runs body(task) for each task in [0, count) over our threads, each calling BLAS on one thread, so
+// that results do not depend on the thread count. Tasks start in order, so put long ones first, and
+// each must write only to its own output. Fewer tasks than threads leave cores idle.
+//
+// A task may call checkpoint() and open stages of its own, which do not show. It must not advance
+// an outer stage: `progress` advances by one for each finished task. The exception of the first
+// task that fails is rethrown, and later tasks stop at their next checkpoint.
+//
+// A lone task runs on threaded BLAS. So do all, in turn, where BLAS's threads cannot be controlled.
+void parallel_tasks(Index count, const std::function<void(Index)>& body,
+                    Progress* progress = nullptr);
 
 }  // namespace rmtfast

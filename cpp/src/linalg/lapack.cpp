@@ -66,6 +66,23 @@ bool solve_small(View<T> A, View<T> B) {
   return B.eigen().allFinite();
 }
 
+// What TPQRT does, by the QR of the two matrices stacked, which does not profit from R's zeros.
+void append_rows_by_stacking(View<double> R, View<double> rows) {
+  const Index p = R.cols(), m = p + rows.rows();
+  Matrix stacked = Matrix::Zero(m, p);
+  for (Index j = 0; j < p; ++j) {
+    std::copy_n(&R(0, j), j + 1, &stacked(0, j));
+    std::copy_n(&rows(0, j), rows.rows(), &stacked(p, j));
+  }
+  Vector tau(p);
+  int info = 0;
+  with_workspace<double>([&](double* work, Index size) {
+    call(blas_table().dgeqrf, m, p, stacked.data(), m, tau.data(), work, size, &info);
+  });
+  require_success(info, "GEQRF");
+  for (Index j = 0; j < p; ++j) std::copy_n(&stacked(0, j), j + 1, &R(0, j));
+}
+
 }  // namespace
 
 template <class T>
@@ -258,6 +275,7 @@ void orthonormalise(View<double> A) {
 
 void append_rows_to_qr(View<double> R, View<double> rows) {
   if (rows.size() == 0) return;
+  if (!blas_table().dtpqrt) return append_rows_by_stacking(R, rows);
   const Index p = R.cols(), block = std::min<Index>(64, p);
   Matrix reflectors(block, p), work(block, p);
   int info = 0;

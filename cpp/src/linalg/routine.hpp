@@ -1,6 +1,8 @@
 // Calls to the BLAS table by scalar type, with arguments given as values.
 #pragma once
 
+#include <utility>
+
 #include "linalg/blas_table.hpp"
 
 namespace rmtfast::linalg {
@@ -22,9 +24,16 @@ T* by_address(const T* pointer) {
   return const_cast<T*>(pointer);
 }
 
+template <class Routine, std::size_t... flag, class... Arguments>
+void call_with_lengths(Routine* routine, std::index_sequence<flag...>, Arguments... arguments) {
+  routine(by_address(arguments)..., (void(flag), fortran::L{1})...);
+}
+
+// Adds the hidden length of each flag, which is one character.
 template <class Routine, class... Arguments>
 void call(Routine* routine, Arguments... arguments) {
-  routine(by_address(arguments)...);
+  constexpr std::size_t flags = (std::size_t{std::is_same_v<Arguments, char>} + ...);
+  call_with_lengths(routine, std::make_index_sequence<flags>(), arguments...);
 }
 
 // The float, double or Complex member of a family of routines.

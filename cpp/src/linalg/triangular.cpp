@@ -18,7 +18,17 @@ constexpr Index kFewVectors = 4;
 constexpr Index kRun = 16;  // Rows that are summed at once, in registers.
 
 // Moved by memcpy only, as runs are not aligned.
+#if defined(__GNUC__) || defined(__clang__)
 using Lanes = double __attribute__((vector_size(32)));
+#else
+struct Lanes {
+  double lane[4];
+  Lanes operator*(double x) const { return {{lane[0] * x, lane[1] * x, lane[2] * x, lane[3] * x}}; }
+  void operator+=(const Lanes& other) {
+    for (int i = 0; i < 4; ++i) lane[i] += other.lane[i];
+  }
+};
+#endif
 
 // A small matrix with zeros around it, so that a run may start at any row.
 struct Padded {
