@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
+
+#include "base/constants.hpp"
 
 namespace rmtfast::search {
 
@@ -48,7 +49,7 @@ double find_root(const std::function<double(double)>& f, Point a, Point b, doubl
   double t = 0.5;
   for (int evaluations = 0; evaluations < 2200; ++evaluations) {
     const Point nearest = std::abs(a.value) < std::abs(b.value) ? a : b;
-    const double width = tolerance + std::numeric_limits<double>::epsilon() * std::abs(nearest.x);
+    const double width = tolerance + kEpsilon * std::abs(nearest.x);
     const double margin = width / std::abs(b.x - a.x);
     if (nearest.value == 0 || !(margin < 0.5)) return nearest.x;
     const double x = a.x + std::clamp(t, margin, 1 - margin) * (b.x - a.x);

@@ -1,8 +1,8 @@
 #include "search/rational_interpolation.hpp"
 
 #include <algorithm>
-#include <limits>
 
+#include "base/constants.hpp"
 #include "linalg/lapack.hpp"
 
 namespace rmtfast::search {
@@ -62,7 +62,7 @@ Matrix barycentric(const Vector& nodes, const Matrix& values, const Matrix& weig
     }
     linalg::append_rows_to_qr(R, loewner);
   }
-  const Vector lengths = R.colwise().norm().cwiseMax(std::numeric_limits<double>::epsilon());
+  const Vector lengths = R.colwise().norm().cwiseMax(kEpsilon);
   for (Index j = 0; j < order; ++j) R.col(j) /= lengths[j];
   if (!R.allFinite()) return Matrix::Constant(components, points.size(), std::nan(""));
   const Vector beta =
@@ -104,7 +104,7 @@ Matrix interpolate_rationally(const Vector& nodes, Matrix values, const std::vec
 }
 
 double grouped_error(VectorRef values, VectorRef estimate, const std::vector<Index>& groups) {
-  if (!std::isfinite(values.sum() - estimate.sum())) return std::numeric_limits<double>::infinity();
+  if (!std::isfinite(values.sum() - estimate.sum())) return kInfinity;
   double error = 0;
   Index row = 0;
   for (const Index length : groups) {

@@ -9,9 +9,6 @@
 namespace rmtfast::theory {
 namespace {
 
-// What a factorisation of order p cannot tell from zero, as a share of the matrix's size.
-double negligible(Index p) { return 8 * kEpsilon * std::sqrt(static_cast<double>(p)); }
-
 // A lower triangular L with LLᵀ = FFᵀ, from the QR factorisation of Fᵀ.
 Matrix triangularise(const Matrix& F) {
   Matrix R = Matrix::Zero(F.rows(), F.rows()), rows = F.transpose();
@@ -46,7 +43,8 @@ Eigenbasis semidefinite_eigenbasis(const std::string& name, View<double> S, doub
   const double least = basis.values[0], largest = basis.values[p - 1];
   require(least >= -round_off * largest, name,
           " must be positive semidefinite, but its eigenvalues run from ", least, " to ", largest);
-  const double floor = negligible(p) * largest;
+  // What a factorisation of order p cannot tell from zero.
+  const double floor = 8 * kEpsilon * std::sqrt(static_cast<double>(p)) * largest;
   double dropped = 0;
   for (double& value : basis.values) {
     if (value <= floor) dropped = std::max(dropped, std::exchange(value, 0));

@@ -1,8 +1,7 @@
 #include "theory/mixture/dense_structure.hpp"
 
-#include <limits>
-
 #include "base/checks.hpp"
+#include "base/constants.hpp"
 #include "linalg/lapack.hpp"
 #include "theory/mixture/covariance.hpp"
 
@@ -51,12 +50,7 @@ Index Dense::rank(const std::vector<bool>& chosen, bool with_means) const {
   return equilibrated_factor(sum).cols();
 }
 
-double Dense::round_off() const { return std::numeric_limits<double>::epsilon(); }
+double Dense::round_off() const { return kEpsilon; }
 double Dense::flops() const { return (classes() + 1) * std::pow(dimension(), 3); }
-
-std::unique_ptr<Structure> dense_structure(Matrix means, MatrixRef covariances,
-                                           std::vector<Matrix> roots) {
-  return std::make_unique<Dense>(std::move(means), covariances, std::move(roots));
-}
 
 }  // namespace rmtfast::theory

@@ -7,6 +7,7 @@ namespace rmtfast::theory {
 
 class Dense final : public Structure {
  public:
+  // `covariances` is [Σ_1 … Σ_k] and must outlive the object; `roots` are lower triangular.
   Dense(Matrix means, MatrixRef covariances, std::vector<Matrix> roots);
 
   Eigen::Map<const Matrix> covariance(Index a) const {

@@ -6,7 +6,7 @@
 #include "data/scatter.hpp"
 #include "linalg/blas.hpp"
 #include "theory/mixture/covariance.hpp"
-#include "theory/mixture/structure.hpp"
+#include "theory/mixture/dense_structure.hpp"
 
 namespace rmtfast {
 
@@ -81,7 +81,7 @@ Mixture Mixture::dense(MatrixRef means, const std::vector<MatrixRef>& covariance
     checkpoint();
   }
   moments->structure =
-      theory::dense_structure(moments->means, moments->covariances, std::move(roots));
+      std::make_unique<theory::Dense>(moments->means, moments->covariances, std::move(roots));
   return {std::move(moments), std::move(counts)};
 }
 

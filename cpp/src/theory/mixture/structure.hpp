@@ -106,10 +106,6 @@ class Structure {
   Vector traces_;
 };
 
-// `covariances` is [Σ_1 … Σ_k] and must outlive the result; `roots` are lower triangular.
-std::unique_ptr<Structure> dense_structure(Matrix means, MatrixRef covariances,
-                                           std::vector<Matrix> roots);
-
 // Σ_a = U diag(column a of `variances`) Uᵀ, where an empty `basis` U is the identity. This serves
 // diagonal, isotropic and shared covariances.
 std::unique_ptr<Structure> diagonal_structure(Matrix means, Matrix variances, Matrix basis = {},

@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/constants.hpp"
 #include "simd/dispatch.hpp"
 #include "simd/elementary.hpp"
 
@@ -112,7 +113,7 @@ PanelError judge(const Panel& panel, const Stencil& stencil, const Samples& s, I
   return {size,
           std::abs(plain - (at_high - at_low)) +
               std::abs(tilted - (panel.high * at_high - panel.low * at_low)) / reach,
-          16 * std::numeric_limits<double>::epsilon() * steepest};
+          16 * kEpsilon * steepest};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/constants.hpp"
 #include "base/parallel.hpp"
 #include "base/report.hpp"
 #include "linalg/blas.hpp"
@@ -66,7 +67,7 @@ class Prediction {
 
   // What best_z minimises; infinite where the solver fails.
   double objective(const RobustSolution& solution) const {
-    if (!solution.converged) return HUGE_VAL;
+    if (!solution.converged) return kInfinity;
     return judge_.objective(solution.x.mean(), solution.variance());
   }
 

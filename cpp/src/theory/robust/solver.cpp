@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/constants.hpp"
 #include "linalg/blas.hpp"
 #include "search/grid.hpp"
 
@@ -25,7 +26,7 @@ double longest_log_step(const Unknowns& step) {
 
 // The size of a step. η follows from the other unknowns, and is left out.
 double size_of(const Unknowns& step, double score_unit) {
-  if (!step.all.allFinite()) return std::numeric_limits<double>::infinity();
+  if (!step.all.allFinite()) return kInfinity;
   const double shift = std::max(step.mean().cwiseAbs().maxCoeff(), std::abs(step.intercept()));
   return std::max(shift / score_unit, longest_log_step(step));
 }
@@ -107,7 +108,7 @@ bool RobustSolver::newton(Setting setting, const Unknowns& start, double toleran
   if (budget_ <= 0 || !system_.evaluate(setting, start, trial_)) return false;
   std::swap(at, trial_);
   solution_.x = start;
-  double& error = solution_.error = std::numeric_limits<double>::infinity();
+  double& error = solution_.error = kInfinity;
   bool whole_jacobian = true;
   Matrix inverse;
   const auto correction = [&](const Evaluation& point) {
@@ -202,7 +203,7 @@ bool RobustSolver::sharpen(double z) {
 
 const RobustSolution& RobustSolver::solve(double z) {
   const double t = std::log(z);
-  solution_.error = std::numeric_limits<double>::infinity();
+  solution_.error = kInfinity;
   budget_ = most_iterations_ / 2;
   solution_.converged =
       path_.solved.empty() ? start(path_, t, tolerance_) : follow(path_, t, tolerance_);

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/checks.hpp"
+#include "base/constants.hpp"
 #include "base/parallel.hpp"
 
 namespace rmtfast::theory {
@@ -42,7 +43,7 @@ struct Pace {
     // (Im v)² may fall to a 25th; near an edge it is linear in x, and so the distance does too.
     step = 0.96 / (std::sqrt(climb * climb + 0.96 * drift * drift) - climb);
     step = std::min({step, 3 / std::abs(climb), direction > 0 ? 3 : 0.96});
-    to_edge = climb < 0 ? -0.5 / climb : std::numeric_limits<double>::infinity();
+    to_edge = climb < 0 ? -0.5 / climb : kInfinity;
   }
 
   Index leader = 0;
@@ -55,7 +56,7 @@ class Explorer {
       : axis_(axis), mixture_(axis.mixture()), structure_(mixture_.structure()) {
     const Vector shares = mixture_.shares();
     const double ratio = static_cast<double>(mixture_.dimension()) / mixture_.total_count();
-    double least = std::numeric_limits<double>::infinity();
+    double least = kInfinity;
     norms_.setZero(shares.size());
     for (Index a = 0; a < shares.size(); ++a) {
       if (shares[a] == 0 || structure_.traces()[a] == 0) continue;

@@ -1,12 +1,11 @@
 #include "rmtfast/spectrum.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 #include "base/checks.hpp"
+#include "base/constants.hpp"
 #include "base/parallel.hpp"
-#include "theory/mixture/simplify.hpp"
 #include "theory/spectrum/band_reader.hpp"
 
 namespace rmtfast {
@@ -16,6 +15,37 @@ using theory::BandReader;
 using Quantity = BandReader::Quantity;
 
 namespace {
+
+// The same mixture, held as diagonal or shared if its dense covariances are all diagonal, or all
+// multiples of one matrix. That costs an eigendecomposition at most, and pays over many solves.
+Mixture simplified(const Mixture& mixture) {
+  if (mixture.kind() != Mixture::Kind::dense) return mixture;
+  const Index k = mixture.classes(), p = mixture.dimension();
+  const auto covariance = [&](Index a) {
+    return mixture.stored_covariances().middleCols(a * p, p);
+  };
+  Index largest = 0;
+  const Vector& traces = mixture.structure().traces();
+  const Vector scales = traces / traces.maxCoeff(&largest);
+  Matrix variances(k, p);
+  bool diagonal = true, shared = true;
+  for (Index a = 0; a < k; ++a) {
+    const auto S = covariance(a);
+    variances.row(a) = S.diagonal().cwiseMax(0);
+    diagonal &= (S.array() != 0).count() == (S.diagonal().array() != 0).count();
+    shared &=
+        ((S - scales[a] * covariance(largest)).array().abs() <= 16 * kEpsilon * S.array().abs())
+            .all();
+  }
+  if (!diagonal && !shared) return mixture;
+  const Mixture same =
+      diagonal ? Mixture::diagonal(mixture.means(), variances, mixture.counts())
+               : Mixture::shared(mixture.means(), covariance(largest), mixture.counts(), scales);
+  // An eigendecomposition loses the variances of coordinates in very small units.
+  const std::vector<bool> all(k, true);
+  if (same.structure().rank(all, false) < mixture.structure().rank(all, false)) return mixture;
+  return same.with_estimated_from(mixture.estimated_from());
+}
 
 std::vector<Index> ascending_order(const char* name, VectorRef values) {
   for (Index i = 0; i < values.size(); ++i) {
@@ -32,7 +62,7 @@ std::vector<Index> ascending_order(const char* name, VectorRef values) {
 // The law is the atom, and the bulk with all the remaining mass. Where there is no bulk, the spikes
 // share that mass.
 struct Spectrum::State {
-  explicit State(const Mixture& given) : mixture(theory::simplified(given)) {
+  explicit State(const Mixture& given) : mixture(simplified(given)) {
     const double p = static_cast<double>(mixture.dimension());
     theory::AxisSolver axis(mixture);
     bulk = theory::find_bulk(axis);
@@ -57,7 +87,7 @@ struct Spectrum::State {
   void warn_of_large_means() {
     if ((mixture.counts().array() > 0).count() < 2) return;
     const Vector lengths = mixture.structure().means().colwise().squaredNorm();
-    const double error = std::numeric_limits<double>::epsilon() * lengths.dot(mixture.shares());
+    const double error = kEpsilon * lengths.dot(mixture.shares());
     double least = bulk.bands.empty() ? 1e6 * error : bulk.bands.back().upper;
     if (!spikes.empty()) least = std::min(least, spikes.front().location);
     if (error <= 1e-6 * least) return;
