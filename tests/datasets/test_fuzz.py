@@ -11,13 +11,18 @@ import pytest
 
 from datasets.file_bytes import idx, npy, npz
 from rmtfast import Mixture, Moments
-from rmtfast._datasets import load_dataset
+from rmtfast._datasets import iter_inputs, load_dataset
 from rmtfast._storage.archive import load_archive, save_archive
 
 ROUNDS = int(os.environ.get("RMTFAST_FUZZ_ROUNDS", 200))
 X = np.arange(24).reshape(4, 6)
 Y = np.array([3, 1, 3, 1])
 TABLE = 'Title\n\nsize;"net weight";y\n1,5;2;cat\n"3,25";1.000;dog\n\n4;5;cat\n6;7;dog\n'
+ARFF = (
+    "% a\n@relation r\n@attribute 'a b' real\n@attribute d date\n@attribute y {p,q}\n@data\n"
+    "1.5,2024-01-02,p\n?,'2024-02-03',q\n% b\n3,?,'p'\n"
+)
+LIBSVM = "# a\n+1 1:0.5 3:2\n-1 2:1e3 # b\n1\n-1 qid:3 1:4\n"
 TELLING_BYTES = b"\x00\x01\x7f\x80\xff\n\r\t\"',;.-e#9( "
 
 
@@ -141,6 +146,20 @@ def test_damaged_tables(write, form):
         lambda path: load_dataset(path, target="y"), mutations(contents), write
     ):
         assert np.isfinite(dataset.X).all() and len(dataset.X) == len(dataset.y) > 0
+
+
+@pytest.mark.parametrize("text", [TABLE, ARFF, LIBSVM], ids=["table", "arff", "libsvm"])
+def test_damaged_text_is_read_and_streamed(write, text):
+    pytest.importorskip("pandas")
+    target = "y" if text == TABLE else None
+    encoding = load_dataset(write(text), target=target).encoding
+    readers = [
+        lambda path: [load_dataset(path, target=target, encoding=encoding).X],
+        lambda path: [X for X, _ in iter_inputs(path, encoding)],
+    ] + [lambda path: [load_dataset(path).X]] * (target is None)
+    for read in readers:
+        for batches in survivors(read, mutations(text.encode(), ROUNDS // 4), write):
+            assert all(np.isfinite(X.max()) and np.isfinite(X.min()) for X in batches)
 
 
 def test_sound_moments_of_wrong_arrays(write, tmp_path, rng):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from rmtfast._datasets import load_dataset
+from rmtfast._datasets import iter_inputs, load_dataset
 from rmtfast._storage import refusal as limits
 
 pandas = pytest.importorskip("pandas")
@@ -84,13 +84,10 @@ def changed(old, new, text=CLEAN):
 
 
 BAD_TABLES = {
-    "empty cell": (changed("4.5", ""), "row 3, column 'length': the value is missing"),
-    "n/a": (changed(",7,", ",n/a,"), "row 3, column 'count': the value is missing"),
-    "below a title": ("Trees\n\n" + changed("4.5", "#DIV/0!"), "row 5, column 'length'"),
+    "below a title": ("Trees\n\n" + changed("4.5", "tall"), "row 5, column 'length'"),
     "infinite": (changed("4.5", "-inf"), "row 3, column 'length': the value is infinite"),
     "word": (changed("3.5", "about 3"), "'about 3' is text, not a number; correct it"),
     "remedy": (changed("3.5", "about 3"), "--drop 'net weight'"),
-    "short row": (changed(",7,érable", ",7"), "row 3, column 'tree kind': the label is missing"),
     "long row": (changed("4.5", "4,5"), "row 3 has more cells"),
     "much longer row": (changed("4.5", "4,5,6,7"), "row 3 has more cells"),
     "open quote": (changed("6.125", '"6.125'), "quotation mark is never closed"),
@@ -116,9 +113,8 @@ def test_refusals_name_the_place_and_the_cause(write, refusal, case):
     assert cause in refusal(write(contents), target="tree kind")
 
 
-def test_a_text_column_must_be_dropped_by_name(write, refusal):
+def test_columns_are_dropped_by_name(write, refusal):
     path = write(CLEAN)
-    assert "row 2, column 'tree kind': 'oak' is text" in refusal(path, target="count")
     dataset = load_dataset(path, target="count", drop=["Tree Kind", "length"])
     assert dataset.feature_names == ("net weight",)
     assert dataset.y.tolist() == [1200, 7, 35000, 12]
@@ -151,17 +147,76 @@ def test_retyping_is_noted(write):
         assert f"column '{name}'" in note
 
 
-def test_an_id_and_a_lone_label_are_pointed_out(write):
+def test_a_row_count_and_a_lone_label_are_pointed_out(write):
     rows = "".join(f"{i},{label}\n" for i, label in enumerate(["cat"] * 4 + ["cta"]))
-    notes = " ".join(load_dataset(write("id,y\n" + rows), target="y").notes)
-    assert "--drop id" in notes and "only once, perhaps mistyped: 'cta'" in notes
+    notes = " ".join(load_dataset(write("step,y\n" + rows), target="y").notes)
+    assert "--drop step" in notes and "only once, perhaps mistyped: 'cta'" in notes
 
 
 def test_without_a_header_columns_go_by_position(write, refusal):
     dataset = load_dataset(write(BODY), target="4")
     assert dataset.X.tolist() == X and "no header" in dataset.notes[0]
     for gap in ("", "NaN"):
-        assert "row 1, column 'column 2'" in refusal(write(changed("-0.5", gap, BODY)), target="4")
+        dataset = load_dataset(write(changed("-0.5", gap, BODY)), target="4")
+        assert dataset.X[0].tolist() == pytest.approx([5.25, 1238.5 / 3, 1, 1200])
+    assert "row 2 has more cells" in refusal(write(changed("4.5", "4,5", BODY)), target="4")
+    categories = load_dataset(write("x,s,p\nx,t,e\nb,s,e\nb,t,p\n"), target="3")
+    assert categories.y.tolist() == [*"peep"]
+
+
+@pytest.mark.parametrize("gap", ["\t\t", " \t\t ", "   "])
+@pytest.mark.parametrize("row", [0, 7, 150])
+def test_tabs_that_line_columns_up_mark_no_empty_cell(write, rng, gap, row):
+    values = rng.integers(10, 99, (200, 4)) / 4
+    lines = ["\t".join(map(str, numbers)) for numbers in values]
+    lines[row] = lines[row].replace("\t", gap, 1)
+    dataset = load_dataset(write("\n".join(lines)), target="4")
+    assert_array_equal(np.column_stack([dataset.X, dataset.y]), values)
+
+
+def test_two_tabs_in_rows_of_one_width_are_an_empty_cell(write, refusal):
+    dataset = load_dataset(write("a\tb\ty\n1\t\t0\n\t4\t1\n3\t6\t0\n"), target="y")
+    assert dataset.X.tolist() == [[1, 0, 5, 1], [2, 1, 4, 0], [3, 0, 6, 0]]
+    assert "row 3 has fewer cells" in refusal(write("a b y\n1 2 0\n4 1\n3 6 0\n"), target="a")
+
+
+def test_a_short_row_is_pointed_out(write):
+    dataset = load_dataset(write("y,a,b\n0,1,2\n1,3,\n0,4\n"), target="y")
+    assert "row 4 has fewer cells" in dataset.notes[0]
+
+
+def test_a_point_that_may_mark_thousands_is_named(write):
+    path = write("a\ty\n950\t0\n1.250\t1\n12.400\t0\n")
+    dataset = load_dataset(path, target="y")
+    assert dataset.X[:, 0].tolist() == [950, 1.25, 12.4] and "--decimal ," in dataset.notes[0]
+    assert load_dataset(path, target="y", decimal=",").X[:, 0].tolist() == [950, 1250, 12400]
+
+
+@pytest.mark.parametrize(
+    "labels, kept",
+    [
+        (["EU", "NA", "APAC"], 3),
+        (['"Europe"', '"NA"', '"Asia"'], 3),
+        (['"male"', "NA", '"female"'], 2),
+        (["YES", "NA", "NO"], 2),
+        (["1", "NA", "2"], 2),
+    ],
+)
+def test_na_is_a_class_where_it_is_a_name(write, labels, kept):
+    rows = "".join(f"{i % 4},{label}\n" for i, label in enumerate(2 * labels))
+    dataset = load_dataset(write("a,y\n" + rows), target="y")
+    assert len(dataset.y) == 2 * kept and ("NA" in dataset.y.tolist()) == (kept == 3)
+    assert ("'NA' for a class" if kept == 3 else "left out 2 rows") in dataset.notes[0]
+
+
+@pytest.mark.parametrize("gap", [False, True])
+def test_a_wide_table_is_read_exactly(write, rng, gap):
+    values = rng.standard_normal((4, 600))
+    lines = [[f"c{j}" for j in range(600)], *([repr(v) for v in row] for row in values.tolist())]
+    if gap:
+        lines[2][0], values = "", np.delete(values, 1, axis=0)
+    dataset = load_dataset(write("\n".join(map(",".join, lines))), target="c0")
+    assert_array_equal(np.column_stack([dataset.y, dataset.X]), values)
 
 
 def test_headers_that_look_like_data(write):
@@ -205,13 +260,41 @@ class TestParquet:
     @pytest.mark.parametrize(
         "cells, cause",
         [
-            (pandas.array([1, None], "Int64"), "row 2, column 'a': the value is missing"),
+            ([1, np.inf], "row 2, column 'a': the value is infinite"),
             ([[1.0], [1.0, 2.0]], "row 2, column 'a': the list"),
-            (pandas.to_datetime(["2024-01-01", "2024-01-02"]), "--drop a"),
         ],
     )
     def test_refusals(self, save, refusal, cells, cause):
         assert cause in refusal(save({"a": cells, "y": [0, 1]}), target="y")
+
+    def test_declared_types_are_kept(self, save):
+        import pyarrow as arrow
+
+        lists = pandas.ArrowDtype(arrow.list_(arrow.float32()))
+        columns = {
+            "vector": pandas.array([[1, 2], [3, 4], [5, 6]], lists),
+            "code": pandas.Categorical([7, 9, 7]),
+            "day": pandas.to_datetime(["1970-01-02", None, "1970-01-04"]),
+            "y": ["1.1", "1.10", "1.1"],
+        }
+        dataset = load_dataset(save(columns), target="y")
+        assert dataset.X.tolist() == [[1, 2, 1, 0, 1, 0], [3, 4, 0, 1, 2, 1], [5, 6, 1, 0, 3, 0]]
+        assert dataset.y.tolist() == ["1.1", "1.10", "1.1"]
+
+    def test_a_folder_of_parts(self, tmp_path, refusal):
+        pytest.importorskip("pyarrow")
+        for part, site in [(10, "b"), (2, "b"), (1, "a")]:
+            (folder := tmp_path / f"site={site}").mkdir(exist_ok=True)
+            frame = pandas.DataFrame({"a": [part, 0.5], "y": [0, 1]})
+            frame.to_parquet(folder / f"part.{part}.parquet")
+        (tmp_path / "_SUCCESS").touch()
+        dataset = load_dataset(tmp_path, target="y")
+        assert dataset.feature_names == ("a", "site=a", "site=b")
+        assert dataset.X[::2].tolist() == [[1, 1, 0], [2, 0, 1], [10, 0, 1]]
+        streamed = [X for X, _ in iter_inputs(tmp_path, dataset.encoding, batch_cells=2)]
+        assert_array_equal(np.vstack(streamed), dataset.X)
+        frame[["y"]].to_parquet(tmp_path / "site=b/part.11.parquet")
+        assert "other columns" in refusal(tmp_path, target="y")
 
     def test_a_bomb(self, save, refusal, monkeypatch):
         monkeypatch.setattr(limits, "FREE_BYTES", 1000)

@@ -2,14 +2,17 @@
 
 import math
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._storage.archive import KIND
 from .._storage.npy import Npz, read_npy_header
 from .._storage.refusal import quote, quote_all
+from .dataset import Samples
 from .idx import read_idx_header
 from .source import Source
+from .sparse import is_sparse_npz, read_sparse_npz
 
 # Below this size an array may be copied: to verify its checksum, or to put its pixels in order.
 _SMALL_BYTES = 64 * 10**6
@@ -19,15 +22,21 @@ _LABEL_NAMES = ("y", "labels", "label", "targets", "target")
 
 
 def read_samples(
-    source: Source, target: str | None, with_labels: bool, notes: list[str]
-) -> tuple[np.ndarray, np.ndarray | None]:
+    source: Source, target: str | None, with_labels: bool, aside: Sequence[str], notes: list[str]
+) -> Samples:
     """The rows of an array file, and the labels too if they are wanted and it has them."""
     if source.format != "npz":
-        return _as_rows(_read_only_array(source), notes), None
+        return Samples(_as_rows(_read_only_array(source), notes))
     npz = _open_npz(source)
+    if is_sparse_npz(npz):
+        if target is not None or aside:
+            raise ValueError("is a sparse matrix with no named arrays; give labels with --labels")
+        return Samples(read_sparse_npz(npz))
     x_name = _usual_name(npz.names, _SAMPLE_NAMES, "arr_0")
     y_name = _labels_name(npz.names, target) if with_labels else None
-    others = [name for name in npz.names if name not in (x_name, y_name)]
+    tests = _test_names(npz.names) if x_name and y_name == _labels_name(npz.names, None) else []
+    aside = [str(_labels_name(npz.names, name)) for name in aside]
+    others = [name for name in npz.names if name not in (x_name, y_name, *tests, *aside)]
     if x_name is None:
         if len(others) != 1:
             raise ValueError(f"holds {quote_all(npz.names)}; name the samples X and the labels y")
@@ -37,11 +46,25 @@ def read_samples(
     if x_name == y_name:
         raise ValueError(f"--target names the samples, {quote(x_name)}; name the labels")
     if others:
-        used = [name for name in (x_name, y_name) if name is not None]
+        used = [name for name in (x_name, y_name, *tests, *aside) if name is not None]
         notes.append(f"used the arrays {quote_all(used)}; left out {quote_all(others)}")
-    mapped = not source.gzipped and npz.size(x_name) > _SMALL_BYTES
-    X = _as_rows(npz.map(x_name) if mapped else npz.read(x_name), notes)
-    return X, None if y_name is None else _as_labels(npz.read(y_name))
+
+    def rows(name: str) -> np.ndarray:
+        mapped = not source.gzipped and npz.size(name) > _SMALL_BYTES
+        return _as_rows(npz.map(name) if mapped else npz.read(name), notes)
+
+    X, y = rows(x_name), None if y_name is None else _as_labels(npz.read(y_name))
+    test = None
+    if tests:
+        test = rows(tests[0]), _as_labels(npz.read(tests[1]))
+        if test[0].shape != (len(test[1]), X.shape[1]):
+            notes.append(f"left out {quote_all(tests)}, whose shapes do not fit the samples")
+            test = None
+    columns = {name: _as_labels(npz.read(name)) for name in aside}
+    for name, column in columns.items():
+        if len(column) != len(X):
+            raise ValueError(f"array {quote(name)} has {len(column):,} rows, not {len(X):,}")
+    return Samples(X, y, aside=columns, test=test)
 
 
 def read_labels(source: Source, target: str | None) -> np.ndarray:
@@ -64,9 +87,17 @@ def _open_npz(source: Source) -> Npz:
     npz = Npz(source.seekable(), source.size)
     if KIND in npz.names:
         raise ValueError("is an object saved by rmtfast, not a data set")
-    if {"data", "format", "shape"} <= set(npz.names):
-        raise ValueError("is a SciPy sparse matrix; save it dense, or pass it to rmtfast in Python")
     return npz
+
+
+def _test_names(names: list[str]) -> list[str]:
+    """The samples and the labels of a test set, such as X_test and y_test, if both are there."""
+    spelled = {name.lower(): name for name in names}
+    found = []
+    for usual in (_SAMPLE_NAMES, _LABEL_NAMES):
+        forms = [form.format(name) for form in ("{}_test", "test_{}") for name in usual]
+        found += [spelled[form] for form in forms if form in spelled][:1]
+    return found if len(found) == 2 else []
 
 
 def _labels_name(names: list[str], target: str | None) -> str | None:

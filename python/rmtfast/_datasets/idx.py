@@ -35,7 +35,9 @@ def find_images(folder: Path) -> Path:
     files = [path for path in sorted(folder.iterdir()) if _is_images_file(path)]
     stems = sorted({path.name.removesuffix(".gz") for path in files})
     if not stems:
-        raise ValueError("is a folder with no IDX images (such as train-images-idx3-ubyte.gz)")
+        raise ValueError(
+            "is a folder with no IDX images (such as train-images-idx3-ubyte.gz) or Parquet files"
+        )
     candidates = [stem for stem in stems if "train" in stem] or stems
     if len(candidates) > 1:
         raise ValueError(f"holds several sets of images; give one of {quote_all(stems)}")

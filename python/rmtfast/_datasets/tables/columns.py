@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +18,10 @@ MISSING = frozenset(
 # These can be classes ("+" and "-", "none" and "mild"), so they are missing only among numbers.
 MISSING_NUMBERS = MISSING | {"none", "-", "--", "–", "—", "missing"}
 DECIMAL_COMMA_NOTE = "read numbers with a decimal comma"
-_TRUTH = {"true": 1.0, "false": 0.0}
+_POINT_NOTE = "read numbers like 1.250 as 1.25; if the point marks thousands, give --decimal ,"
+TRUTH = {"true": 1.0, "false": 0.0}
+# More distinct numbers than this are measurements rather than codes.
+MOST_CODES = 20
 _INVISIBLE = str.maketrans("", "", "\u200b\u200e\u200f\u2060")
 
 
@@ -49,11 +53,18 @@ class Column:
 
     name: None for the lines of a labels file.
     rows: each cell's row as the user sees it.
+    declared: the type that the file gives it, if that says more than its cells. Dates are days.
+    quotes_na: whether the file puts NA in quotation marks, as R does only for text.
     """
 
     name: str | None
     cells: np.ndarray
     rows: np.ndarray
+    declared: Literal["text", "categories", "dates"] | None = None
+    quotes_na: bool = False
+
+    def select(self, kept: np.ndarray | slice) -> "Column":
+        return replace(self, cells=self.cells[kept], rows=self.rows[kept])
 
     @property
     def is_text(self) -> bool:
@@ -74,6 +85,24 @@ class Column:
             if numeral and len(numeral.values) == 1:
                 proofs.setdefault(next(iter(numeral.values)), text)
         return proofs
+
+    @property
+    def merges(self) -> bool:
+        """Whether two cells spell one number, as '1.1' and '1.10' do."""
+        values = [next(iter(n.values.values())) for n in self.numerals.values() if n]
+        return len(set(values)) < len(values)
+
+    @property
+    def holds_codes(self) -> bool:
+        """Whether the file declares it as text, and its numbers do not look like measurements."""
+        if self.declared == "text":
+            return len(self.numerals) <= MOST_CODES or self.merges
+        return self.declared == "categories"
+
+    def where(self, condition: Callable[[str], object]) -> np.ndarray:
+        """Which strings meet a condition."""
+        met = {text for text in self.numerals if condition(text)}
+        return np.fromiter(map(met.__contains__, self.cells), bool, len(self.cells))
 
     def first(self, condition: Callable[[str], object]) -> str | None:
         """The first string that meets a condition."""
@@ -107,12 +136,18 @@ class DecimalRule:
         marks = frozenset(proven).union(*(column.marks for column in columns))
         return cls(given, marks, usual_point)
 
-    def mark(self, column: Column) -> str:
+    def settled(self, column: Column) -> str | None:
+        """The mark that more values of this column must have; None if nothing tells."""
+        if column.is_text and any(n and not n.digits.isdigit() for n in column.numerals.values()):
+            return self.mark(column, [])
+        return self.given or (next(iter(self.proven)) if len(self.proven) == 1 else None)
+
+    def mark(self, column: Column, notes: list[str]) -> str:
         if self.given:
             for mark, text in column.marks.items():
                 if mark != self.given:
                     problem = f"{quote(text)} is not a number under --decimal {self.given!r}"
-                    raise column.error(column.row_of(text), problem)
+                    raise column.error(column.row_of(text), f"{problem}; give the file's own mark")
             return self.given
         if len(column.marks) == 2:
             earlier, later = column.marks.values()
@@ -129,6 +164,7 @@ class DecimalRule:
         if len(self.proven) == 1:
             return next(iter(self.proven))
         if self.usual_point and not self.proven and not any("," in text for text in unclear):
+            notes.append(_POINT_NOTE)
             return "."
         raise column.error(
             column.row_of(unclear[0]),
@@ -138,15 +174,12 @@ class DecimalRule:
 
 
 def to_numbers(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> np.ndarray:
-    """The column as finite float64. `remedy` ends the message for a cell that is no number."""
-    values = _parse(column, rule, notes, remedy) if column.is_text else column.cells.astype(float)
-    if (bad := np.flatnonzero(~np.isfinite(values))).size:
-        row = column.rows[bad[0]]
-        if np.isinf(values[bad[0]]):
-            raise column.error(row, f"the value is infinite; correct it, {remedy}")
-        count = f" ({bad.size:,} in the column)" if bad.size > 1 else ""
-        raise column.error(row, f"the value is missing{count}; fill it in, {remedy}")
-    return values
+    """The column as float64, NaN where missing. `remedy` ends the message for a bad cell."""
+    values = _parse(column, rule, notes, remedy) if column.is_text else column.cells
+    if (infinite := np.isinf(values)).any():
+        row = column.rows[infinite.argmax()]
+        raise column.error(row, f"the value is infinite; correct it, {remedy}")
+    return values.astype(float, copy=False)
 
 
 def _parse(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> np.ndarray:
@@ -159,19 +192,18 @@ def _parse(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> 
             values[text] = np.nan
         elif _is_infinity(word):
             values[text] = np.inf
-        elif word in _TRUTH and not numerals:
-            values[text] = _TRUTH[word]
+        elif word in TRUTH and not numerals:
+            values[text] = TRUTH[word]
         else:
-            advice = "correct it" if numerals else "encode the column as numbers"
             raise column.error(
-                column.row_of(text), f"{quote(text)} is text, not a number; {advice}, {remedy}"
+                column.row_of(text), f"{quote(text)} is text, not a number; correct it, {remedy}"
             )
-    if not numerals:
+    if any(text.casefold() in TRUTH for text in values):
         notes.append(f"read true and false in {what} as 1 and 0")
-    elif unit := _unit(column, numerals):
+    elif unit := unit_of(column):
         how = "as fractions" if unit == "%" else f"without the {unit} sign"
         notes.append(f"read the values in {what} {how}")
-    mark = rule.mark(column)
+    mark = rule.mark(column, notes)
     if mark == "," and any("," in text for text in numerals):
         notes.append(DECIMAL_COMMA_NOTE)
     if grouped := next((text for text, n in numerals.items() if n.is_grouped(mark)), None):
@@ -180,8 +212,11 @@ def _parse(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> 
     return np.fromiter(map(values.__getitem__, column.cells), float, len(column.cells))
 
 
-def _unit(column: Column, numerals: dict[str, Numeral]) -> str:
+def unit_of(column: Column) -> str:
     """The sign that all of a column's numbers carry; zero may go without."""
+    if not column.is_text:
+        return ""
+    numerals = {text: numeral for text, numeral in column.numerals.items() if numeral}
     nonzero = [text for text, numeral in numerals.items() if any(numeral.values.values())]
     for text in nonzero:
         if numerals[text].unit != numerals[nonzero[0]].unit:
