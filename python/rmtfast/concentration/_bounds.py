@@ -31,9 +31,17 @@ _RESOLVENT_SLOPE = 3 * math.sqrt(3) / 8
 class TailBound(Result):
     """P(|Z − centre| > Σ_k scales[k]·u^(k/2)) ≤ constant·exp(−u), for every u ≥ 0.
 
-    `scales[0]` is an offset, `scales[1]` the σ of a Gaussian tail exp(−(t/σ)²), `scales[2]` the σ
-    of an exponential tail exp(−t/σ), and so on. `scope` says what Z is: any 1-Lipschitz function
-    of a random vector, any convex one, or one scalar. Start from `gaussian` or `talagrand`.
+    Start from `gaussian` or `talagrand`. Each rule returns a new bound, and `a + b` bounds a sum.
+
+    Attributes
+    ----------
+    constant : float
+        At least 1.
+    scales : tuple of float
+        `scales[0]` is an offset, `scales[1]` the σ of a Gaussian tail exp(−(t/σ)²), `scales[2]`
+        the σ of an exponential tail exp(−t/σ), and so on.
+    scope : {"lipschitz", "convex", "scalar"}
+        What Z is: any 1-Lipschitz function of a random vector, any convex one, or one scalar.
     """
 
     constant: float
@@ -50,7 +58,7 @@ class TailBound(Result):
         vars(self)["constant"] = _at_least("constant", self.constant, 1)
         vars(self)["scales"] = tuple(scales[: degree + 1].tolist())
 
-    def probability(self, t: ArrayLike) -> Any:
+    def probability(self, t: ArrayLike) -> Floats | float:
         """A bound on P(|Z − centre| ≥ t), of t's shape."""
         excess = as_floats("t", t) - self.scales[0]
         if np.isnan(excess).any():
@@ -60,12 +68,13 @@ class TailBound(Result):
             bound[excess > 0] = self.constant * np.exp(-self._exponent(excess[excess > 0]))
         return np.minimum(bound, 1.0)[()]
 
-    def radius(self, confidence: ArrayLike = 0.95) -> Any:
+    def radius(self, confidence: ArrayLike = 0.95) -> Floats | float:
         """A distance from the centre within which Z lies with at least this probability."""
         level = as_floats("confidence", confidence)
         if not ((level > 0) & (level < 1)).all():
             raise ValueError(f"confidence must lie strictly between 0 and 1, but is {level}")
-        return polyval(np.sqrt(math.log(self.constant) - np.log1p(-level)), self.scales)
+        exponent = math.log(self.constant) - np.log1p(-level)
+        return np.asarray(polyval(np.sqrt(exponent), self.scales))[()]
 
     def moment(self, order: float) -> float:
         """A bound on E|Z − centre|^order: the moment of a variable whose tail is the bound."""
@@ -98,10 +107,20 @@ class TailBound(Result):
         return replace(self, scales=tuple(factor * scale for scale in self.scales))
 
     def layers(self, weights: Iterable[ArrayLike], slope: float = 1.0) -> "TailBound":
-        """The output of a network x ↦ σ(Wx + b) applied for each W in `weights`.
+        """The output of a network that applies x ↦ σ(Wx + b) for each W in `weights`.
 
-        Each is a matrix, or its spectral norm. `slope` is σ's Lipschitz constant: 1 for ReLU,
-        tanh, abs and cos, 2/√π for erf, 1/4 for the sigmoid.
+        Parameters
+        ----------
+        weights : iterable of array-like
+            For each layer, its matrix or that matrix's spectral norm.
+        slope : float
+            σ's Lipschitz constant: 1 for ReLU, tanh, abs and cos, 2/√π for erf, 1/4 for the
+            sigmoid.
+
+        Returns
+        -------
+        TailBound
+            For any 1-Lipschitz function of the output.
         """
         self._require_every_observation("layers")
         slope = _at_least("slope", slope, 0)
@@ -191,18 +210,34 @@ class TailBound(Result):
 
 
 def gaussian(std: float = 1.0) -> TailBound:
-    """A Gaussian vector of any dimension whose covariance has no eigenvalue above std².
+    """The bound P(|f − E f| ≥ t) ≤ 2 exp(−t²/(2 std²)) for a Gaussian vector of any dimension.
 
-    Each 1-Lipschitz f has P(|f − E f| ≥ t) ≤ 2 exp(−t²/(2 std²)).
+    Parameters
+    ----------
+    std : float
+        The vector's covariance has no eigenvalue above std².
+
+    Returns
+    -------
+    TailBound
+        For any 1-Lipschitz function f of the vector.
     """
     return TailBound(2, (0, math.sqrt(2) * _at_least("std", std, 0)), "lipschitz")
 
 
 def talagrand(width: float = 1.0) -> TailBound:
-    """A vector of independent entries, each within an interval of this width.
+    """The bound P(|f − median f| ≥ t) ≤ 4 exp(−t²/(4 width²)) for independent, bounded entries.
 
-    Each convex 1-Lipschitz f has P(|f − median f| ≥ t) ≤ 4 exp(−t²/(4 width²)). The centre is the
-    median; `about_mean` moves it.
+    Parameters
+    ----------
+    width : float
+        Each entry of the vector lies within an interval of this width.
+
+    Returns
+    -------
+    TailBound
+        For any convex 1-Lipschitz function f of the vector. The centre is the median;
+        `about_mean` moves it.
     """
     return TailBound(4, (0, 2 * _at_least("width", width, 0)), "convex")
 

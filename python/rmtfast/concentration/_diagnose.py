@@ -29,10 +29,28 @@ def diagnose(
 ) -> Diagnosis:
     """Look for signs that the rows of X are not independent, concentrated vectors in each class.
 
-    `y` holds class labels or continuous targets; `task` is "classification" or "regression" where
-    "auto" guesses wrong. At most `max_rows` rows, drawn with `seed`, are measured, and 16 times as
-    many are screened for outliers and repeats; fewer where rows are very wide. So time and memory
-    are bounded, and a pass is evidence, not proof.
+    Only part of a large X is read, so time and memory are bounded, and a pass is evidence, not
+    proof.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, p)
+        Anything that `ridge_path` takes.
+    y : array-like of shape (n,) or (n, d), optional
+        Class labels or continuous targets. Pass labels if there are any: classes of different
+        scales, taken together, look heavy-tailed.
+    task : {"auto", "classification", "regression"}
+        What `y` holds, where "auto" guesses wrong.
+    max_rows : int
+        At most so many rows are measured, and 16 times as many are screened for outliers and
+        repeats; fewer where rows are very wide.
+    seed : int
+        Of the rows and directions that are drawn.
+
+    Returns
+    -------
+    Diagnosis
+        The verdict, its reasons and the measurements of each class.
     """
     samples = as_samples(X)
     n, p = samples.shape

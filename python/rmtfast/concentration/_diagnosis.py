@@ -1,6 +1,7 @@
 """What `diagnose` returns, and the limits by which it judges a class."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -15,8 +16,13 @@ FORMAT_VERSION = 1
 class Observation(VersionedPickle):
     """A scalar function of the rows of one class.
 
-    `diameter` is the width of its central 90%. `tail_exponent` is the q of the density
-    exp(−|t|^q) that fits it: 2 is Gaussian, 1 exponential, and less is heavier still.
+    Attributes
+    ----------
+    diameter : float
+        The width of its central 90%.
+    tail_exponent : float
+        The q of the density exp(−|t|^q) that fits it: 2 is Gaussian, 1 exponential, and less is
+        heavier still.
     """
 
     diameter: float
@@ -25,24 +31,38 @@ class Observation(VersionedPickle):
 
 @dataclass(frozen=True)
 class ClassDiagnosis(VersionedPickle):
-    """The measurements of one class. NaN marks one that does not apply."""
+    """The measurements of one class. NaN marks one that does not apply.
 
-    label: Any
-    """The class, or None where all rows are taken together."""
+    Attributes
+    ----------
+    label : hashable or None
+        The class, or None where all rows are taken together.
+    samples : int
+        The rows measured, outliers apart.
+    linear : Observation
+        The widest projection found, in the units of X: on the principal direction, the mean or a
+        random direction. Directions are learned on one half of the rows and measured on the other.
+    norm : Observation
+        The distance from the class's mean, in the units of X.
+    quadratic : Observation
+        The leave-one-out form xᵢᵀQ₋ᵢxᵢ/n over its mean δ, for which the theory puts 1.
+    dimension : float
+        d = (tr ΣQ)²/tr(ΣQΣQ). For Gaussian rows that form is nearly a χ² of d degrees.
+    radial_spread : float
+        The standard deviation of log r, were each row a Gaussian vector times r. It is 0.48, 0.35
+        and 0.24 for Student rows of 3, 5 and 10 degrees.
+    score_gap : float
+        The Kolmogorov distance of leave-one-out ridge scores from a Gaussian law; NaN without `y`.
+    """
+
+    label: Hashable | None
     samples: int
-    """The rows measured, outliers apart."""
     linear: Observation
-    """The widest projection found on a unit vector, in the units of X."""
     norm: Observation
-    """The distance from the class's mean, in the units of X."""
     quadratic: Observation
-    """The leave-one-out form x_iᵀQ_{-i}x_i/n over its mean δ, for which the theory puts 1."""
     dimension: float
-    """The degrees of freedom of that form."""
     radial_spread: float
-    """The standard deviation of the logarithm of the rows' scale, beyond a Gaussian's."""
     score_gap: float
-    """The Kolmogorov distance of the leave-one-out scores from a Gaussian law."""
 
     def _objections(self) -> dict[str, str]:
         """What is beyond its limit, with the evidence. Each limit allows for sampling noise."""
@@ -76,8 +96,20 @@ class ClassDiagnosis(VersionedPickle):
 class Diagnosis(Result):
     """Whether data behave as the theory assumes. It is evidence, not proof.
 
-    `reasons` say why the `verdict` is not "passed"; `notes` say what was left unexamined or was
-    too slight to matter. `outliers` and `duplicates` are rows of X, among the `rows_screened`.
+    Attributes
+    ----------
+    verdict : {"passed", "flagged", "inconclusive"}
+        The last is for fewer than 20 rows, or rows that do not vary.
+    reasons : tuple of str
+        Why the verdict is not "passed".
+    notes : tuple of str
+        What was left unexamined, or was too slight to matter.
+    classes : tuple of ClassDiagnosis
+        One for each class that was judged.
+    outliers, duplicates : tuple of int
+        Row numbers in X.
+    rows_screened : int
+        How many rows were searched for those.
     """
 
     verdict: Literal["passed", "flagged", "inconclusive"]
@@ -90,10 +122,11 @@ class Diagnosis(Result):
 
     @property
     def passed(self) -> bool:
+        """Whether the verdict is "passed"."""
         return self.verdict == "passed"
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that `json.dumps` accepts, with None for NaN."""
+        """Plain values that `json.dumps` accepts, with None for NaN, and a `format_version`."""
         return {"format_version": FORMAT_VERSION, "passed": self.passed, **plain(asdict(self))}
 
     def __repr__(self) -> str:
