@@ -7,7 +7,7 @@ SOURCES := CMakeLists.txt pyproject.toml \
 CPP_FILES = $(shell find cpp examples -name '*.[ch]pp' -not -path '*/build/*')
 STUB := python/rmtfast/_core.pyi
 
-.PHONY: demo test lint format stub bench dashboard compare clean
+.PHONY: demo test lint format stub docs bench dashboard compare clean
 
 demo: .venv/.rmtfast
 	$(BIN)/rmtfast analyze
@@ -32,6 +32,10 @@ format: .venv/.linters
 stub: .venv/.rmtfast .venv/.linters
 	$(BIN)/pybind11-stubgen rmtfast._core -o build/stub --ignore-all-errors
 	cp build/stub/rmtfast/_core.pyi $(STUB)
+
+docs: .venv/.docs
+	PATH="$(CURDIR)/$(BIN):$$PATH" mkdocs build
+	@echo "Open build/site/index.html"
 
 bench: .venv/.rmtfast .venv/.extras
 	-$(INSTALL) --group peers
@@ -68,4 +72,8 @@ clean:
 
 .venv/.linters: .venv/.tools
 	$(INSTALL) --group lint
+	touch $@
+
+.venv/.docs: .venv/.tools
+	$(INSTALL) --group docs
 	touch $@

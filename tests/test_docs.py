@@ -1,20 +1,30 @@
-"""The documentation's code runs, and its links lead somewhere."""
+"""The manual's code runs, its links lead somewhere, and it is whole and short."""
 
 import re
 from pathlib import Path
 
 import pytest
 
+import rmtfast
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = ROOT / "docs"
+MANUAL = sorted(DOCS.rglob("*.md"))
+PAGES = [ROOT / "README.md", *MANUAL]
+# Packages that a guide shows, and that no extra installs.
+OPTIONAL = {"aeon"}
+MOST_WORDS_OF_START_AND_GUIDES = 6000
 
 
-def python_blocks(page):
-    """The blocks marked `python`; those marked `python notest` are left out."""
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if python_blocks(p)], ids=lambda p: p.name)
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 def test_code_blocks_run(page, tmp_path, monkeypatch, capsys):
     for extra in ("matplotlib", "pandas", "distributed"):
@@ -22,16 +32,40 @@ def test_code_blocks_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     namespace = {"__name__": "docs"}
-    for block in python_blocks(page):
-        exec(compile(block, page.name, "exec"), namespace)
+    for block in blocks(page, "python"):
+        try:
+            exec(compile(block, page.name, "exec"), namespace)
+        except ModuleNotFoundError as error:
+            if error.name not in OPTIONAL:
+                raise
     printed = capsys.readouterr().out
     # A block marked `output` shows what the page's code prints.
-    for shown in re.findall(r"^```output\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+    for shown in blocks(page, "output"):
         assert shown in printed
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_navigation_lists_every_page_once():
+    navigation = (ROOT / "mkdocs.yml").read_text("utf-8").partition("\nnav:")[2]
+    listed = re.findall(r"\S+\.md$", navigation, re.M)
+    assert sorted(listed) == sorted(page.relative_to(DOCS).as_posix() for page in MANUAL)
+
+
+def test_the_reference_has_every_public_name():
+    text = "".join(page.read_text("utf-8") for page in (DOCS / "reference/api").glob("*.md"))
+    listed = re.findall(r"^::: rmtfast\.(\S+)", text, re.M)
+    public = {*rmtfast.__all__, *rmtfast._LAZY_SUBMODULES} - {"__version__"}
+    # A module is listed whole, and `xi` is in `losses`.
+    assert sorted(listed) == sorted(public - {"xi"})
+
+
+def test_start_and_guides_are_short():
+    pages = [DOCS / "index.md", *DOCS.glob("start/*.md"), *DOCS.glob("guides/*.md")]
+    words = {name_of(page): len(page.read_text("utf-8").split()) for page in pages}
+    assert sum(words.values()) <= MOST_WORDS_OF_START_AND_GUIDES, words

@@ -42,7 +42,9 @@ else()
   target_precompile_headers(headers PRIVATE <Eigen/Core>)
 
   # The manual's C++ blocks, in order, are one program.
-  file(READ ../../../docs/reference/cpp.md manual)
+  file(READ ../../../docs/guides/embed.md manual)
+  file(READ ../../../docs/reference/cpp.md reference)
+  string(APPEND manual "${reference}")
   set(program "")
   while(manual MATCHES "```cpp\n([^`]*)```(.*)")
     string(APPEND program "${CMAKE_MATCH_1}")
