@@ -74,7 +74,7 @@ class TailBound(Result):
         if not ((level > 0) & (level < 1)).all():
             raise ValueError(f"confidence must lie strictly between 0 and 1, but is {level}")
         exponent = math.log(self.constant) - np.log1p(-level)
-        return np.asarray(polyval(np.sqrt(exponent), self.scales))[()]
+        return np.asarray(polyval(np.sqrt(exponent), self.scales), np.float64)[()]
 
     def moment(self, order: float) -> float:
         """A bound on E|Z − centre|^order: the moment of a variable whose tail is the bound."""
