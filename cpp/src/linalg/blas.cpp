@@ -8,6 +8,10 @@
 namespace rmtfast::linalg {
 namespace {
 
+// OpenBLAS's threaded SYRK overruns its buffer, and ends the process, from an order of 15,000 to
+// 22,000, by processor.
+constexpr Index kLargestSyrk = 4096;
+
 // A read-only operand as BLAS sees it: column-major storage, perhaps of the transpose.
 // A view with no unit stride is packed.
 template <class T>
@@ -108,6 +112,13 @@ template <class T>
 void syrk(Value<T> alpha, In<T> A, Value<T> beta, Out<T> C) {
   conform(A.rows() == C.rows() && C.rows() == C.cols());
   if (C.size() == 0) return;
+  if (C.rows() > kLargestSyrk) {
+    const Index head = C.rows() / 64 * 32, tail = C.rows() - head;
+    const View<const T> upper = A.middleRows(0, head), lower = A.middleRows(head, tail);
+    syrk<T>(alpha, upper, beta, C.block(0, 0, head, head));
+    gemm<T>(alpha, lower, upper.transpose(), beta, C.block(head, 0, tail, head));
+    return syrk<T>(alpha, lower, beta, C.block(head, head, tail, tail));
+  }
   const BlasTable& t = blas_table();
   const Operand<T> a(A);
   call(pick<T>(t.ssyrk, t.dsyrk, t.zsyrk), column_major(C) ? 'L' : 'U', a.op(), C.rows(), A.cols(),

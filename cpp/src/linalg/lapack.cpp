@@ -1,14 +1,29 @@
 #include "linalg/lapack.hpp"
 
+#include <optional>
+
+#include "base/blas_threads.hpp"
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
 #include "linalg/routine.hpp"
+#include "linalg/workspace.hpp"
 
 namespace rmtfast::linalg {
 namespace {
 
 // Above this order a triangular factorisation goes by halves, so that it can be cancelled.
 constexpr Index kUninterruptedOrder = 3072;
+
+// OpenBLAS's threaded GETRF, and the SYRK inside PSTRF, overrun a buffer at large orders. Pivoting
+// keeps them from being split, so above this order they run on one thread.
+constexpr Index kLargestThreadedPivoting = 10'000;
+
+template <class Routine, class... Arguments>
+void call_pivoting(Index order, Routine* routine, Arguments... arguments) {
+  std::optional<SingleThreadedBlas> one_thread;
+  if (order > kLargestThreadedPivoting) one_thread.emplace();
+  call(routine, arguments...);
+}
 
 template <class T>
 Index stride_of(View<T> A) {
@@ -139,8 +154,22 @@ void invert_lower(Out<T> L) {
     for (Index i = 0; i < tail; ++i) side(i, j) = -side(i, j);
 }
 
+// [A 0; B C]ᵀ[A 0; B C] = [AᵀA + BᵀB ·; CᵀB CᵀC]
 template <class T>
 void lower_gram(Out<T> L) {
+  if (L.rows() > kUninterruptedOrder) {
+    const Index head = L.rows() / 2, tail = L.rows() - head;
+    const View<T> top = L.block(0, 0, head, head), side = L.block(head, 0, tail, head),
+                  corner = L.block(head, head, tail, tail);
+    lower_gram<T>(top);
+    by_strips(tail, [&](Index first, Index count) {
+      syrk<T>(1, side.middleRows(first, count).transpose(), 1, top);
+    });
+    by_strips(head, [&](Index first, Index count) {
+      trmm<T>(Triangle::upper, corner.transpose(), side.middleCols(first, count));
+    });
+    return lower_gram<T>(corner);
+  }
   int info = 0;
   call(pick<T>(blas_table().slauum, blas_table().dlauum), 'L', L.rows(), L.data(), stride_of(L),
        &info);
@@ -161,7 +190,7 @@ bool solve(MatrixOf<Value<T>> A, Out<T> B) {
   const Index p = A.rows();
   std::vector<int> pivots(p);
   int info = 0;
-  call(pick<T>(nullptr, t.dgetrf, t.zgetrf), p, p, A.data(), p, pivots.data(), &info);
+  call_pivoting(p, pick<T>(nullptr, t.dgetrf, t.zgetrf), p, p, A.data(), p, pivots.data(), &info);
   if (info != 0) return false;
   call(pick<T>(nullptr, t.dgetrs, t.zgetrs), 'N', p, B.cols(), A.data(), p, pivots.data(), B.data(),
        stride_of(B), &info);
@@ -175,7 +204,7 @@ bool invert(Out<T> A) {
   const Index p = A.rows(), ld = stride_of(A);
   std::vector<int> pivots(p);
   int info = 0;
-  call(pick<T>(nullptr, t.dgetrf, t.zgetrf), p, p, A.data(), ld, pivots.data(), &info);
+  call_pivoting(p, pick<T>(nullptr, t.dgetrf, t.zgetrf), p, p, A.data(), ld, pivots.data(), &info);
   if (info != 0) return false;
   with_workspace<T>([&](T* work, Index size) {
     call(pick<T>(nullptr, t.dgetri, t.zgetri), p, A.data(), ld, pivots.data(), work, size, &info);
@@ -210,6 +239,7 @@ double symmetric_phase(View<Complex> A) {
 
 Vector symmetric_eigen(View<double> A, bool vectors) {
   const Index p = A.rows();
+  if (vectors) require_symmetric_eigenvectors(p);
   Vector values(p);
   std::vector<int> integers(3 + 5 * p);
   int info = 0;
@@ -249,8 +279,8 @@ Matrix semidefinite_factor(Matrix A) {
   std::vector<int> pivots(p);
   Vector work(2 * p);
   int rank = 0, info = 0;
-  call(blas_table().dpstrf, 'L', p, A.data(), std::max<Index>(1, p), pivots.data(), &rank, -1.0,
-       work.data(), &info);
+  call_pivoting(p, blas_table().dpstrf, 'L', p, A.data(), std::max<Index>(1, p), pivots.data(),
+                &rank, -1.0, work.data(), &info);
   Matrix F = Matrix::Zero(p, rank);
   for (Index j = 0; j < rank; ++j)
     for (Index i = j; i < p; ++i) F(pivots[i] - 1, j) = A(i, j);
@@ -286,6 +316,7 @@ void append_rows_to_qr(View<double> R, View<double> rows) {
 
 Svd svd(Matrix A) {
   const Index m = A.rows(), p = A.cols(), r = std::min(m, p);
+  require_svd_size(m, p);
   Svd result{Matrix(m, r), Matrix(r, p), Vector(r)};
   if (r == 0) return result;
   std::vector<int> integers(8 * r);

@@ -2,11 +2,13 @@
 
 #include "base/checks.hpp"
 #include "linalg/routine.hpp"
+#include "linalg/workspace.hpp"
 
 namespace rmtfast::linalg {
 
 Vector tridiagonal_eigen(Tridiagonal T, Matrix& vectors) {
   const Index p = T.order();
+  require_tridiagonal_eigenvectors(p);
   vectors.resize(p, p);
   Vector work(1 + 4 * p + p * p);
   VectorOf<int> integers(3 + 5 * p);
