@@ -1,8 +1,11 @@
 // The module itself, and its ties to the interpreter: BLAS, threads, progress and signals.
 #include <algorithm>
 #include <chrono>
+#include <optional>
+#include <set>
 
 #include "base/blas_threads.hpp"
+#include "base/host.hpp"
 #include "common.hpp"
 #include "linalg/blas_table.hpp"
 
@@ -20,16 +23,56 @@ std::vector<Binder>& binders() {
 // shutdown.
 py::handle settings_hook;
 
+// Python ends a daemon thread that asks for the GIL after shutdown has begun, which aborts the
+// process if the thread is in the core. So before that, the core closes to all threads but the one
+// that is exiting, and they leave it by SystemExit. The GIL guards all of this.
+class Admission {
+ public:
+  Admission() {
+    leave_if_closed();
+    admitted().insert(thread_);
+  }
+  ~Admission() { admitted().erase(admitted().find(thread_)); }
+  Admission(const Admission&) = delete;
+  Admission& operator=(const Admission&) = delete;
+
+  void leave_if_closed() const {
+    if (!exiting_thread_ || thread_ == *exiting_thread_) return;
+    PyErr_SetNone(PyExc_SystemExit);
+    throw py::error_already_set();
+  }
+
+  // Returns the other threads that are still in the core.
+  static std::set<unsigned long> close() {
+    exiting_thread_ = PyThread_get_thread_ident();
+    std::set<unsigned long> others(admitted().begin(), admitted().end());
+    others.erase(*exiting_thread_);
+    return others;
+  }
+
+ private:
+  static std::multiset<unsigned long>& admitted() {
+    static std::multiset<unsigned long> threads;
+    return threads;
+  }
+
+  static inline std::optional<unsigned long> exiting_thread_;
+  const unsigned long thread_ = PyThread_get_thread_ident();
+};
+
+// The result is made and destroyed under the GIL.
 Execution python_execution() {
   using Clock = std::chrono::steady_clock;
+  const auto admission = std::make_shared<const Admission>();
   const auto settings = settings_hook().cast<py::tuple>();
   const auto listener = settings[1].is_none() ? nullptr : share(settings[1]);
-  const auto poll = [listener, last = Clock::now()](const char* stage, Index done,
-                                                    Index total) mutable {
+  const auto poll = [admission, listener, last = Clock::now()](const char* stage, Index done,
+                                                               Index total) mutable {
     const bool shown = listener && stage;
     const bool milestone = shown && (done == 0 || done == total);
     if (!milestone && Clock::now() - last < std::chrono::milliseconds(100)) return;
     const py::gil_scoped_acquire gil;
+    admission->leave_if_closed();
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     if (shown) (*listener)(stage, done, total);
     if (shown || !listener || Clock::now() - last > std::chrono::milliseconds(200)) {
@@ -39,7 +82,20 @@ Execution python_execution() {
   return {settings[0].cast<int>(), poll};
 }
 
+// An empty factorisation, with room for integers of either width, shows which one `info` has.
+void require_32_bit_integers(const py::capsule& dpotrf) {
+  alignas(8) int order[2] = {0, 0}, stride[2] = {1, 1}, info[2] = {-1, -1};
+  double unused = 1;
+  reinterpret_cast<linalg::fortran::potrf<double>*>(dpotrf.get_pointer())("L", order, &unused,
+                                                                          stride, info, 1);
+  if (info[1] == -1) return;
+  throw py::import_error(
+      "rmtfast needs a SciPy whose BLAS takes 32-bit integers, but this one takes 64-bit ones: "
+      "install SciPy from PyPI or conda-forge");
+}
+
 void connect(const py::dict& routines, py::function settings) {
+  require_32_bit_integers(routines["dpotrf"].cast<py::capsule>());
   linalg::BlasTable& table = linalg::blas_table();
 #define RMTFAST_LOAD(name, family, T)                         \
   table.name = reinterpret_cast<linalg::fortran::family<T>*>( \
@@ -68,6 +124,8 @@ std::shared_ptr<py::object> share(py::object object) {
 PYBIND11_MODULE(_core, m) {
   m.attr("__version__") = RMTFAST_VERSION;
   m.def("connect", &connect, "routines"_a, "settings"_a);
+  m.def("close_to_other_threads", &Admission::close);
+  m.def("usable_cores", &usable_cores);
   m.def("simd_level", &simd_level);
   py::class_<Report>(m, "Report")
       .def_readonly("converged", &Report::converged)

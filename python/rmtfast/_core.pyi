@@ -3,7 +3,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'Sums', 'best_ridge', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'least_huber_scale', 'multiply', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'standardised', 'to_array']
+__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'Sums', 'best_ridge', 'close_to_other_threads', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'least_huber_scale', 'multiply', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'standardised', 'to_array', 'usable_cores']
 class Report:
     @property
     def converged(self) -> bool:
@@ -540,6 +540,8 @@ class MomentRidge:
         ...
 def best_ridge(mixture: Mixture, z: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], test_mse: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"], fit_intercept: bool, fixed_counts: bool) -> tuple[float, float, str | None, Report]:
     ...
+def close_to_other_threads() -> set[int]:
+    ...
 def column_moments(X: Data, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]]:
     ...
 def complex_deterministic_equivalent(mixture: Mixture, z: typing.Annotated[numpy.typing.ArrayLike, numpy.complex128, "[m, 1]"]) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.complex128], "[m, 1]"], typing.Annotated[numpy.typing.NDArray[numpy.complex128], "[m, n]"], typing.Annotated[numpy.typing.NDArray[numpy.complex128], "[m, 1]"], Report]:
@@ -599,6 +601,8 @@ def simd_level() -> str:
 def standardised(X: Data, centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], scale: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> Data:
     ...
 def to_array(X: Data) -> numpy.ndarray:
+    ...
+def usable_cores() -> int:
     ...
 HUBER_THRESHOLD: float = 1.345
 __version__: str = '0.1.0'
