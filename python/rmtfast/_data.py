@@ -52,6 +52,11 @@ class _Sparse(Samples):
         X = self.matrix
         return _core.Data.sparse(X.shape[0], X.shape[1], X.indptr, X.indices, X.data)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, cols = self.matrix.shape
+        return int(rows), int(cols)
+
 
 class _SelectedRows(Samples):
     def __init__(self, samples: Samples, rows: NDArray[np.intp]) -> None:
@@ -59,6 +64,10 @@ class _SelectedRows(Samples):
 
     def core(self) -> _core.Data:
         return self.samples.core().select_rows(self.rows)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), self.samples.shape[1]
 
 
 class Standardised(Samples):
@@ -69,6 +78,10 @@ class Standardised(Samples):
 
     def core(self) -> _core.Data:
         return _core.standardised(self.samples.core(), self.centre, self.scale)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.samples.shape
 
 
 def _is_sparse(X: Any) -> bool:

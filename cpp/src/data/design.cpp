@@ -6,6 +6,7 @@
 #include "data/centring.hpp"
 #include "data/gram_sum.hpp"
 #include "data/in_memory.hpp"
+#include "data/sparse.hpp"
 #include "linalg/blas.hpp"
 #include "simd/dispatch.hpp"
 
@@ -60,6 +61,7 @@ void Design::read(Index row, Index col, View<T> out) const {
 
 template <class T>
 Matrix column_gram(const Design& A) {
+  if (const auto sparse = SparseDesign::of(A)) return sparse->column_gram();
   return sum_of_squares<T>(A.cols(), A.rows(), [&](Index first, Index count, Panel<T>& panel) {
     const View<const T> whole = untouched<T>(A);
     return (whole.data() ? whole.middleRows(first, count)
@@ -70,6 +72,7 @@ Matrix column_gram(const Design& A) {
 
 template <class T>
 Matrix row_gram(const Design& A) {
+  if (const auto sparse = SparseDesign::of(A)) return sparse->row_gram();
   return sum_of_squares<T>(A.rows(), A.cols(), [&](Index first, Index count, Panel<T>& panel) {
     const View<const T> whole = untouched<T>(A);
     return whole.data() ? whole.middleCols(first, count)
@@ -78,6 +81,7 @@ Matrix row_gram(const Design& A) {
 }
 
 Matrix multiply(const Design& A, MatrixRef B) {
+  if (const auto sparse = SparseDesign::of(A)) return sparse->multiply(B);
   Matrix C = Matrix::Zero(A.rows(), B.cols());
   for_each_block(A, [&](MatrixRef block, Index row, Index col) {
     gemm(1, block, B.middleRows(col, block.cols()), 1, C.middleRows(row, block.rows()));
@@ -86,6 +90,7 @@ Matrix multiply(const Design& A, MatrixRef B) {
 }
 
 Matrix multiply_transposed(const Design& A, MatrixRef B) {
+  if (const auto sparse = SparseDesign::of(A)) return sparse->multiply_transposed(B);
   Matrix C = Matrix::Zero(A.cols(), B.cols());
   for_each_block(A, [&](MatrixRef block, Index row, Index col) {
     gemm(1, block.transpose(), B.middleRows(row, block.rows()), 1, C.middleRows(col, block.cols()));

@@ -1,8 +1,11 @@
 #include "rmtfast/data.hpp"
 
+#include <numeric>
+
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
 #include "data/source.hpp"
+#include "data/sparse.hpp"
 #include "linalg/blas.hpp"
 
 namespace rmtfast {
@@ -71,6 +74,12 @@ class SparseSource : public SourceOf<SparseSource> {
     }
   }
 
+  StoredRows stored() const {
+    StoredRows all{starts_, columns_, values_, IndexVector(layout().rows)};
+    std::iota(all.rows.begin(), all.rows.end(), 0);
+    return all;
+  }
+
  private:
   const Index *starts_, *columns_;
   const double* values_;
@@ -92,12 +101,24 @@ class SelectedRows : public SourceOf<SelectedRows> {
     all_.source().read({0, listed.data()}, col, out);
   }
 
+  std::optional<StoredRows> stored() const {
+    std::optional<StoredRows> found = stored_rows(all_);
+    if (found) found->rows = IndexVector(found->rows(rows_));
+    return found;
+  }
+
  private:
   Data all_;
   IndexVector rows_;
 };
 
 }  // namespace
+
+std::optional<StoredRows> stored_rows(const Data& X) {
+  if (const auto* sparse = dynamic_cast<const SparseSource*>(&X.source())) return sparse->stored();
+  if (const auto* some = dynamic_cast<const SelectedRows*>(&X.source())) return some->stored();
+  return {};
+}
 
 Source::~Source() = default;
 

@@ -1,0 +1,54 @@
+// Products with a sparse X that cost in proportion to its stored values.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "data/design.hpp"
+
+namespace rmtfast {
+
+// Compressed rows as they lie in memory. A row's columns may come in any order, and repeat.
+struct StoredRows {
+  const Index *starts, *columns;
+  const double* values;
+  IndexVector rows;  // Which of them X has, in its order.
+};
+
+// Nothing, unless X is sparse or a selection of a sparse matrix's rows.
+std::optional<StoredRows> stored_rows(const Data& X);
+
+// A = S − dcᵀ, for a sparse S, the rows' scales d and the centre c.
+//
+// A column that is mostly zeros is left uncentred in S: its zeros put the spread about c_j at no
+// less than |c_j|/√2, so the term of rank one cancels no digits. The others are centred in S.
+class SparseDesign {
+ public:
+  // Nothing, unless A's X is sparse enough to gain.
+  static std::optional<SparseDesign> of(const Design& A);
+
+  // lower(AᵀA) and lower(AAᵀ).
+  Matrix column_gram() const;
+  Matrix row_gram() const;
+
+  // out = B·A(first : first + out.cols(), :)ᵀ, with B and `out` column-major. For a rotation B of
+  // the features, its columns are the rotated samples.
+  void map_rows(MatrixRef B, Index first, View<double> out) const;
+  // AB and AᵀB.
+  Matrix multiply(MatrixRef B) const;
+  Matrix multiply_transposed(MatrixRef B) const;
+
+  // Line i has values[k] at places[k] < width, for starts[i] ≤ k < starts[i + 1].
+  struct Lines {
+    Index width = 0;
+    std::vector<Index> starts{0}, places = {};
+    std::vector<double> values = {};
+    Index count() const { return starts.size() - 1; }
+  };
+
+ private:
+  Lines rows_;
+  Vector scales_, centre_;
+};
+
+}  // namespace rmtfast
