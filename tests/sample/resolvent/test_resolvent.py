@@ -123,3 +123,14 @@ def test_pickles_keep_the_rows_and_the_normaliser(rng):
 def test_bad_queries_are_refused_by_name(rng, query, message):
     with pytest.raises(ValueError, match=message):
         query(Resolvent(rng.standard_normal((6, 3)), 1.0))
+
+
+def test_a_better_factor_is_found_once(rng):
+    """Leverages this near 1 need more than the first factor can give."""
+    X = rng.standard_normal((30, 8))
+    X[4] *= 600
+    resolvent, first, second = Resolvent(X, 0.1), [], []
+    forms = resolvent.loo_forms(progress=lambda stage, *_: first.append(stage))
+    assert_allclose(resolvent.loo_forms(progress=lambda stage, *_: second.append(stage)), forms)
+    assert "QR factorisation" in first and set(second) == {"Quadratic forms"}
+    check(resolvent.without(4), np.delete(X, 4, 0), 0.1, 30, rng, tolerance=1e-7)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/constants.hpp"
 #include "base/report.hpp"
 #include "data/centring.hpp"
 #include "data/design.hpp"
@@ -56,12 +57,55 @@ Vector primal_forms(const State& s, View<const T> M, const Data& A) {
   return forms;
 }
 
+// Turns XB/n into GXB/n, where X leaves out the large columns and G has them, and sets their rows
+// of B to those of zQB. With u = MXB/n and t = R⁻ᵀB_L − √n·Vᵀu, in which nothing large cancels,
+// these are Mᵀ(u + Vt/√n) and R⁻¹t.
+void eliminate_large_columns(const State& s, View<double> B, Matrix& coefficients) {
+  const double root = std::sqrt(s.n);
+  trmm(Triangle::lower, s.factor->M, coefficients);
+  Matrix t(s.large.size(), B.cols());
+  for (Index k = 0; k < s.large.size(); ++k) t.row(k) = B.eigen().row(s.large[k]);
+  trmm(Triangle::lower, s.large_factor, t);
+  gemm(-root, s.V.transpose(), coefficients, 1, t);
+  gemm(1 / root, s.V, t, 1, coefficients);
+  trmm(Triangle::upper, s.factor->M.transpose(), coefficients);
+  trmm(Triangle::upper, s.large_factor.transpose(), t);
+  for (Index k = 0; k < s.large.size(); ++k) B.eigen().row(s.large[k]) = t.row(k);
+}
+
+// The norm of each column of B, without the entries of X's large columns.
+Vector ordinary_norms(const State& s, const Matrix& B) {
+  Vector norms(B.cols());
+  for (Index j = 0; j < B.cols(); ++j) {
+    Vector column = B.col(j);
+    for (const Index i : s.large) column[i] = 0;
+    norms[j] = column.stableNorm();
+  }
+  return norms;
+}
+
 // B = B − XᵀGXB/n, which is zQB. Returns GXB/n.
 Matrix project(const State& s, View<double> B) {
   Matrix coefficients = multiply(Design{s.factor_rows}, B) / s.n;
-  s.apply(coefficients);
+  s.large.size() > 0 ? eliminate_large_columns(s, B, coefficients) : s.apply(coefficients);
   B.eigen() -= multiply_transposed(Design{s.factor_rows}, coefficients);
   return coefficients;
+}
+
+// G_ii = ‖m − VVᵀm‖² + ‖R⁻¹Vᵀm‖² for the columns m of M, or nothing without large columns. Where
+// one row fills a large column, this loses half the digits that ‖m‖² − ‖Vᵀm‖² does.
+Vector diagonal_with_large_columns(const State& s) {
+  if (s.large.size() == 0) return {};
+  const Matrix& M = s.factor->M;
+  Vector diagonal(M.cols());
+  for_each_panel(M.cols(), M.rows(), [&](Index first, Index count) {
+    Matrix rest = M.middleCols(first, count), along = product(s.V.transpose(), rest);
+    gemm(-1, s.V, along, 1, rest);
+    trmm(Triangle::upper, s.large_factor.transpose(), along);
+    for (Index i = 0; i < count; ++i)
+      diagonal[first + i] = rest.col(i).squaredNorm() + along.col(i).squaredNorm();
+  });
+  return diagonal;
 }
 
 struct Leverages {
@@ -84,13 +128,19 @@ Leverages leverages(const State& s) {
   const Index n = M.rows();
   Vector changes = Vector::Zero(n), h(s.places.size()), slack(h.size());
   add_corrections(s, M, s.z, changes.data());
+  const Vector diagonal = diagonal_with_large_columns(s);
+  double loss = 1;
   for (Index k = 0; k < h.size(); ++k) {
     const Index i = s.places[k];
     const double below = s.z * M.col(i).tail(n - i - 1).squaredNorm();
     slack[k] = std::max(1e-300, s.z * M(i, i) * M(i, i) + below - changes[i]);
+    if (s.large.size() > 0) {
+      slack[k] = std::max(1e-300, s.z * diagonal[i]);
+      loss = std::max(loss, std::sqrt(changes[i] / slack[k]));
+    }
     h[k] = slack[k] < 0.5 ? 1 - slack[k] : s.factor->excess[i] - below + changes[i];
   }
-  return {h, slack, s.rounding};
+  return {h, slack, s.rounding + 8 * kEpsilon * std::sqrt(s.large_condition) * loss};
 }
 
 }  // namespace
@@ -145,14 +195,15 @@ Matrix Resolvent::solve(MatrixRef B, Report* report) const {
       return s.rounding;
     }
     // A column close to the span of X's rows is mostly cancelled.
-    const Vector before = solution.colwise().stableNorm().transpose();
+    const Vector before = ordinary_norms(s, solution);
     project(s, solution);
+    const Vector after = ordinary_norms(s, solution);
     double loss = 1;
     for (Index j = 0; j < B.cols(); ++j) {
-      if (before[j] > 0) loss = std::max(loss, before[j] / solution.col(j).stableNorm());
+      if (before[j] > 0) loss = std::max(loss, before[j] / after[j]);
     }
     solution /= s.z;
-    return s.rounding * loss;
+    return std::max(s.rounding * loss, kEpsilon * s.large_condition);
   });
   return solution;
 }
@@ -193,7 +244,7 @@ Vector Resolvent::quadratic_forms(const Data& A, Report* report) const {
     for (Index first = 0; first < A.rows(); first += rows) {
       Matrix block(p, std::min(rows, A.rows() - first));
       Design{A}.read<double>(first, 0, block.transpose());
-      const Vector norms = block.colwise().squaredNorm().transpose();
+      const Vector norms = ordinary_norms(s, block).cwiseAbs2();
       const Matrix c = project(s, block);
       for (Index j = 0; j < block.cols(); ++j) {
         const double form = block.col(j).squaredNorm() / s.z + s.n * c.col(j).squaredNorm();
@@ -238,6 +289,12 @@ Matrix Resolvent::loo_vectors(Report* report) const {
             vectors(first + j, k) = block(s.places[k], j) / found.slack[k];
         progress.advance(count);
       });
+      if (s.large.size() == 0) return found.rounding;
+      // For the large columns, GX = √n·MᵀVR⁻ᵀ.
+      Matrix solved = std::sqrt(s.n) * product(s.V, s.large_factor);
+      trmm(Triangle::upper, M.transpose(), solved);
+      for (Index j = 0; j < s.large.size(); ++j)
+        vectors.row(s.large[j]) = solved.col(j).cwiseQuotient(found.slack);
       return found.rounding;
     }
     double least = 1;

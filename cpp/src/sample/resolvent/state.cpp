@@ -9,6 +9,7 @@
 #include "data/row_set.hpp"
 #include "data/squares.hpp"
 #include "linalg/inverse_factor.hpp"
+#include "sample/resolvent/large_columns.hpp"
 
 namespace rmtfast {
 namespace {
@@ -199,9 +200,7 @@ void border(State& s, const Data& rows) {
   set_capacitance(s);
 }
 
-}  // namespace
-
-State State::factorise(const Data& X, double z, double n, Method first) {
+State by_first_accurate_method(const Data& X, double z, double n, Method first) {
   State s{X, z, n};
   s.dual = X.cols() > X.rows();
   if (s.dual) s.places = complement({}, X.rows());
@@ -217,16 +216,57 @@ State State::factorise(const Data& X, double z, double n, Method first) {
   return s;
 }
 
-State State::improved() const {
-  const bool updated = V.cols() > 0 || method == Method::single_gram;
-  return factorise(X, z, n, updated ? Method::double_gram : Method::orthogonal);
+// R comes from the QR factorisation of [I; W], which is as accurate in any units of the columns.
+State with_columns_apart(const Data& X, const IndexVector& large, double z, double n,
+                         Method first) {
+  State s = by_first_accurate_method(without_columns(X, large), z, n, first);
+  s.X = X;
+  s.large = large;
+  const Index count = large.size();
+  Matrix W(X.rows(), count);
+  const Design A{X, {}, {}, 1 / std::sqrt(n)};
+  for (Index j = 0; j < count; ++j) A.read(0, large[j], View<double>(W).middleCols(j, 1));
+  trmm(Triangle::lower, s.factor->M, W);
+  s.V = W;
+  s.C.setIdentity(count, count);
+  Matrix R = s.C;
+  append_rows_to_qr(R, W);
+  trsm(Triangle::lower, R.transpose(), s.V.transpose());
+  s.log_capacitance = 2 * R.diagonal().cwiseAbs().array().log().sum();
+  s.large_factor = R.transpose();
+  invert_lower(s.large_factor);
+  for (Index j = 0; j < count; ++j)
+    s.large_condition += std::pow(R.col(j).stableNorm() * s.large_factor.col(j).stableNorm(), 2);
+  s.rounding += kEpsilon * std::sqrt(s.large_condition);
+  return s;
+}
+
+}  // namespace
+
+State State::factorise(const Data& X, double z, double n, Method first) {
+  const IndexVector large = X.cols() > X.rows() ? large_columns(X, z, n) : IndexVector();
+  return large.size() > 0 ? with_columns_apart(X, large, z, n, first)
+                          : by_first_accurate_method(X, z, n, first);
+}
+
+// The lock is not held during the work, which may call back into this resolvent.
+const State& State::improved() const {
+  std::unique_lock<std::mutex> guard(better.lock);
+  if (better.state) return *better.state;
+  guard.unlock();
+  const bool by_gram = updated() || method == Method::single_gram;
+  const auto found = std::make_shared<const State>(
+      factorise(X, z, n, by_gram ? Method::double_gram : Method::orthogonal));
+  guard.lock();
+  if (!better.state) better.state = found;
+  return *better.state;
 }
 
 State State::without(const IndexVector& rows) const {
   const IndexVector kept = complement(rows, X.rows());
   State s = *this;
   s.X = keep_rows(X, kept);
-  if (method == Method::orthogonal || rows.size() > kept.size() ||
+  if (method == Method::orthogonal || large.size() > 0 || rows.size() > kept.size() ||
       (dual && V.cols() + rows.size() > most_changes(factor_rows.rows()))) {
     return afresh(s);
   }
@@ -246,7 +286,7 @@ State State::without(const IndexVector& rows) const {
 State State::with_rows(const Data& X_new) const {
   State s = *this;
   s.X = stack_rows(X, X_new);
-  if (method == Method::orthogonal ||
+  if (method == Method::orthogonal || large.size() > 0 ||
       (dual && (factor_rows.rows() + X_new.rows() >= X.cols() || X_new.rows() > X.rows()))) {
     return afresh(s);
   }

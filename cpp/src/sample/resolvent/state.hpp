@@ -1,6 +1,8 @@
 // A resolvent's factor, and the low-rank changes made to it since.
 #pragma once
 
+#include <mutex>
+
 #include "data/accuracy.hpp"
 #include "rmtfast/resolvent.hpp"
 
@@ -16,6 +18,14 @@ struct ResolventFactor {
   double rounding = 0;
 };
 
+// A more accurate state, once a query has needed one. A copy is about to change, so it is empty.
+struct BetterState {
+  BetterState() = default;
+  BetterState(const BetterState&) {}
+  std::mutex lock;
+  std::shared_ptr<const Resolvent::State> state;
+};
+
 }  // namespace rmtfast::sample
 
 namespace rmtfast {
@@ -23,24 +33,31 @@ namespace rmtfast {
 // The inverse on the factor's side is Mᵀ(I − VCVᵀ)M, with C = (diag(signs) + VᵀV)⁻¹.
 // Primal: V has a column Mx/√n for each row added (sign 1) or removed (sign −1).
 // Dual: V has the column of M of each row removed (sign 0), and added rows extend M.
+// Dual with large columns X_L: M leaves them out. With W = MX_L/√n and I + WᵀW = RᵀR, V is WR⁻¹ and
+// C is I. Such a state is never updated.
 struct Resolvent::State {
   Data X;
   double z, n;
   sample::Method method = sample::Method::double_gram;
   bool dual = false;
   std::shared_ptr<const sample::ResolventFactor> factor = {};
-  Data factor_rows = X;     // In the dual, the rows that M has: those of X and the removed ones.
-  IndexVector places = {};  // In the dual, where X's rows are among them.
+  Data factor_rows = X;        // In the dual, the rows that M has: those of X and the removed ones.
+  IndexVector places = {};     // In the dual, where X's rows are among them.
+  IndexVector large = {};      // In the dual, the columns that are zero in `factor_rows`.
+  Matrix large_factor = {};    // R⁻ᵀ, lower triangular.
+  double large_condition = 0;  // Of RᵀR, in its columns' own units.
   Matrix V = {}, C = {};
   Vector signs = {};
   double log_capacitance = 0;  // log |det C⁻¹|
   double rounding = 0;
+  mutable sample::BetterState better = {};
 
   // By the first method, from `first` on, whose conditioning allows it.
   static State factorise(const Data& X, double z, double n, sample::Method first);
-  // The same resolvent more accurately, unless that cannot be had.
-  bool can_improve() const { return method != sample::Method::orthogonal || V.cols() > 0; }
-  State improved() const;
+  // The same resolvent more accurately, unless that cannot be had. It lives as long as this one.
+  bool can_improve() const { return method != sample::Method::orthogonal || updated(); }
+  const State& improved() const;
+  bool updated() const { return V.cols() > large.size(); }
 
   // `rows` ascend.
   State without(const IndexVector& rows) const;
