@@ -107,10 +107,14 @@ def test_a_long_jump_does_not_reach_the_negative_root():
 
 def test_z_beyond_double_precision_is_not_answered_silently():
     mixture = random_mixture("dense", 20, [8, 12])
-    with pytest.raises(ConvergenceError, match="z = 1e-40"):
-        deterministic_equivalent(mixture, 1e-40)
-    with pytest.warns(AccuracyWarning, match="did not converge"):
-        assert not deterministic_equivalent(mixture, 1e-40, strict=False).report.converged
+    failed = []
+    for z in (1e-40, 1e-41, 1e-42, 1e-43, 1e-44):
+        # Rounding decides whether the steps happen to stall, with no digit right, or go on.
+        with pytest.warns(AccuracyWarning, match="did not converge|error of up to 1e0"):
+            if not deterministic_equivalent(mixture, z, strict=False).report.converged:
+                failed.append(z)
+    with pytest.raises(ConvergenceError, match=f"z = {failed[0]}"):
+        deterministic_equivalent(mixture, failed[0])
     singular = Mixture(np.zeros((1, 3)), np.ones((1, 3, 3)), [10])
     with pytest.warns(AccuracyWarning, match="round-off"):
         deterministic_equivalent(singular, 1e-13)

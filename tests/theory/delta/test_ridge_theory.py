@@ -46,6 +46,14 @@ def test_dense_kernels_at_the_edges_of_their_blocks(p):
 
 
 @with_and_without_intercept
+@pytest.mark.parametrize("p", [5, 24])
+def test_many_classes_with_means_of_low_and_of_full_rank(p, fit_intercept):
+    mixture = random_mixture("diagonal", p, np.arange(3.0, 22))
+    expected = score_law(mixture, 0.1, fit_intercept=fit_intercept)
+    assert_same_law(ridge_theory(mixture, 0.1, fit_intercept=fit_intercept), expected, 1e-10)
+
+
+@with_and_without_intercept
 @pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize(("p", "counts"), [(70, [40, 90.5, 30]), (40, [8, 14]), (2, [5, 0, 9, 1])])
 def test_matches_dense_algebra(structure, p, counts, fit_intercept, rng):

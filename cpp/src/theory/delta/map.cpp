@@ -21,6 +21,35 @@ MatrixOf<T> congruence(const MatrixOf<T>& A, linalg::In<T> X) {
   return linalg::product<T>(X.transpose(), linalg::product<T>(A, X));
 }
 
+// Adds tr(K H_a K H_b) to entry (a, b) of `pairs`, for symmetric matrices. KH_aK is formed for a
+// few classes at a time, so that it stays in cache while the H_b go by.
+template <class T>
+void add_pair_traces(const MatrixOf<T>& K, const std::vector<MatrixOf<T>>& H, MatrixOf<T>& pairs) {
+  constexpr Index batch = 8;
+  const Index k = H.size();
+  std::vector<MatrixOf<T>> wrapped(batch);
+  for (Index first = 0; first < k; first += batch) {
+    const Index end = std::min(k, first + batch);
+    for (Index a = first; a < end; ++a) wrapped[a - first] = congruence<T>(H[a], K);
+    for (Index b = 0; b < end; ++b) {
+      for (Index a = std::max(b, first); a < end; ++a)
+        pairs(b, a) = pairs(a, b) += wrapped[a - first].cwiseProduct(H[b]).sum();
+    }
+    checkpoint();
+  }
+}
+
+// Column l is the diagonal of SᵀH_l S.
+template <class T>
+MatrixOf<T> diagonals_of_congruences(const std::vector<MatrixOf<T>>& H, const MatrixOf<T>& S) {
+  MatrixOf<T> diagonals(S.cols(), H.size());
+  for (Index l = 0; l < diagonals.cols(); ++l) {
+    diagonals.col(l) = linalg::product<T>(H[l], S).cwiseProduct(S).colwise().sum();
+    checkpoint();
+  }
+  return diagonals;
+}
+
 // Orthonormal rows R with M = (MRᵀ)R, where the columns of MRᵀ are orthogonal. Means that are
 // collinear, or far from the origin, then cause no cancellation in Woodbury's identity.
 Matrix principal_coordinates(const Matrix& M) {
@@ -76,6 +105,8 @@ DeltaSolver<T>::DeltaSolver(const Mixture& mixture, Means means, bool exact_psi)
   while (rank > 0 && span_.col(span_.cols() - rank).norm() <= negligible) --rank;
   if (rank < span_.cols()) span_ = span_.rightCols(rank).eval();
   coordinates_ = rotation.bottomRows(rank);
+  require_memory(1.0 * sizeof(T) * shares_.size() * rank * rank,
+                 join("the theory of ", shares_.size(), " classes"));
 }
 
 template <class T>
@@ -133,10 +164,12 @@ std::optional<VectorOf<T>> DeltaSolver<T>::evaluate(DeltaSolution<T>& state, boo
   state.round_off =
       kEpsilon + structure.round_off() * w.cwiseAbs().dot(structure.traces()) * norm_of_P;
   state.mean_forms.setZero(k, k);
-  if (with_psi) state.sandwiches.assign(k, state.squared_forms = state.mean_forms);
+  MatrixOf<T> spreads;  // Entry (a, l) is m_aᵀQ̄ Σ_l Q̄m_a.
+  if (with_psi) spreads = state.squared_forms = state.mean_forms;
+  state.sandwiches.clear();
   if (span_.cols() > 0) {
     const auto& [K, S, forms, cancellation] = *update;
-    const Sandwiches<T> H = inverse_->sandwiches(span_, with_psi ? K : MatrixOf<T>());
+    Sandwiches<T> H = inverse_->sandwiches(span_, with_psi ? K : MatrixOf<T>());
     state.mean_forms = forms;
     if (with_psi && structure.round_off() > 0) state.squared_forms = congruence(H.plain, S);
     traces.plain -= trace_of_product(K, H.plain);
@@ -144,16 +177,13 @@ std::optional<VectorOf<T>> DeltaSolver<T>::evaluate(DeltaSolution<T>& state, boo
     const double removed = K.cwiseAbs().cwiseProduct(H.plain.cwiseAbs()).sum();
     const double in_trace = exact_psi_ ? 0 : 4 * removed / std::abs(traces.plain);
     state.round_off += 4 * kEpsilon * (1 + cancellation) * (1 + in_trace);
-    std::vector<MatrixOf<T>> KH;
-    for (Index a = 0; a < k; ++a) {
-      traces.classes[a] -= trace_of_product(K, H.classes[a]);
-      if (!with_psi) continue;
-      state.sandwiches[a] = congruence(H.classes[a], S);
-      KH.push_back(linalg::product<T>(K, H.classes[a]));
-      for (Index b = 0; b <= a; ++b) {
-        traces.pairs(a, b) += trace_of_product(KH[a], KH[b]) - H.pairs(a, b) - H.pairs(b, a);
-        traces.pairs(b, a) = traces.pairs(a, b);
-      }
+    for (Index a = 0; a < k; ++a) traces.classes[a] -= trace_of_product(K, H.classes[a]);
+    if (with_psi) {
+      traces.pairs -= H.pairs + H.pairs.transpose();
+      add_pair_traces(K, H.classes, traces.pairs);
+      spreads = diagonals_of_congruences(H.classes, S);
+      state.loadings = S;
+      state.sandwiches = std::move(H.classes);
     }
   }
   state.trace = traces.plain;
@@ -167,8 +197,8 @@ std::optional<VectorOf<T>> DeltaSolver<T>::evaluate(DeltaSolution<T>& state, boo
     for (Index a = 0; with_psi && a < k; ++a) {
       const T form = state.mean_forms(l, a) + constant;
       const T scale = w[a] / (n_ * (1.0 + state.delta[a]));
-      state.psi_within(l, a) = scale * (traces.pairs(l, a) + state.sandwiches[a](l, l));
-      state.psi(l, a) = state.psi_within(l, a) + scale * (state.sandwiches[l](a, a) + form * form);
+      state.psi_within(l, a) = scale * (traces.pairs(l, a) + spreads(l, a));
+      state.psi(l, a) = state.psi_within(l, a) + scale * (spreads(a, l) + form * form);
     }
   }
   if (!value.allFinite() || !state.psi.allFinite()) return std::nullopt;

@@ -5,6 +5,7 @@
 
 #include "base/checks.hpp"
 #include "base/constants.hpp"
+#include "base/parallel.hpp"
 #include "linalg/lapack.hpp"
 #include "rmtfast/equivalent.hpp"
 #include "search/grid.hpp"
@@ -58,14 +59,25 @@ class ScoreLaw {
     means.colwise() += centre;
 
     // Column l holds a d×d matrix of class l.
-    Matrix V(d * d, k), biases(d * d, k);
+    Matrix V = Matrix::Zero(d * d, k), biases(d * d, k);
+    const Matrix B = mean_coordinates(solution, weighted);
     for (Index l = 0; l < k; ++l) {
-      linalg::gemm(1.0, linalg::product(weighted, solution.sandwiches[l]), weighted.transpose(),
-                   0.0, square(V, l));
+      if (B.size() > 0) {
+        linalg::gemm(1.0, B.transpose(), linalg::product(solution.sandwiches[l], B), 0.0,
+                     square(V, l));
+      }
       linalg::gemm(1.0, errors.col(l), errors.col(l).transpose(), 0.0, square(biases, l));
+      checkpoint();
     }
-    linalg::gemm(1.0, biases, coupling(solution).transpose(), 1.0, V);
-    V = linalg::product(V, amplification(solution).transpose());
+    const Matrix gain = amplification(solution);
+    constexpr Index strip = 4096;  // Rows of V between checkpoints.
+    for (Index first = 0; first < d * d; first += strip) {
+      auto rows = V.middleRows(first, std::min(strip, d * d - first));
+      linalg::gemm(1.0, biases.middleRows(first, rows.rows()), coupling(solution).transpose(), 1.0,
+                   rows);
+      rows = linalg::product(rows, gain.transpose());
+      checkpoint();
+    }
 
     scalars.setZero();
     for (Index l = 0; l < k; ++l) {
@@ -91,8 +103,11 @@ class ScoreLaw {
     const Vector biases =
         (Y - linalg::product(weighted, solution.mean_forms)).colwise().squaredNorm();
     Vector variances = linalg::product(coupling(solution), biases);
-    for (Index l = 0; l < variances.size(); ++l)
-      variances[l] += gram.cwiseProduct(solution.sandwiches[l]).sum();
+    if (const Matrix B = mean_coordinates(solution, weighted); B.size() > 0) {
+      const Matrix outer = linalg::product(B, B.transpose());
+      for (Index l = 0; l < variances.size(); ++l)
+        variances[l] += outer.cwiseProduct(solution.sandwiches[l]).sum();
+    }
     const double moved =
         eigenvalue_error_.dot(counts_) * gram.cwiseProduct(solution.squared_forms).sum();
     const double resolved = kEpsilon * targets_.cwiseAbs2().maxCoeff() * counts_.sum();
@@ -100,6 +115,12 @@ class ScoreLaw {
   }
 
  private:
+  // B in the coordinates of the solution's sandwiches. It is empty where all the means are zero.
+  static Matrix mean_coordinates(const Solution& solution, const Matrix& weighted_targets) {
+    if (solution.sandwiches.empty()) return {};
+    return linalg::product(solution.loadings, weighted_targets.transpose());
+  }
+
   Vector centre_under(const Vector& w) const {
     if (!centred_) return Vector::Zero(targets_.cols());
     return linalg::product(targets_.transpose(), w) / w.sum();

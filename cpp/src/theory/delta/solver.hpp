@@ -29,11 +29,13 @@ struct DeltaSolution {
   VectorOf<T> weights;  // w
   VectorOf<T> slope;    // z·dδ/dz
   MatrixOf<T> psi;
-  MatrixOf<T> psi_within;               // Ψ with Σ_a in place of C_a, and C_l as it is.
-  T trace{};                            // tr Q̄
-  MatrixOf<T> mean_forms;               // m_aᵀQ̄m_b
-  std::vector<MatrixOf<T>> sandwiches;  // m_aᵀQ̄ Σ_l Q̄m_b, for each l
-  MatrixOf<T> squared_forms;            // m_aᵀQ̄²m_b, or zero where the covariances are exact.
+  MatrixOf<T> psi_within;     // Ψ with Σ_a in place of C_a, and C_l as it is.
+  T trace{};                  // tr Q̄
+  MatrixOf<T> mean_forms;     // m_aᵀQ̄m_b
+  MatrixOf<T> squared_forms;  // m_aᵀQ̄²m_b, or zero where the covariances are exact.
+  // m_aᵀQ̄ Σ_l Q̄m_b is entry (a, b) of SᵀH_l S, where S has as many rows as the means have rank.
+  MatrixOf<T> loadings;                 // S
+  std::vector<MatrixOf<T>> sandwiches;  // H_l, for each l; none where all the means are zero.
 
   bool converged = false;
   double residual = 0;   // The last step, as a share of 1 + δ.
