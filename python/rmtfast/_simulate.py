@@ -134,7 +134,9 @@ class SimulationPlan(Result):
         experiment, kappa = self.experiment, series["kappa"]
         if experiment.is_ridge:
             series.update(train_mse=series["train_loss"], test_mse=series["test_loss"])
-        factor = 2 if experiment.is_ridge else 2 * experiment.z[:, np.newaxis, np.newaxis]
+        # Only `robust_theory` takes linear targets, and its δ is z times `ridge_theory`'s.
+        as_ridge_theory = experiment.is_ridge and not isinstance(experiment.targets, LinearTargets)
+        factor = 2 if as_ridge_theory else 2 * experiment.z[:, np.newaxis, np.newaxis]
         series["delta"] = factor * kappa
         if self.one_output or experiment.is_ridge:
             series.update({name: series[name][..., 0] for name in ("kappa", "delta")})

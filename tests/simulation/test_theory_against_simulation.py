@@ -79,11 +79,10 @@ def test_class_targets(loss, fit_intercept):
 def test_linear_targets(loss, noise, fit_intercept, rng):
     targets = LinearTargets(rng.standard_normal(80) / 6, noise, intercept=0.4)
     z, options = [0.01, 0.3], {"loss": loss, "targets": targets, "fit_intercept": fit_intercept}
-    assert_agree(
-        robust_theory(MIXTURE, z, **options),
-        simulate(MIXTURE, z, trials=60, **options),
-        (*SHARED, "excess_mse", "coef_error"),
-    )
+    theory = robust_theory(MIXTURE, z, **options)
+    simulation = simulate(MIXTURE, z, trials=60, **options)
+    assert_agree(theory, simulation, (*SHARED, "excess_mse", "coef_error"))
+    np.testing.assert_allclose(simulation.delta / simulation.kappa, theory.delta / theory.kappa)
 
 
 @pytest.mark.parametrize("loss", ["hinge", "absolute"])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core, losses
 from .._result import Report, Result, checked_report, edge_note, format_table, per_z
 from .._runtime import Progress, reporting
-from .._storage.pickles import renamed
+from .._storage.pickles import added, renamed
 from .._validation import Floats, as_count, as_floats, as_grid
 from .mixture import Mixture, as_mixture
 from .targets import LinearTargets, core_targets
@@ -58,8 +58,13 @@ class RobustTheory(Result):
     best_z_at_edge: Literal["lower", "upper"] | None
     report: Report
     _slope_moments: Floats  # (z, 3, k): η, θ and ρ.
+    _max_iterations: int = _MAX_ITERATIONS
+    _strict: bool = True
 
-    _migrations = (renamed("_pulls", "_slope_moments"),)
+    _migrations = (
+        renamed("_pulls", "_slope_moments"),
+        added(_max_iterations=_MAX_ITERATIONS, _strict=True),
+    )
 
     @property
     def delta(self) -> Floats:
@@ -109,6 +114,8 @@ class RobustTheory(Result):
                 loss=self.loss,
                 targets=self.targets,
                 fit_intercept=self.fit_intercept,
+                max_iterations=self._max_iterations,
+                strict=self._strict,
             )
             known.update(zip(missing, more._slope_moments, strict=True))
         return per_z(np.array([function(value, *known[value]) for value in grid.tolist()]), scalar)
@@ -177,5 +184,7 @@ def robust_theory(
         best_z_at_edge=edge,
         report=checked_report(solved.report, strict),
         _slope_moments=np.stack([solved.eta, solved.theta, solved.rho], axis=1),
+        _max_iterations=int(max_iterations),
+        _strict=bool(strict),
         **fields,
     )

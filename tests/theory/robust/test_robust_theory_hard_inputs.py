@@ -133,6 +133,14 @@ def test_too_few_iterations_raise_unless_told_not_to():
         assert not robust_theory(MIXTURE, 1e-6, max_iterations=2, strict=False).report.converged
 
 
+@pytest.mark.parametrize("query", ["coef_mean", "coef_cov"])
+def test_queries_off_the_grid_keep_the_options(query):
+    with pytest.warns(AccuracyWarning, match="did not converge"):
+        lenient = robust_theory(MIXTURE, 1e-6, max_iterations=2, strict=False)
+    with pytest.warns(AccuracyWarning, match="did not converge at z = 2e-06"):
+        getattr(lenient, query)(2e-6)
+
+
 def test_progress_counts_the_grid_and_can_cancel():
     seen = []
     robust_theory(MIXTURE, [1, 2, 3], progress=lambda *step: seen.append(step[1:]))
