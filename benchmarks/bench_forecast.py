@@ -1,10 +1,10 @@
-"""A learning curve of ten sizes, with the best z at each, against twelve ridge paths."""
+"""Forecasts at ten sizes and at ten widths, with the best z at each, against ridge paths."""
 
 import numpy as np
 import pytest
 
 from harness import Baseline
-from rmtfast import forecast, ridge_path
+from rmtfast import RandomFeatures, forecast, forecast_width, ridge_path
 
 FACTORS = np.array([1, 0.25, 0.5, 1.5, 2, 3, 4, 8, 16, 32])
 
@@ -30,4 +30,31 @@ def test_forecast(side_by_side, sized, task):
         n=n,
         p=p,
         flops=3 * n * p**2 + 6 * p**3,  # The decomposition alone.
+    )
+
+
+def test_forecast_width(side_by_side, sized):
+    n, q, widest = sized(tiny=(150, 32, 800), standard=(3000, 784, 16000))
+    widths = np.geomspace(n / 15, widest, 10).round().astype(int)
+    rng = np.random.default_rng(0)
+    labels = rng.integers(10, size=n)
+    S = rng.standard_normal((n, q)) + 4 / np.sqrt(q) * rng.standard_normal((10, q))[labels]
+
+    def real_layers():
+        layers = [RandomFeatures(width, random_state=0) for width in widths]
+        return [
+            ridge_path(layer.fit_transform(S), labels, classify=True, fit_intercept=True).best_mse
+            for layer in layers
+        ]
+
+    def check(ours, real):  # One layer's MSE scatters about the mean, the more if it is narrow.
+        assert (abs(ours.mse / real - 1) < 0.02 + 1 / widths).all()
+
+    side_by_side(
+        lambda: forecast_width(S, labels, widths, layer=RandomFeatures(1), fit_intercept=True),
+        {"10 ridge paths": Baseline(real_layers, 3, slow=True)},
+        check=check,
+        n=n,
+        p=widest,
+        flops=n**2 * q + 4 * n**3,  # The kernel and its eigenvectors.
     )

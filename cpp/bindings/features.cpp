@@ -22,6 +22,11 @@ py::array stored(const Data& X) {
 }
 
 const Registration layer_registration(Stage::inputs, [](py::module_& m) {
+  py::class_<RandomLayerOptions>(m, "RandomLayerOptions")
+      .def(py::init([](const std::string& activation, double scale, double bias_scale) {
+             return RandomLayerOptions{activation_named(activation), false, scale, bias_scale};
+           }),
+           "activation"_a, "scale"_a, "bias_scale"_a);
   py::class_<Layer>(m, "Layer")
       .def(py::init([](Matrix weights, Vector bias, const std::string& activation) {
              return Layer(std::move(weights), std::move(bias), activation_named(activation));
@@ -48,6 +53,12 @@ const Registration layer_registration(Stage::inputs, [](py::module_& m) {
 
 const Registration feature_registration(Stage::functions, [](py::module_& m) {
   m.def("feature_mixture", &feature_mixture, "layer"_a, "inputs"_a, Released());
+  m.def(
+      "layer_kernel",
+      [](const RandomLayerOptions& layer, const Data& inputs, const std::optional<Data>& others) {
+        return others ? layer_kernel(layer, inputs, *others) : layer_kernel(layer, inputs);
+      },
+      "layer"_a, "inputs"_a, "others"_a, Released());
   m.def("elementary", &simd::elementary, "name"_a, "x"_a);
   m.def(
       "to_array",

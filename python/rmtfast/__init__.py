@@ -14,6 +14,7 @@ from ._sample.moments import Moments
 from ._sample.resolvent import Resolvent
 from ._sample.ridge_path import RidgeCurve, RidgePath, ridge_path
 from ._sample.robust_path import RobustPath, robust_path
+from ._sample.width import WidthErrors, WidthForecast, forecast_width
 from ._simulate import Simulation, simulate
 from ._storage.pickles import publish
 from ._theory.equivalent import DeterministicEquivalent, deterministic_equivalent
@@ -55,11 +56,14 @@ __all__ = [
     "Spectrum",
     "Spike",
     "StudentNoise",
+    "WidthErrors",
+    "WidthForecast",
     "__version__",
     "analyze",
     "concentration",
     "deterministic_equivalent",
     "forecast",
+    "forecast_width",
     "load_dataset",
     "losses",
     "ridge_path",

@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from . import _core
 from ._data import Samples, as_samples
-from ._layer import LazyFeatures, random_layer
-from ._runtime import Progress
+from ._layer import InfiniteLayer, LazyFeatures, random_layer
+from ._runtime import Progress, reporting
 from ._storage.pickles import VersionedPickle
 from ._theory.mixture import Mixture
 from ._validation import Floats
@@ -95,6 +96,27 @@ class RandomFeatures(
         if not self.__sklearn_is_fitted__():
             self._draw(inputs.means.shape[1])
         return self._layer.mixture(inputs, progress)
+
+    def kernel(self, S: Any, S2: Any = None, *, progress: Progress = None) -> Floats:
+        """E σ(wᵀs + b)σ(wᵀs′ + b) over the draw of one unit: the limit of XXᵀ/p as the width grows.
+
+        It needs Gaussian weights and a number for `bias`. No layer is drawn, so the transformer
+        need not be fitted.
+
+        Parameters
+        ----------
+        S : array of shape (n, q)
+        S2 : array of shape (m, q), optional
+            By default, S.
+
+        Returns
+        -------
+        ndarray of shape (n, m), in float64
+        """
+        layer, inputs = InfiniteLayer.of(self).core(), as_samples(S, "S").core()
+        others = None if S2 is None else as_samples(S2, "S2").core()
+        with reporting(progress):
+            return _core.layer_kernel(layer, inputs, others)
 
     @property
     def weights_(self) -> Floats:

@@ -79,6 +79,40 @@ class LazyFeatures(Samples):
         return f"LazyFeatures({len(self)} samples, {self.layer!r})"
 
 
+@dataclass(frozen=True)
+class InfiniteLayer:
+    """The law of a random layer's units, with Gaussian weights and a bias of this deviation."""
+
+    activation: str = "relu"
+    scale: float = 1.0
+    bias: float = 0.0
+
+    @classmethod
+    def of(cls, layer: Any) -> "InfiniteLayer":
+        """That of a `RandomFeatures`, fitted or not."""
+        if isinstance(layer, cls):
+            return layer
+        if not all(hasattr(layer, name) for name in ("activation", "weights", "bias", "scale")):
+            raise ValueError(f"layer must be a RandomFeatures, but is a {type(layer).__name__}")
+        if not isinstance(layer.weights, str) or layer.weights != "gaussian" or np.ndim(layer.bias):
+            raise ValueError(
+                "an infinite layer needs weights='gaussian' and a number for bias: "
+                "for any other layer, use the features that it gives"
+            )
+        return cls(layer.activation, as_scalar("scale", layer.scale), as_scalar("bias", layer.bias))
+
+    def core(self) -> _core.RandomLayerOptions:
+        _require_activation(self.activation)
+        return _core.RandomLayerOptions(self.activation, self.scale, self.bias)
+
+
+def _require_activation(activation: str) -> None:
+    if not isinstance(activation, str) or activation not in ACTIVATIONS:
+        raise ValueError(
+            f"activation must be one of {', '.join(ACTIVATIONS)}, but is {activation!r}"
+        )
+
+
 def random_layer(
     n_inputs: int,
     n_features: int,
@@ -91,10 +125,7 @@ def random_layer(
 ) -> Layer:
     """Draw a layer. The arguments are those of `RandomFeatures`."""
     shape = as_count("n_features", n_features), as_count("the number of inputs", n_inputs)
-    if not isinstance(activation, str) or activation not in ACTIVATIONS:
-        raise ValueError(
-            f"activation must be one of {', '.join(ACTIVATIONS)}, but is {activation!r}"
-        )
+    _require_activation(activation)
     kind = weights if isinstance(weights, str) else None
     if kind not in (None, "gaussian", "orthogonal"):
         raise ValueError(f"weights must be 'gaussian', 'orthogonal' or a matrix, but is {kind!r}")

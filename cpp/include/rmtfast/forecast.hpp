@@ -35,6 +35,9 @@ struct ForecastPoint {
   Estimate mse, error_rate;
   Reach reach = Reach::within;
   std::string reason;  // Empty within reach.
+  // The error at the pilot's own size less that at this one. Both come from the same rows, so a
+  // gain's interval is narrower than theirs.
+  Estimate mse_gain = {}, error_gain = {};
 };
 
 struct Forecast {
@@ -58,7 +61,7 @@ class RMTFAST_API LearningCurve {
  public:
   explicit LearningCurve(const Ridge& pilot, ForecastOptions options = {});
 
-  // Each size is at least 2, and may be infinite.
+  // Each size is at least 2, and may be infinite. At the best z, no error rises with the size.
   Forecast at(VectorRef sizes) const;
   // Where the curve meets `target`, nearest to the pilot's own size.
   SizeNeeded size_for(Metric metric, double target) const;

@@ -23,3 +23,4 @@
 #include "rmtfast/targets.hpp"
 #include "rmtfast/types.hpp"
 #include "rmtfast/version.hpp"
+#include "rmtfast/width.hpp"

@@ -1,19 +1,49 @@
-"""The learning curve of ridge regression, from one pilot sample."""
+"""The learning curve of a linear head, from one pilot sample.
+
+Two internal entry points reuse work that is already done. `forecast_from_path` takes the pilot's
+`RidgePath` or `RobustPath`, for any loss, weights, groups and gap, and picks the method.
+`forecast_of` takes a `RidgeModel` of independent, equally weighted rows.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from .. import _core
+from .. import _core, losses
 from .._data import as_samples
-from .._result import Report, Result, checked_report, format_table, per_z
+from .._result import Report, Result, checked_report
 from .._runtime import Progress, reporting
-from .._targets import Task, choose_task, one_hot
+from .._targets import Task, choose_task
 from .._validation import Floats, as_count, as_floats, as_real, as_scalar
+from .forecast_heads import head_of
+from .forecast_pilot import Pilot, make_pilot
+from .forecast_result import (
+    Curve,
+    Forecast,
+    ForecastErrors,
+    Method,
+    Point,
+    SizeNeeded,
+    as_estimate,
+    error_fields,
+)
+from .power_law import SubsampleCurve
 from .ridge_model import RidgeModel
+from .ridge_path import RidgePath, ridge_path
+from .robust_path import RobustPath, robust_path
+from .subsamples import measure_subsamples
+
+__all__ = [
+    "Forecast",
+    "ForecastErrors",
+    "SizeNeeded",
+    "forecast",
+    "forecast_from_path",
+    "forecast_of",
+]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,85 +64,12 @@ class _Curve(Result):
             self.model.core, self.classification, self.z, self.level, self.seed
         )
 
+    def at(self, sizes: Floats) -> tuple[list[Point], Point, Report]:
+        answer = self.core.at(sizes)
+        return list(map(_point, answer.points)), _point(answer.floor), checked_report(answer.report)
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ForecastErrors(Result):
-    """The test errors expected from training sets of each size: a row for each, or scalars.
-
-    mse_interval, error_interval: (lower, upper), the pilot's sampling noise included.
-    error_rate, error_interval: None for regression.
-    in_reach: False where the pilot cannot tell, and the errors are NaN.
-    is_bound: True where a smaller z than the pilot can judge may do better. The errors are right
-        for the `z` shown, so they bound those of the best z from above.
-    reasons: for each size that is out of reach or a bound, why; otherwise "".
-    """
-
-    sizes: NDArray[Any]
-    z: Floats
-    mse: Floats
-    mse_interval: Floats
-    error_rate: Floats | None
-    error_interval: Floats | None
-    in_reach: NDArray[np.bool_]
-    is_bound: NDArray[np.bool_]
-    reasons: NDArray[np.str_]
-
-    def __repr__(self) -> str:
-        return _table([self])
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SizeNeeded(Result):
-    """How many samples a target error takes.
-
-    size: None if no size is forecast to meet the target.
-    interval: the sizes at which the ends of the error's interval meet it; either may be infinite.
-    reachable: True; False if the target lies below the floor's interval; None if the pilot
-        cannot tell.
-    """
-
-    size: int | None
-    interval: tuple[float, float]
-    reachable: bool | None
-    reason: str
-    report: Report
-
-    def __repr__(self) -> str:
-        if self.size is None:
-            verdict = "no size" if self.reachable is False else "the pilot cannot tell"
-        else:
-            low, high = map(_size_text, self.interval)
-            verdict = f"{self.size:,} samples ({low} to {high})"
-        return f"SizeNeeded: {verdict}" + (f"; {self.reason}" if self.reason else "")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Forecast(ForecastErrors):
-    """A learning curve, and in `floor` the same fields for unlimited data.
-
-    It refers to X, which must not change while it is in use; a pickle includes X.
-    """
-
-    floor: ForecastErrors
-    task: Task
-    pilot_size: int
-    level: float
-    report: Report
-    _curve: _Curve
-
-    def size_for(
-        self,
-        *,
-        mse: float | None = None,
-        error_rate: float | None = None,
-        progress: Progress = None,
-    ) -> SizeNeeded:
-        """The number of samples at which the forecast meets one target, or that none does."""
-        if (mse is None) == (error_rate is None):
-            raise ValueError("give exactly one target, mse or error_rate")
-        target = as_scalar("error_rate", error_rate) if mse is None else as_scalar("mse", mse)
-        with reporting(progress):
-            needed = self._curve.core.size_for(mse is None, target)
+    def size_for(self, metric: Literal["mse", "error_rate"], target: float) -> SizeNeeded:
+        needed = self.core.size_for(metric == "error_rate", target)
         size = needed.size
         return SizeNeeded(
             int(size.value) if needed.reachable else None,
@@ -122,61 +79,62 @@ class Forecast(ForecastErrors):
             checked_report(needed.report),
         )
 
-    def __repr__(self) -> str:
-        return (
-            f"Forecast: {self.task} from {self.pilot_size:,} samples, "
-            f"with {100 * self.level:g}% intervals\n{_table([self, self.floor])}"
+
+def _point(point: _core.ForecastPoint) -> Point:
+    return Point(
+        point.z,
+        as_estimate(point.mse),
+        as_estimate(point.mse_gain),
+        as_estimate(point.error_rate),
+        as_estimate(point.error_gain),
+        point.in_reach,
+        point.is_bound,
+        point.reason,
+    )
+
+
+class _Request:
+    """The arguments that both methods take, checked before either starts its work."""
+
+    def __init__(
+        self, sizes: ArrayLike, z: float | None, task: Task, level: float, seed: int
+    ) -> None:
+        self.counts = as_floats("sizes", sizes, 0, 1).ravel()
+        if self.counts.size == 0:
+            raise ValueError("sizes must hold at least one value, but is empty")
+        for k in np.flatnonzero(~(self.counts >= 2))[:1]:
+            raise ValueError(f"sizes must be at least 2, but sizes[{k}] is {self.counts[k]:g}")
+        self.sizes, self.task = as_real("sizes", sizes), task
+        self.z = None if z is None else as_scalar("z", z)
+        self.level, self.seed = as_scalar("level", level), as_count("seed", seed, minimum=0)
+        if not 0 < self.level < 1:
+            raise ValueError(f"level must lie between 0 and 1, but is {self.level:g}")
+
+    def in_closed_form(self, model: RidgeModel) -> Forecast:
+        curve = _Curve(model, self.task == "classification", self.z, self.level, self.seed)
+        rows = np.count_nonzero(model.weights) or len(model.Y)
+        return self._answer(curve, int(rows), "squared", "closed form")
+
+    def by_subsamples(self, pilot: Pilot, path: RidgePath | RobustPath) -> Forecast:
+        head = head_of(path, pilot)
+        z = path.best_z if self.z is None else self.z
+        measured = measure_subsamples(pilot, head, path.loo_scores(z), z, self.z is None, self.seed)
+        curve = SubsampleCurve(measured, self.level)
+        return self._answer(curve, measured.rows, head.name, "subsamples")
+
+    def _answer(self, curve: Curve, pilot_size: int, loss: str, method: Method) -> Forecast:
+        points, floor, report = curve.at(self.counts)
+        return Forecast(
+            **error_fields(self.sizes, points, self.task),
+            floor=ForecastErrors(**error_fields(np.array(np.inf), [floor], self.task)),
+            task=self.task,
+            pilot_size=pilot_size,
+            level=self.level,
+            report=report,
+            _curve=curve,
+            loss=loss,
+            method=method,
         )
-
-
-def _size_text(size: float) -> str:
-    return f"{size:,.0f}" if np.isfinite(size) else "unlimited"
-
-
-def _table(parts: list[ForecastErrors]) -> str:
-    def joined(name: str) -> Any:
-        return np.concatenate([np.ravel(getattr(part, name)) for part in parts])
-
-    def cells(name: str, interval: str, layout: str) -> list[str]:
-        rows = zip(joined(name), joined(interval).reshape(-1, 2), strict=True)
-        return [
-            "-" if np.isnan(value) else f"{value:{layout}} ({low:{layout}} to {high:{layout}})"
-            for value, (low, high) in rows
-        ]
-
-    reasons = joined("reasons").tolist()
-    notes = [reason for reason in dict.fromkeys(reasons) if reason]
-    columns = {
-        "size": [_size_text(size) for size in joined("sizes")],
-        "z": ["-" if np.isnan(z) else f"{z:.3g}" for z in joined("z")],
-        "mse": cells("mse", "mse_interval", "#.4g"),
-    }
-    if parts[0].error_rate is not None:
-        columns["error_rate"] = cells("error_rate", "error_interval", ".1%")
-    if notes:
-        columns["note"] = [str(notes.index(reason) + 1) if reason else "" for reason in reasons]
-    lines = [line.rstrip() for line in format_table(columns, most_rows=24).splitlines()]
-    return "\n".join(lines + [f"{number}: {note}" for number, note in enumerate(notes, 1)])
-
-
-def _fields(
-    sizes: NDArray[Any], points: list[_core.ForecastPoint], classification: bool
-) -> dict[str, Any]:
-    columns: dict[str, Any] = {
-        "z": [point.z for point in points],
-        "mse": [point.mse.value for point in points],
-        "mse_interval": [(point.mse.lower, point.mse.upper) for point in points],
-        "in_reach": [point.in_reach for point in points],
-        "is_bound": [point.is_bound for point in points],
-        "reasons": [point.reason for point in points],
-        "sizes": sizes.ravel(),
-    }
-    if classification:
-        rates = [point.error_rate for point in points]
-        columns["error_rate"] = [rate.value for rate in rates]
-        columns["error_interval"] = [(rate.lower, rate.upper) for rate in rates]
-    fields = {name: per_z(np.array(values), sizes.ndim == 0) for name, values in columns.items()}
-    return {"error_rate": None, "error_interval": None, **fields}
 
 
 def forecast_of(
@@ -188,27 +146,66 @@ def forecast_of(
     level: float = 0.9,
     seed: int = 0,
 ) -> Forecast:
-    """`forecast` on a model's reduction. For classification its Y is one-hot."""
-    counts = as_floats("sizes", sizes, 0, 1).ravel()
-    if counts.size == 0:
-        raise ValueError("sizes must hold at least one value, but is empty")
-    curve = _Curve(
-        model,
-        task == "classification",
-        None if z is None else as_scalar("z", z),
-        as_scalar("level", level),
-        as_count("seed", seed, minimum=0),
-    )
-    answer = curve.core.at(counts)
-    return Forecast(
-        **_fields(as_real("sizes", sizes), answer.points, curve.classification),
-        floor=ForecastErrors(**_fields(np.array(np.inf), [answer.floor], curve.classification)),
-        task=task,
-        pilot_size=len(model.Y),
-        level=curve.level,
-        report=checked_report(answer.report),
-        _curve=curve,
-    )
+    """The closed form, on a model's reduction. For classification its Y is one-hot."""
+    return _Request(sizes, z, task, level, seed).in_closed_form(model)
+
+
+def forecast_from_path(
+    path: RidgePath | RobustPath,
+    X: Any,
+    y: ArrayLike,
+    sizes: ArrayLike,
+    z: float | None = None,
+    *,
+    task: Task,
+    fit_intercept: bool,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    gap: int = 0,
+    level: float = 0.9,
+    seed: int = 0,
+) -> Forecast:
+    """`forecast` for the head of a path that is already computed, which is not fitted again.
+
+    X, y, `fit_intercept`, `sample_weight`, `groups` and `gap` are those that the path was given.
+    For classification y holds the labels, and a ridge path was fitted to one-hot targets.
+    """
+    request = _Request(sizes, z, task, level, seed)
+    pilot = make_pilot(X, y, task, fit_intercept, sample_weight, groups, gap)
+    if not (isinstance(path, RidgePath) and pilot.is_independent):
+        return request.by_subsamples(pilot, path)
+    model = path._model
+    reusable = isinstance(model, RidgeModel) and groups is None
+    return request.in_closed_form(model if reusable else pilot.ridge_model())  # type: ignore[arg-type]
+
+
+def _path_of(
+    pilot: Pilot, y: ArrayLike, z: float | None, loss: str | losses.Loss
+) -> RidgePath | RobustPath:
+    options: dict[str, Any] = {
+        "fit_intercept": pilot.fit_intercept,
+        "sample_weight": pilot.weights,
+    }
+    if pilot.groups is not None:
+        options["groups"] = pilot.groups
+    if pilot.gap:
+        options["gap"] = pilot.gap
+    if _is_ridge(loss):
+        return ridge_path(pilot.X, pilot.Y, z, **options)
+    return robust_path(pilot.X, y, z, loss=loss, classify=pilot.classification, **options)
+
+
+def _is_ridge(loss: str | losses.Loss) -> bool:
+    return isinstance(losses.resolve(loss), losses.Squared)
+
+
+def _task_for(y: ArrayLike, task: str, loss: str | losses.Loss) -> Task:
+    chosen = choose_task(y, task)
+    if not (resolved := losses.resolve(loss)).is_margin:
+        return chosen
+    if task == "regression":
+        raise ValueError(f"task must not be 'regression' with the loss {resolved.name!r}")
+    return "classification"
 
 
 def forecast(
@@ -222,24 +219,54 @@ def forecast(
     level: float = 0.9,
     seed: int = 0,
     progress: Progress = None,
+    loss: str | losses.Loss = "squared",
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    gap: int = 0,
 ) -> Forecast:
-    """The test error that ridge regression would have with other numbers of training samples.
+    """The test error that a linear head would have with other numbers of training samples.
 
-    X: the pilot, (n, p), in any form that `ridge_path` takes. Its rows must be independent draws
-        from the population that the larger sample will come from.
-    y: (n,) labels, which are fitted as one-hot targets; or (n,) or (n, d) numbers.
-    sizes: numbers of training samples, larger or smaller than n.
-    z: one regulariser for every size, or None for each size's best by MSE.
-    task: "classification", "regression", or "auto", which takes text, booleans and whole numbers
-        of few distinct values for labels.
-    level: of the intervals.
-    seed: of the bootstrap behind the error rates.
-    progress: True for a bar, or a callback (stage, done, total).
+    Ridge on independent rows of equal weight has a closed form. Any other head or pilot is
+    refitted on nested subsamples, which reach from an eighth of the pilot to 16 times it.
 
-    A size that is out of the pilot's reach gives NaN, `in_reach` False and an AccuracyWarning.
+    Parameters
+    ----------
+    X : array of shape (n, p)
+        The pilot, in any form that `ridge_path` takes, drawn from the population that the larger
+        sample will come from.
+    y : array of shape (n,) or (n, d)
+        Labels, which ridge fits as one-hot targets, or numbers.
+    sizes : number or array
+        Numbers of training rows, larger or smaller than n.
+    z : float, optional
+        One regulariser for every size. By default, each size's best by the head's loss.
+    task : {"auto", "classification", "regression"}
+        "auto" takes text, booleans and whole numbers of few distinct values for labels.
+    fit_intercept : bool
+    level : float
+        Of the intervals.
+    seed : int
+        Of the bootstrap behind the error rates, or of the subsamples.
+    progress : bool or callable, optional
+        True for a bar, or a callback (stage, done, total).
+    loss : str or Loss
+        "squared" for ridge, or any loss of `robust_path`.
+    groups : array of shape (n,), optional
+        Rows with one label depend on each other. More data then means more groups like these.
+    sample_weight : array of shape (n,), optional
+        Weighs the fits and the errors. Rows of weight zero do not count towards a size.
+    gap : int
+        For rows in order of time: a row is scored only by fits that lack those this near to it.
+
+    Returns
+    -------
+    Forecast
+        A size that is out of the pilot's reach has NaN, `in_reach` False and an AccuracyWarning.
     """
-    samples, chosen = as_samples(X), choose_task(y, task)
-    Y = one_hot(y, len(samples))[2] if chosen == "classification" else as_floats("y", y, 1, 2)
-    model = RidgeModel(samples, Y, fit_intercept=fit_intercept)
+    samples = as_samples(X)
+    request = _Request(sizes, z, _task_for(y, task, loss), level, seed)
+    pilot = make_pilot(samples, y, request.task, fit_intercept, sample_weight, groups, gap)
     with reporting(progress):
-        return forecast_of(model, sizes, z, task=chosen, level=level, seed=seed)
+        if _is_ridge(loss) and pilot.is_independent:
+            return request.in_closed_form(pilot.ridge_model())
+        return request.by_subsamples(pilot, _path_of(pilot, y, request.z, loss))

@@ -5,5 +5,15 @@ They need matplotlib, the `plot` extra. Lines are theory or estimates; markers a
 
 from ._curves import errors, learning_curve, path, scores
 from ._laws import histogram, spectrum, tails
+from ._width import width_curve
 
-__all__ = ["errors", "histogram", "learning_curve", "path", "scores", "spectrum", "tails"]
+__all__ = [
+    "errors",
+    "histogram",
+    "learning_curve",
+    "path",
+    "scores",
+    "spectrum",
+    "tails",
+    "width_curve",
+]

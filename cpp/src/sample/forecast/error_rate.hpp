@@ -3,14 +3,13 @@
 //
 //   Σ_{j≠i} H_ij g_j e_j/(1 − h_i),   with random signs g_j,
 //
-// and |s|/(1 + sΓ̃) of its variance is the difference between the sizes. Fewer samples add that
-// much. More samples take it away, which is simulation–extrapolation: add λ times it, count the
-// errors, and follow their curve back to λ = −1.
+// and |s|/(1 + sΓ̃) of its variance is the difference between the sizes. Fewer samples gain that
+// much, and more samples lose it.
 #pragma once
 
 #include <cstdint>
 
-#include "sample/forecast/pilot.hpp"
+#include "sample/forecast/error_counts.hpp"
 
 namespace rmtfast::sample {
 
@@ -23,33 +22,21 @@ struct Signs {
   Index draws;
 };
 
-struct ErrorRate {
-  double value;
-  double variance;  // Were the rows independent.
-  double of_pilot;  // The leave-one-out error rate that it started from.
-};
-
-// One size. `gather` sees every panel, and then `count` does.
+// One size. `gather` sees every panel before `noise` does.
 class WildBootstrap {
  public:
   WildBootstrap(const Pilot& pilot, const Signs& signs, double z);
 
   void gather(const PilotPanel& panel);
-  void count(const PilotPanel& panel, double variance_share);
-  ErrorRate error_rate(bool more_samples) const;
+  // With d columns for each draw.
+  Matrix noise(const PilotPanel& panel) const;
 
  private:
   Matrix signed_residuals(const PilotPanel& panel) const;
 
-  const Pilot& pilot_;
   const Signs& signs_;
   Vector kernel_;
   Matrix projected_;  // diag(k) Uᵀ(g∘e), with d columns for each draw.
-  Vector errors_;     // Σ_i of row i's error rate at each λ,
-  Matrix products_;   // and of their outer product.
 };
-
-// Φ⁻¹(probability), for a probability in (0, 1).
-double normal_quantile(double probability);
 
 }  // namespace rmtfast::sample

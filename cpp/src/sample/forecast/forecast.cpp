@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "base/checks.hpp"
+#include "base/constants.hpp"
 #include "sample/forecast/error_rate.hpp"
+#include "sample/forecast/intervals.hpp"
 #include "sample/forecast/matching.hpp"
 #include "sample/forecast/size_needed.hpp"
 
@@ -20,37 +23,78 @@ constexpr double kMseDoubt = 0.1, kErrorRateDoubt = 0.15;
 constexpr double kWidestError = 0.5;
 constexpr double kMostBootstrapNumbers = 0x1p23;
 
-// A size that the pilot has a z for, and what the passes gather about it.
-struct MatchedSize {
-  ForecastPoint& point;
+// At the best z, the error rate beyond the pilot is counted at these multiples of its size, and
+// interpolated between them. So it can be kept from rising, whichever sizes are asked for.
+constexpr double kRungs[] = {2, 4, 8, 16, kInfinity};
+
+// One size, and what the passes gather about it.
+struct Trial {
+  ForecastPoint point;
   double s, pilot_z;
+  bool counted;  // Whether the passes count its errors.
   LossSums sums;
+  std::optional<ErrorRate> rate = {};  // Its variances include the doubt about the theory.
+
+  bool in_reach() const { return point.reach != Reach::beyond; }
 };
 
-// Wilson's interval, with the binomial variance replaced.
-Estimate rate_interval(double rate, double variance, double n, double quantile) {
-  const double prior = quantile * quantile / n, centre = (rate + prior / 2) / (1 + prior);
-  const double half = quantile * std::sqrt(variance + prior / (4 * n)) / (1 + prior);
-  return {rate, std::clamp(centre - half, 0.0, rate), std::clamp(centre + half, rate, 1.0)};
-}
+// Each row's held-out errors at the pilot's own size, with which the gains are paired.
+struct Baseline {
+  Vector squared, wrong;
 
-// Warns of the sizes at which the rows are too uneven for the theory. The floor, which nobody
-// asked for, is withdrawn instead.
-void judge_unevenness(const std::vector<MatchedSize>& matched, Forecast& result) {
-  const std::string reason = "the rows' leverages are very uneven";
-  std::string sizes;
-  for (const MatchedSize& at : matched) {
-    if (at.point.reach == Reach::beyond || at.sums.unevenness() <= kMostUnevenness) continue;
-    if (&at.point == &result.floor) {
-      at.point = {at.point.size, at.point.z, {}, {}, Reach::beyond, reason};
-    } else {
-      sizes += join(sizes.empty() ? "" : ", ", at.point.size);
+  void record(const PilotPanel& panel, const Pilot& pilot, const Signs* signs) {
+    const Index rows = panel.residuals.rows();
+    squared.resize(pilot.rows());
+    squared_row_norms<double>(panel.residuals, &squared[panel.first]);
+    if (!signs) return;
+    wrong.resize(pilot.rows());
+    for (Index i = 0, row = panel.first, chosen; i < rows; ++i, ++row) {
+      (pilot.set().Y.row(row) / pilot.unit() - panel.residuals.eigen().row(i)).maxCoeff(&chosen);
+      wrong[row] = chosen != signs->labels[row];
     }
   }
-  if (sizes.empty()) return;
-  result.report.warnings.push_back(join(reason, ", so the forecast at size ", sizes,
-                                        " may be off by more than its interval. Scale the rows to "
-                                        "one norm, raise z, or use a larger pilot"));
+};
+
+// Linear in s between the rungs around it, and constant beyond the last. They ascend from s = 0.
+ErrorRate rate_between(const std::vector<const Trial*>& rungs, double s) {
+  const auto above =
+      std::find_if(rungs.begin(), rungs.end(), [&](const Trial* rung) { return rung->s >= s; });
+  if (above == rungs.end()) return *rungs.back()->rate;
+  const Trial &high = **above, &low = **(above - 1);
+  const double share = (s - low.s) / (high.s - low.s);
+  const auto mix = [&](double a, double b) { return a + share * (b - a); };
+  const auto mix_errors = [&](double a, double b) {
+    return std::pow(mix(std::sqrt(a), std::sqrt(b)), 2);
+  };
+  const ErrorRate &a = *low.rate, &b = *high.rate;
+  return {mix(a.value, b.value), mix_errors(a.variance, b.variance),
+          mix_errors(a.gain_variance, b.gain_variance), mix(a.of_pilot, b.of_pilot)};
+}
+
+// Going outward from the pilot, more samples never have a higher rate, nor fewer a lower one.
+// The first trial is the pilot's own size. Those that were not counted are read off the others.
+void order_rates(std::deque<Trial>& trials) {
+  const Trial& own = trials.front();
+  std::vector<Trial*> fewer;
+  std::vector<const Trial*> rungs{&own};
+  for (Trial& trial : trials) {
+    if (trial.rate && trial.s < 0) fewer.push_back(&trial);
+    if (trial.rate && trial.s > 0) {
+      trial.rate->value = std::min(trial.rate->value, rungs.back()->rate->value);
+      rungs.push_back(&trial);
+    }
+  }
+  std::sort(fewer.begin(), fewer.end(), [](Trial* a, Trial* b) { return a->s > b->s; });
+  double highest = own.rate->value;
+  for (Trial* trial : fewer) trial->rate->value = highest = std::max(highest, trial->rate->value);
+  for (Trial& trial : trials) {
+    if (trial.counted || !trial.in_reach()) continue;
+    trial.rate = trial.s == 0 ? *own.rate : rate_between(rungs, trial.s);
+  }
+}
+
+bool is_uneven(const Trial& trial) {
+  return trial.in_reach() && trial.sums.unevenness() > kMostUnevenness;
 }
 
 }  // namespace
@@ -63,8 +107,21 @@ struct LearningCurve::State {
         scan(pilot),
         quantile(-normal_quantile((1 - options.level) / 2)) {}
 
-  void answer(MatchedSize* matched, Index count) const;
-  void conclude(MatchedSize& size, const WildBootstrap* bootstrap) const;
+  Trial match(double size, bool counted) const;
+  // The first trial is the pilot's own size.
+  void run(std::deque<Trial>& trials) const;
+  void run_batch(const std::vector<Trial*>& batch, const Trial& own, Baseline& baseline) const;
+  void conclude(Trial& trial, const ErrorCounts* counts) const;
+  ForecastPoint with_gains(const Trial& trial, const Trial& own) const;
+
+  double inflation(const Trial& trial) const { return pilot.traces(trial.pilot_z).inflation; }
+  // One-hot targets have no tail.
+  double allowance(const Trial& trial) const { return signs ? 0 : trial.sums.tail_allowance(); }
+  static double unevenness(const Trial& trial) { return trial.s < 0 ? trial.sums.unevenness() : 0; }
+  // The theory's own error, relative to the MSE.
+  static double mse_doubt(const Trial& trial) {
+    return (kMseDoubt + unevenness(trial)) * std::log(trial.sums.means().divisor(trial.s));
+  }
 
   ForecastOptions options;
   Pilot pilot;
@@ -73,49 +130,119 @@ struct LearningCurve::State {
   double quantile;
 };
 
-void LearningCurve::State::answer(MatchedSize* matched, Index count) const {
+Trial LearningCurve::State::match(double size, bool counted) const {
+  const double s = 1 - pilot.rows() / size;
+  Match match = options.z ? scan.given(s, *options.z) : scan.best(s);
+  ForecastPoint point{size, options.z.value_or(match.z), {}, {}, match.reach, match.reason};
+  const double delta = match.reach == Reach::beyond ? 0 : pilot.traces(match.pilot_z).delta;
+  const double shrinkage = (1 - s) / std::max(1e-12, 1 + s * delta);
+  return {std::move(point), s, match.pilot_z, counted && signs, LossSums(shrinkage)};
+}
+
+void LearningCurve::State::run(std::deque<Trial>& trials) const {
+  const double per_bootstrap =
+      signs ? 1.0 * pilot.directions() * pilot.set().Y.cols() * signs->draws : 0;
+  Baseline baseline;
+  std::vector<Trial*> batch;
+  double numbers = 0;
+  for (Trial& trial : trials) {
+    if (!trial.in_reach()) continue;
+    const double needed = trial.counted ? per_bootstrap : pilot.directions();
+    if (numbers > 0 && numbers + needed > kMostBootstrapNumbers) {
+      run_batch(batch, trials.front(), baseline);
+      batch.clear();
+      numbers = 0;
+    }
+    batch.push_back(&trial);
+    numbers += needed;
+  }
+  if (!batch.empty()) run_batch(batch, trials.front(), baseline);
+}
+
+void LearningCurve::State::run_batch(const std::vector<Trial*>& batch, const Trial& own,
+                                     Baseline& baseline) const {
+  const Index count = batch.size();
   Vector z(count);
-  std::vector<WildBootstrap> bootstraps;
+  std::vector<std::optional<WildBootstrap>> bootstraps(count);
+  std::vector<std::optional<ErrorCounts>> counts(count);
   for (Index k = 0; k < count; ++k) {
-    z[k] = matched[k].pilot_z;
-    if (signs) bootstraps.emplace_back(pilot, *signs, z[k]);
+    z[k] = batch[k]->pilot_z;
+    if (!batch[k]->counted) continue;
+    bootstraps[k].emplace(pilot, *signs, z[k]);
+    counts[k].emplace(pilot, signs->labels);
   }
   pilot.sweep("Forecasting", z, [&](const PilotPanel& panel) {
-    matched[panel.z_index].sums.add(panel);
-    if (signs) bootstraps[panel.z_index].gather(panel);
+    Trial& trial = *batch[panel.z_index];
+    if (&trial == &own) baseline.record(panel, pilot, signs ? &*signs : nullptr);
+    trial.sums.add(panel, baseline.squared);
+    if (trial.counted) bootstraps[panel.z_index]->gather(panel);
   });
   if (signs) {
     pilot.sweep("Counting errors", z, [&](const PilotPanel& panel) {
-      const MatchedSize& at = matched[panel.z_index];
-      const double divisor = at.sums.means().divisor(at.s);
-      if (divisor > 0) bootstraps[panel.z_index].count(panel, std::abs(at.s) / divisor);
+      const Trial& trial = *batch[panel.z_index];
+      const double divisor = trial.sums.means().divisor(trial.s);
+      if (!trial.counted || !(divisor > 0)) return;
+      counts[panel.z_index]->add(panel, bootstraps[panel.z_index]->noise(panel),
+                                 std::abs(trial.s) / divisor, baseline.wrong);
     });
   }
-  for (Index k = 0; k < count; ++k) conclude(matched[k], signs ? &bootstraps[k] : nullptr);
+  for (Index k = 0; k < count; ++k) conclude(*batch[k], counts[k] ? &*counts[k] : nullptr);
 }
 
-void LearningCurve::State::conclude(MatchedSize& at, const WildBootstrap* bootstrap) const {
-  ForecastPoint& point = at.point;
-  const double inflation = pilot.traces(at.pilot_z).inflation;
-  const double variance = inflation * at.sums.relative_variance(at.s);
-  const LossMeans means = at.sums.means();
-  if (at.s != 0 && !(std::isfinite(means.mse(at.s)) && variance <= kWidestError * kWidestError)) {
+void LearningCurve::State::conclude(Trial& trial, const ErrorCounts* counts) const {
+  ForecastPoint& point = trial.point;
+  const double s = trial.s, variance = inflation(trial) * trial.sums.relative_variance(s);
+  const double mse = trial.sums.means().mse(s) * pilot.unit() * pilot.unit();
+  if (s != 0 && !(std::isfinite(mse) && variance <= kWidestError * kWidestError)) {
     point.reach = Reach::beyond;
     point.reason =
         "too few rows decide the pilot's error at this size and z: the pilot is too small, has "
         "outliers, or is nearly interpolated";
     return;
   }
-  const double mse = means.mse(at.s) * pilot.unit() * pilot.unit();
-  const double uneven = at.s < 0 ? at.sums.unevenness() : 0;
-  const double doubt = (kMseDoubt + uneven) * std::log(means.divisor(at.s));
-  const double factor = std::exp(quantile * std::sqrt(variance + doubt * doubt));
-  point.mse = {mse, mse / factor, mse * factor};
-  if (!bootstrap) return;
-  const ErrorRate rate = bootstrap->error_rate(at.s > 0);
-  const double rate_doubt = (kErrorRateDoubt + uneven) * (rate.value - rate.of_pilot);
-  point.error_rate = rate_interval(rate.value, inflation * rate.variance + rate_doubt * rate_doubt,
-                                   pilot.rows(), quantile);
+  point.mse =
+      mse_interval(mse, variance + std::pow(mse_doubt(trial), 2), allowance(trial), quantile);
+  if (!counts) return;
+  ErrorRate rate = counts->error_rate(s > 0);
+  const double doubt = (kErrorRateDoubt + unevenness(trial)) * (rate.value - rate.of_pilot);
+  // Where no row changed sides, one still might.
+  const double one_row = s == 0 ? 0 : 1.0 / pilot.rows();
+  rate.variance = inflation(trial) * rate.variance + doubt * doubt;
+  rate.gain_variance = inflation(trial) * rate.gain_variance + doubt * doubt + one_row * one_row;
+  trial.rate = rate;
+}
+
+ForecastPoint LearningCurve::State::with_gains(const Trial& trial, const Trial& own) const {
+  ForecastPoint point = trial.point;
+  if (!trial.in_reach()) return point;
+  if (trial.rate) {
+    point.error_rate =
+        rate_interval(trial.rate->value, trial.rate->variance, pilot.rows(), quantile);
+  }
+  if (!own.in_reach()) return point;
+  if (trial.s == 0) {
+    point.mse_gain = {0, 0, 0};
+    if (trial.rate) point.error_gain = {0, 0, 0};
+    return point;
+  }
+  // At the best z, the sign of a gain is known.
+  const auto signed_gain = [&](Estimate gain) {
+    if (options.z) return gain;
+    const auto clip = [&](double x) { return trial.s > 0 ? std::max(x, 0.0) : std::min(x, 0.0); };
+    return Estimate{clip(gain.value), clip(gain.lower), clip(gain.upper)};
+  };
+  // In the pilot's unit, so that the variance does not overflow.
+  const double mse = trial.sums.means().mse(trial.s), unit = pilot.unit() * pilot.unit();
+  const double variance =
+      inflation(trial) * trial.sums.gain_variance(trial.s) + std::pow(mse_doubt(trial) * mse, 2);
+  const Estimate gain =
+      gain_interval(own.sums.means().loss - mse, variance, allowance(trial), quantile);
+  point.mse_gain = signed_gain({gain.value * unit, gain.lower * unit, gain.upper * unit});
+  if (trial.rate) {
+    point.error_gain = signed_gain(
+        gain_interval(own.rate->value - trial.rate->value, trial.rate->gain_variance, 0, quantile));
+  }
+  return point;
 }
 
 LearningCurve::LearningCurve(const Ridge& pilot, ForecastOptions options) {
@@ -127,34 +254,43 @@ LearningCurve::LearningCurve(const Ridge& pilot, ForecastOptions options) {
 
 Forecast LearningCurve::at(VectorRef sizes) const {
   const State& state = *state_;
-  const Pilot& pilot = state.pilot;
   const Index m = sizes.size();
-  Forecast result{std::vector<ForecastPoint>(m), {}, {}};
-  std::vector<MatchedSize> matched;
-  for (Index k = 0; k <= m; ++k) {
-    ForecastPoint& point = k < m ? result.points[k] : result.floor;
-    point.size = k < m ? sizes[k] : std::numeric_limits<double>::infinity();
-    require(point.size >= 2, "sizes must be at least 2, but sizes[", k, "] is ", point.size);
-    const double s = 1 - pilot.rows() / point.size;
-    Match match = state.options.z ? state.scan.given(s, *state.options.z) : state.scan.best(s);
-    point.z = state.options.z.value_or(match.z);
-    point.reach = match.reach, point.reason = std::move(match.reason);
-    if (match.reach == Reach::beyond) continue;
-    const double shrinkage = (1 - s) / std::max(1e-12, 1 + s * pilot.traces(match.pilot_z).delta);
-    matched.push_back({point, s, match.pilot_z, LossSums(shrinkage)});
-  }
+  const double n = state.pilot.rows();
+  const bool ordered = state.signs && !state.options.z;
 
-  const Index count = matched.size(), d = pilot.set().Y.cols();
-  const double per_size = pilot.directions() * (state.signs ? 1.0 * d * state.signs->draws : 1);
-  const Index batch = std::max<Index>(1, static_cast<Index>(kMostBootstrapNumbers / per_size));
-  for (Index first = 0; first < count; first += batch) {
-    state.answer(&matched[first], std::min(batch, count - first));
+  // The pilot's own size, those that were asked for, the floor, and the rungs.
+  std::deque<Trial> trials{state.match(n, true)};
+  for (Index k = 0; k < m; ++k) {
+    require(sizes[k] >= 2, "sizes must be at least 2, but sizes[", k, "] is ", sizes[k]);
+    trials.push_back(state.match(sizes[k], !ordered || sizes[k] < n));
   }
+  trials.push_back(state.match(kInfinity, !ordered));
+  if (ordered)
+    for (const double factor : kRungs) trials.push_back(state.match(factor * n, true));
+  state.run(trials);
+  if (ordered) order_rates(trials);
 
-  judge_unevenness(matched, result);
-  for (const ForecastPoint& point : result.points) {
-    if (point.reach != Reach::beyond) continue;
-    result.report.warnings.push_back(join("no forecast at size ", point.size, ": ", point.reason));
+  const Trial &own = trials.front(), &floor = trials[m + 1];
+  const std::string uneven = "the rows' leverages are very uneven";
+  Forecast result;
+  // Uneven rows draw a warning. The floor, which nobody asked for, is withdrawn instead.
+  result.floor = is_uneven(floor)
+                     ? ForecastPoint{kInfinity, floor.point.z, {}, {}, Reach::beyond, uneven}
+                     : state.with_gains(floor, own);
+  std::vector<std::string>& warnings = result.report.warnings;
+  std::string uneven_sizes;
+  for (Index k = 0; k < m; ++k) {
+    const Trial& trial = trials[k + 1];
+    result.points.push_back(state.with_gains(trial, own));
+    if (is_uneven(trial)) uneven_sizes += join(uneven_sizes.empty() ? "" : ", ", sizes[k]);
+    if (!trial.in_reach())
+      warnings.push_back(join("no forecast at size ", sizes[k], ": ", trial.point.reason));
+  }
+  if (!uneven_sizes.empty()) {
+    warnings.insert(warnings.begin(),
+                    join(uneven, ", so the forecast at size ", uneven_sizes,
+                         " may be off by more than its interval. Scale the rows to one norm, "
+                         "raise z, or use a larger pilot"));
   }
   return result;
 }

@@ -58,6 +58,7 @@ PilotScan::PilotScan(const Pilot& pilot)
     return variance(k) <= limit && sums[k].unevenness() <= kMostUnevenness;
   };
   while (trusted_ > resolved_ && sound(trusted_ - 1)) --trusted_;
+  own_best_ = minimum(0, resolved_).x;
 }
 
 double PilotScan::z_at(double place) const {
@@ -84,6 +85,19 @@ bool PilotScan::confirms_floor(double log_floor) const {
   return true;
 }
 
+Point PilotScan::minimum(double s, double low) const {
+  const Index last = logs_.rows() - 1;
+  const auto curve = [&](double place) { return log_mse(s, place); };
+  const auto at = [&](double place) {
+    place = std::clamp<double>(place, low, last);
+    return Point{place, curve(place)};
+  };
+  Point least = at(last);
+  for (Index k = last - 1; k > low - 1; --k)
+    if (const Point trial = at(k); trial.value < least.value) least = trial;
+  return search::minimise(curve, at(least.x - 1), least, at(least.x + 1), 1e-5);
+}
+
 Match PilotScan::best(double s) const {
   const Index last = logs_.rows() - 1, lowest = s > 0 ? trusted_ : resolved_;
   // At a smaller size, z′ falls to 0 before z does.
@@ -93,15 +107,9 @@ Match PilotScan::best(double s) const {
     if (room(last) <= 0) return beyond("this size is too small to forecast");
     low = search::find_root(room, {low, room(low)}, {1.0 * last, room(last)}, 1e-6);
   }
-  const auto curve = [&](double place) { return log_mse(s, place); };
-  const auto at = [&](double place) {
-    place = std::clamp<double>(place, low, last);
-    return Point{place, curve(place)};
-  };
-  Point least = at(last);
-  for (Index k = last - 1; k > low - 1; --k)
-    if (const Point trial = at(k); trial.value < least.value) least = trial;
-  least = search::minimise(curve, at(least.x - 1), least, at(least.x + 1), 1e-5);
+  Point least = minimum(s, low);
+  // More samples can always keep the pilot's own z, so that their MSE is no higher.
+  if (s > 0 && log_mse(s, own_best_) < least.value) least = {own_best_, log_mse(s, own_best_)};
 
   Match match{z_at(least.x), matching_z(s, z_at(least.x))};
   const double least_z = matching_z(s, z_at(lowest));

@@ -4,6 +4,7 @@
 
 #include "rmtfast/forecast.hpp"
 #include "sample/forecast/mse.hpp"
+#include "search/bracketed.hpp"
 
 namespace rmtfast::sample {
 
@@ -26,14 +27,17 @@ class PilotScan {
   double z_at(double place) const;
   double matching_z(double s, double z) const { return z * (1 + s * pilot_.traces(z).delta); }
   double log_mse(double s, double place) const;
+  // The least log_mse from the place `low` on.
+  search::Point minimum(double s, double low) const;
   bool flat_below(double s, Index place) const;
   bool confirms_floor(double log_floor) const;
 
   const Pilot& pilot_;
   double first_z_;
-  Matrix logs_;         // A row for each place: the logarithms of R, 1 + Γ, R̃ and 1 + Γ̃.
-  Index resolved_ = 0;  // Below this place, rounding spoils some row's 1 − h.
-  Index trusted_ = 0;   // Below this, the forecast is too noisy or biased to choose z by.
+  Matrix logs_;          // A row for each place: the logarithms of R, 1 + Γ, R̃ and 1 + Γ̃.
+  Index resolved_ = 0;   // Below this place, rounding spoils some row's 1 − h.
+  double own_best_ = 0;  // The place of the best z at the pilot's own size.
+  Index trusted_ = 0;    // Below this, the forecast is too noisy or biased to choose z by.
 };
 
 }  // namespace rmtfast::sample

@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "data/design.hpp"
+#include "linalg/blas.hpp"
+#include "sample/forecast/intervals.hpp"
 #include "simd/special.hpp"
 
 namespace rmtfast::sample {
@@ -22,7 +24,7 @@ double LossMeans::mse(double s) const {
   return divisor(s) > 0 && value >= 0 ? value : std::numeric_limits<double>::infinity();
 }
 
-void LossSums::add(const PilotPanel& panel) {
+void LossSums::add(const PilotPanel& panel, const Vector& baseline) {
   const Index rows = panel.residuals.rows();
   const Eigen::Map<const Eigen::ArrayXd> slack(panel.slack, rows);
   Vector losses(rows), powers = slack, factors = slack + shrinkage_ * (1 - slack).abs();
@@ -33,12 +35,20 @@ void LossSums::add(const PilotPanel& panel) {
   for (Index i = 0; i < rows; ++i) {
     const double gamma = panel.gamma[i], influence = gamma * powers[i];
     loss_.add(losses[i]), gamma_.add(gamma), log_factor_.add(factors[i]);
+    leverage_.add(1 - slack[i]);
     influence_ += influence;
     weighted_loss_ += influence * losses[i], weighted_gamma_ += influence * gamma;
     // The dual's diagonal is negative, and is h − 1 itself.
     if (panel.diagonal[i] > 0) least_slack_ = std::min(least_slack_, slack[i]);
   }
   count_ += rows;
+  if (baseline.size() == 0) return;
+  Matrix terms(rows, 3);
+  terms.col(0) = baseline.segment(panel.first, rows) - losses;
+  terms.col(2) = Eigen::Map<const Vector>(panel.gamma, rows).cwiseProduct(powers);
+  terms.col(1) = terms.col(2).cwiseProduct(losses);
+  paired_ += terms.colwise().sum().transpose();
+  linalg::gemm(1, terms.transpose(), terms, 1, paired_products_);
 }
 
 LossMeans LossSums::means() const {
@@ -51,10 +61,29 @@ double LossSums::variance(const Sum& sum) const {
   return std::max(0.0, sum.squares - sum.values * sum.values / count_) / (count_ - 1);
 }
 
+double LossSums::variation(const Sum& sum) const {
+  const double mean = sum.values / count_;
+  return mean > 1e-150 ? variance(sum) / (mean * mean) : 0;
+}
+
+double LossSums::tail_allowance() const {
+  return sample::tail_allowance(count_, variation(loss_), variation(leverage_),
+                                std::max(leverage_.values, 1e-150));
+}
+
 double LossSums::relative_variance(double s) const {
+  return (variation(loss_) + std::pow(s / means().divisor(s), 2) * variance(gamma_)) / count_;
+}
+
+// To first order, row i adds baseline_i − e_i² + c·influence_i·(e_i² − R̃) to the gain.
+double LossSums::gain_variance(double s) const {
   const LossMeans mean = means();
-  const double of_loss = mean.loss > 1e-150 ? variance(loss_) / (mean.loss * mean.loss) : 0;
-  return (of_loss + std::pow(s / mean.divisor(s), 2) * variance(gamma_)) / count_;
+  const double share = s / mean.divisor(s);
+  const double c = influence_ > 0 ? share * mean.gamma * count_ / influence_ : 0;
+  Vector gradient(3);
+  gradient << 1, c, -c * mean.weighted_loss;
+  const Sum terms{gradient.dot(paired_), gradient.dot(paired_products_.lazyProduct(gradient))};
+  return (variance(terms) + std::pow(share * mean.mse(s), 2) * variance(gamma_)) / count_;
 }
 
 double LossSums::unevenness() const { return std::sqrt(variance(log_factor_)); }

@@ -28,11 +28,15 @@ class LossSums {
  public:
   // At the other size, each row's h/(1 − h) is `shrinkage` times the pilot's.
   explicit LossSums(double shrinkage = 0) : shrinkage_(shrinkage) {}
-  void add(const PilotPanel& panel);
+  // `baseline` is empty, or each row's squared error at the pilot's own size.
+  void add(const PilotPanel& panel, const Vector& baseline = {});
 
   LossMeans means() const;
   // The relative variance of the MSE, were the rows independent.
   double relative_variance(double s) const;
+  // The variance of its difference from the baseline's MSE, likewise.
+  double gain_variance(double s) const;
+  double tail_allowance() const;
   // A row counts in a fit with the weight 1 − h. This is the standard deviation, over the rows, of
   // the logarithm of the factor by which the change of size moves it.
   double unevenness() const;
@@ -45,10 +49,14 @@ class LossSums {
     void add(double value) { values += value, squares += value * value; }
   };
   double variance(const Sum& sum) const;
+  double variation(const Sum& sum) const;  // The variance over the squared mean.
 
   double shrinkage_, count_ = 0, least_slack_ = 1;
-  Sum loss_, gamma_, log_factor_;
+  Sum loss_, gamma_, log_factor_, leverage_;
   double influence_ = 0, weighted_loss_ = 0, weighted_gamma_ = 0;
+  // Sums of t_i and t_i t_iᵀ, for t_i = (baseline_i − e_i², influence_i·e_i², influence_i).
+  Vector paired_ = Vector::Zero(3);
+  Matrix paired_products_ = Matrix::Zero(3, 3);
 };
 
 }  // namespace rmtfast::sample

@@ -5,6 +5,7 @@
 #include "base/checks.hpp"
 #include "data/squares.hpp"
 #include "linalg/blas.hpp"
+#include "linalg/lapack.hpp"
 #include "linalg/tridiagonal_eigen.hpp"
 #include "sample/ridge/curve.hpp"
 
@@ -15,6 +16,15 @@ using namespace linalg;
 
 constexpr double kMostKeptCoordinates = 0x1p23;
 constexpr Index kMostScoreColumns = 512;
+
+// The share of a kernel's trace below which an eigenvalue is rounding.
+constexpr double kKernelResolution = 1e-13;
+
+// Of the ascending values that are not 0.
+Interval range_of(const Vector& values) {
+  const Index rank = (values.array() > 0).count();
+  return rank ? Interval{values[values.size() - rank], values.maxCoeff()} : Interval{1, 1};
+}
 
 bool from_gram(const Reduction& r) { return r.method <= Method::double_gram; }
 
@@ -34,7 +44,8 @@ bool needs_svd(const Reduction& r, const Vector& values) {
 
 }  // namespace
 
-Pilot::Pilot(const Ridge& ridge) : ridge_(ridge) {
+Pilot::Pilot(const Ridge& ridge)
+    : set_(std::make_shared<Ridge>(ridge), &ridge.state().solver.set()) {
   const RidgeSolver& solver = ridge.state().solver;
   require(set().weights.size() == 0 && ridge.state().groups.count() == 0,
           "a forecast needs independent rows of equal weight, but the pilot has ",
@@ -55,11 +66,36 @@ Pilot::Pilot(const Ridge& ridge) : ridge_(ridge) {
   adopt(std::move(values), vectors);
 }
 
+Pilot::Pilot(Matrix K, TrainingSet given)
+    : set_(std::make_shared<TrainingSet>(std::move(given))), form_{0, 0, 1, 0} {
+  const Index n = rows(), order = n - set().intercept;
+  require(n >= 3, "X must have at least 3 rows for a forecast, but has ", n);
+  K /= n;
+  const double trace = K.trace();
+  Matrix Y = set().Y;
+  if (set().intercept) {
+    // Centre K, and give the constant vector a negative eigenvalue, so that it comes first.
+    mirror_lower(K);
+    const Vector means = K.colwise().mean();
+    const double shift = means.mean() - (trace > 0 ? trace : 1) / n;
+    for (Index j = 0; j < n; ++j) K.col(j).array() += shift - means[j] - means.array();
+    Y.rowwise() -= set().Y.colwise().mean();
+  }
+  eigenvalues_ = symmetric_eigen(K, true).tail(order);
+  const double resolution = std::max(kKernelResolution * trace, kLeastSquare);
+  for (double& value : eigenvalues_) value = value > resolution ? value : 0;
+  spectrum_ = range_of(eigenvalues_);
+  coordinates_ = K.rightCols(order);
+  if (const double spread = Y.stableNorm() / std::sqrt(n); spread > 0) unit_ = spread;
+  Y /= unit_;
+  targets_ = product(coordinates_.transpose(), Y);
+}
+
 void Pilot::adopt(Vector values, const Matrix& vectors) {
   const Reduction& r = *system_->reduction;
   const RightHandSide& rhs = system_->rhs;
   const Index n = rows(), rank = (values.array() > 0).count();
-  spectrum_ = rank ? Interval{values[values.size() - rank], values.maxCoeff()} : Interval{1, 1};
+  spectrum_ = range_of(values);
   if (rhs.variance() > 0) unit_ = std::sqrt(rhs.variance());
 
   // The primal drops the empty directions, in which H is 0, and adds the intercept's.
@@ -127,7 +163,6 @@ void Pilot::sweep(const char* stage, const Vector& z,
                   const std::function<void(const PilotPanel&)>& visit) const {
   const Index d = targets_.cols(), width = directions();
   const Index batch = std::max<Index>(1, kMostScoreColumns / d);
-  const Mean& mean = system_->rhs.mean;
   const double least_slack = std::max(form_.least_slack, 1e-100);  // It is squared.
   Progress progress(stage, rows() * z.size());
   Panel<double> rotated, squared, scored;
@@ -140,9 +175,11 @@ void Pilot::sweep(const char* stage, const Vector& z,
     for (Index j = 0; j < width; ++j)
       for (Index i = 0; i < count; ++i) squares(i, j) = U(i, j) * U(i, j);
     Matrix base = Matrix::Zero(count, d);
-    for (Index c = 0; c < d && primal(); ++c)
+    for (Index c = 0; c < d && primal(); ++c) {
+      const Mean& mean = system_->rhs.mean;
       for (Index i = 0; i < count; ++i)
         base(i, c) = (set().Y(first + i, c) - mean.value[c] - mean.remainder[c]) / unit_;
+    }
 
     Vector slack(count);
     for (Index start = 0; start < z.size(); start += batch) {

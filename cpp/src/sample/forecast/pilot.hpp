@@ -31,13 +31,20 @@ struct PilotTraces {
 class Pilot {
  public:
   explicit Pilot(const Ridge& ridge);
+  // Ridge on features with the Gram matrix lower(K). `set` is checked; its X gives only the rows.
+  Pilot(Matrix K, TrainingSet set);
 
   Index rows() const { return set().rows(); }
   Index directions() const { return eigenvalues_.size(); }
-  const TrainingSet& set() const { return ridge_.state().solver.set(); }
+  const TrainingSet& set() const { return *set_; }
   double unit() const { return unit_; }
   // The range of the eigenvalues that are not 0.
   linalg::Interval spectrum() const { return spectrum_; }
+
+  // Those of the Gram matrix over n, and Uᵀ(Y − ȳ)/unit. A direction of eigenvalue 0 is not fitted,
+  // unless it is the intercept's.
+  const Vector& eigenvalues() const { return eigenvalues_; }
+  const Matrix& targets() const { return targets_; }
 
   Vector kernel(double z) const;  // k
   PilotTraces traces(double z) const;
@@ -51,8 +58,8 @@ class Pilot {
   void adopt(Vector eigenvalues, const Matrix& vectors);
   void rotate(Index first, View<double> U) const;
 
-  Ridge ridge_;
-  SharedSystem system_;
+  std::shared_ptr<const TrainingSet> set_;
+  SharedSystem system_;  // Null for a kernel.
   HatForm form_;
   Vector eigenvalues_;  // In the primal the last belongs to the intercept, and is a placeholder.
   linalg::Interval spectrum_;

@@ -1,0 +1,51 @@
+#include "sample/forecast/intervals.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "search/bracketed.hpp"
+
+namespace rmtfast::sample {
+namespace {
+
+// Gaussian data give the squared errors a variation of 2, and the leverages one of 2/dof. A sample
+// seldom has more than this in place of the 2.
+constexpr double kLightTail = 2.5;
+// Leverages may vary by this much more, as those of images do, and leave the intervals sound.
+constexpr double kHarmlessLeverage = 0.5;
+// These are set so that 90% intervals cover at least 80% under log-normal targets, and under noise
+// or rows with Student's t₃ law.
+constexpr double kTailAllowance = 1.5, kLeverageWeight = 2;
+
+}  // namespace
+
+double normal_cdf(double x) { return 0.5 * std::erfc(-x / std::sqrt(2.0)); }
+
+double normal_quantile(double probability) {
+  const auto excess = [&](double x) { return std::log(normal_cdf(x) / probability); };
+  return search::find_root(excess, {-30, excess(-30)}, {9, excess(9)}, 1e-13);
+}
+
+double tail_allowance(double rows, double loss_variation, double leverage_variation, double dof) {
+  const double of_losses = std::max(0.0, loss_variation - kLightTail);
+  const double of_rows = std::max(0.0, leverage_variation - kLightTail / dof - kHarmlessLeverage);
+  return kTailAllowance * std::sqrt((of_losses + kLeverageWeight * of_rows) / rows);
+}
+
+Estimate mse_interval(double mse, double relative_variance, double allowance, double quantile) {
+  const double error = std::sqrt(relative_variance);
+  return {mse, mse * std::exp(-quantile * error), mse * std::exp(quantile * (error + allowance))};
+}
+
+Estimate rate_interval(double rate, double variance, double rows, double quantile) {
+  const double prior = quantile * quantile / rows, centre = (rate + prior / 2) / (1 + prior);
+  const double half = quantile * std::sqrt(variance + prior / (4 * rows)) / (1 + prior);
+  return {rate, std::clamp(centre - half, 0.0, rate), std::clamp(centre + half, rate, 1.0)};
+}
+
+Estimate gain_interval(double gain, double variance, double allowance, double quantile) {
+  const double half = quantile * std::sqrt(variance), far = gain * std::exp(quantile * allowance);
+  return {gain, std::min(gain, far) - half, std::max(gain, far) + half};
+}
+
+}  // namespace rmtfast::sample
