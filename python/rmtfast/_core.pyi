@@ -5,6 +5,7 @@ import numpy.typing
 import typing
 __all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'Sums', 'best_ridge', 'close_to_other_threads', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'least_huber_scale', 'multiply', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'standardised', 'to_array', 'usable_cores']
 __all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'Sums', 'WidthForecast', 'WidthPoint', 'best_ridge', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'curve_minimum', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'forecast_width', 'gain_interval', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'layer_kernel', 'least_huber_scale', 'mse_interval', 'multiply', 'rate_interval', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'standardised', 'tail_allowance', 'to_array']
+__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'SoftmaxFit', 'SoftmaxFits', 'SoftmaxPath', 'Spectrum', 'Spike', 'Sums', 'best_ridge', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'least_huber_scale', 'multiply', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'softmax_fit', 'softmax_fits', 'softmax_path', 'standardised', 'to_array']
 class Report:
     @property
     def converged(self) -> bool:
@@ -484,6 +485,65 @@ class WidthForecast:
         ...
     @property
     def points(self) -> list[WidthPoint]:
+class SoftmaxFit:
+    @property
+    def alo_error_rate(self) -> float:
+        ...
+    @property
+    def alo_loss(self) -> float:
+        ...
+    @property
+    def alo_scores(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
+        ...
+    @property
+    def coef(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
+        ...
+    @property
+    def intercept(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def report(self) -> Report:
+        ...
+    @property
+    def train_loss(self) -> float:
+        ...
+    @property
+    def z(self) -> float:
+        ...
+class SoftmaxPath:
+    @property
+    def alo_error_rate(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def alo_loss(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def best(self) -> SoftmaxFit:
+        ...
+    @property
+    def doubtful(self) -> typing.Annotated[numpy.typing.NDArray[numpy.bool], "[m, 1]"]:
+        ...
+    @property
+    def edge(self) -> str | None:
+        ...
+    @property
+    def report(self) -> Report:
+        ...
+    @property
+    def shift_factor(self) -> float:
+        ...
+    @property
+    def starts(self) -> list[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]]:
+        ...
+    @property
+    def train_loss(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def z(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+class SoftmaxFits:
+    @property
+    def coefficients(self) -> list[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]]:
         ...
     @property
     def report(self) -> Report:
@@ -642,6 +702,12 @@ def scan(low: typing.SupportsFloat | typing.SupportsIndex, high: typing.Supports
 def score_covariances(mixture: Mixture, coef: numpy.typing.ArrayLike) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
     ...
 def simd_level() -> str:
+    ...
+def softmax_fit(X: Data, labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], z: typing.SupportsFloat | typing.SupportsIndex, options: RobustOptions, softmax: bool, start: numpy.typing.ArrayLike, shift_factor: typing.SupportsFloat | typing.SupportsIndex) -> SoftmaxFit:
+    ...
+def softmax_fits(X: Data, labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], z: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], options: RobustOptions, softmax: bool, start: numpy.typing.ArrayLike) -> SoftmaxFits:
+    ...
+def softmax_path(X: Data, labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], z: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], options: RobustOptions, softmax: bool) -> SoftmaxPath:
     ...
 def standardised(X: Data, centre: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], scale: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> Data:
     ...

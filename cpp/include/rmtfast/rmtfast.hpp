@@ -19,6 +19,7 @@
 #include "rmtfast/ridge_theory.hpp"
 #include "rmtfast/robust_path.hpp"
 #include "rmtfast/robust_theory.hpp"
+#include "rmtfast/softmax_path.hpp"
 #include "rmtfast/spectrum.hpp"
 #include "rmtfast/targets.hpp"
 #include "rmtfast/types.hpp"

@@ -1,184 +1,19 @@
 """The regularisation path of a convex loss, with approximate leave-one-out (ALO) scores."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _core, losses
-from .._data import linear_scores
-from .._errors import warn_accuracy
-from .._result import Report, Result, checked_report, edge_note, format_table, per_z
+from .._result import checked_report, per_z
 from .._runtime import Progress, reporting
-from .._validation import Floats, as_grid, as_scalar
+from .._validation import as_grid
+from .batched_path import solve_batched_path
 from .robust_problem import MAX_ITERATIONS, Fit, Problem, make_problem
+from .robust_result import RobustPath
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class RobustPath(Result):
-    """What `robust_path` returns.
-
-    Methods take any z: None for `best_z`, a scalar, or an array, which adds a leading axis. A z
-    off the grid is fitted on demand, from X, which must not have changed. With more than two
-    classes, their results gain a last axis with one entry for each class.
-
-    Attributes:
-        z: The grid. The next four have one value for each z.
-        alo_loss, train_loss: Weighted mean losses, summed over classes if there are more than two.
-        alo_error_rate: The weighted share of misclassified samples. None for a regression, unless
-            y has just two values.
-        doubtful: Whether the approximation should be distrusted there.
-        best_z: Where `alo_loss` is least, refined between grid points.
-        best_alo_loss, best_alo_error_rate: The values at `best_z`.
-        best_z_at_edge: "lower" or "upper" if the loss still falls at that end of the grid.
-    """
-
-    z: Any
-    alo_loss: Any
-    train_loss: Any
-    alo_error_rate: Any
-    doubtful: Any
-    best_z: float
-    best_alo_loss: float
-    best_alo_error_rate: float | None
-    best_z_at_edge: Literal["lower", "upper"] | None
-    report: Report
-    _problem: Problem
-    _fits: dict[float, Fit]
-    _doubts: dict[float, tuple[str, ...]]
-    _strict: bool
-
-    _transient = ("_last_refit",)
-
-    @property
-    def loss(self) -> losses.Loss:
-        """The loss, with the threshold that was used if it is Huber's."""
-        return self._problem.loss
-
-    @property
-    def classes(self) -> NDArray[Any] | None:
-        """The sorted labels, as given; of two, the second is +1. None for a regression."""
-        return self._problem.classes
-
-    @property
-    def best_loss(self) -> float:
-        """`best_alo_loss`. This and the next two are the names that `RidgePath` also has."""
-        return self.best_alo_loss
-
-    @property
-    def best_error_rate(self) -> float | None:
-        return self.best_alo_error_rate
-
-    @property
-    def loo_error_rate(self) -> Any:
-        return self.alo_error_rate
-
-    def predict(self, X_new: Any, z: float | None = None) -> Floats:
-        """The scores of new rows."""
-        z = self.best_z if z is None else as_scalar("z", z)
-        return linear_scores(X_new, self.coef(z), self.intercept(z))
-
-    def coef(self, z: ArrayLike | None = None) -> Floats:
-        return self._field("coef", z)
-
-    def intercept(self, z: ArrayLike | None = None) -> Any:
-        return self._field("intercept", z)
-
-    def train_scores(self, z: ArrayLike | None = None) -> Floats:
-        return self._field("scores", z)
-
-    def alo_scores(self, z: ArrayLike | None = None) -> Floats:
-        """Each sample's score from the fit without it, to one Newton step."""
-        scores = self._field("alo_scores", z)
-        for value in self._grid(z)[0]:
-            warn_accuracy(self._doubts.get(value, ()))
-        return scores
-
-    loo_scores = alo_scores
-
-    def alo_predictions(self, z: ArrayLike | None = None) -> NDArray[Any]:
-        """The labels that `alo_scores` predict, as they were given; in a regression, the scores."""
-        scores = self.alo_scores(z)
-        if self.classes is None:
-            return scores
-        chosen = scores > 0 if len(self.classes) == 2 else scores.argmax(axis=-1)
-        return self.classes[chosen.astype(np.intp)]
-
-    def kappa(self, z: ArrayLike | None = None) -> Floats:
-        """Each sample's κ, with which `xi` maps its ALO score to its training score."""
-        return self._field("kappa", z)
-
-    def leverages(self, z: ArrayLike | None = None) -> Floats:
-        """Each sample's leverage, in [0, 1]."""
-        return self._field("leverage", z)
-
-    def doubtful_samples(self, z: ArrayLike | None = None) -> NDArray[np.bool_]:
-        """Which samples move the fit too far for their ALO score to be trusted."""
-        return self._field("doubtful_samples", z)
-
-    def loo_coef(self, z: float | None = None, rows: ArrayLike | None = None) -> Floats:
-        """The coefficients without each of `rows` (all by default), as (len(rows), p)."""
-        return self._without(z, rows)[:, :-1]
-
-    def loo_intercept(self, z: float | None = None, rows: ArrayLike | None = None) -> Floats:
-        """The intercepts that go with `loo_coef`."""
-        return self._without(z, rows)[:, -1]
-
-    def __repr__(self) -> str:
-        n, p = self._problem.X.shape
-        loss = self.loss.name if isinstance(self.loss, losses.Custom) else self.loss
-        best = f"best z = {self.best_z:.4g}: ALO loss {self.best_alo_loss:.4g}"
-        columns = {"z": self.z, "ALO loss": self.alo_loss, "train loss": self.train_loss}
-        if self.best_alo_error_rate is not None:
-            best += f", error rate {self.best_alo_error_rate:.2%}"
-            columns["ALO error rate"] = self.alo_error_rate
-        if np.any(self.doubtful):
-            columns["doubtful"] = np.where(self.doubtful, "yes", "no")
-        lines = [f"RobustPath: {loss}, n = {n}, p = {p}", best, *edge_note(self.best_z_at_edge)]
-        return "\n".join([*lines, format_table(columns)])
-
-    def _grid(self, z: ArrayLike | None) -> tuple[Floats, bool]:
-        return as_grid(self.best_z if z is None else z)
-
-    def _per_class(self, values: NDArray[Any]) -> Any:
-        return values[..., 0][()] if values.shape[-1] == 1 else values
-
-    def _field(self, name: str, z: ArrayLike | None) -> Any:
-        grid, scalar = self._grid(z)
-        values = np.stack([getattr(self._fit(value), name) for value in grid])
-        return self._per_class(per_z(values, scalar))
-
-    @cached_property
-    def _last_refit(self) -> dict[float, Fit]:
-        return {}
-
-    def _fit(self, z: float) -> Fit:
-        if fit := self._fits.get(z) or self._last_refit.get(z):
-            return fit
-        problem, known = self._problem, np.array(list(self._fits))
-        nearest = known[abs(np.log(known) - np.log(z)).argmin()] if z > 0 else self.best_z
-        X, start = problem.X.core(), self._fits[nearest].scores
-        found = _core.robust_fit(X, problem.targets, self.loss.core(), z, problem.options(), start)
-        checked_report(found.report, self._strict)
-        self._last_refit.clear()
-        self._last_refit[z] = fit = Fit.of(found)
-        return fit
-
-    def _without(self, z: float | None, rows: ArrayLike | None) -> Floats:
-        problem, z = self._problem, self.best_z if z is None else as_scalar("z", z)
-        try:
-            listed = np.arange(len(problem.X))[slice(None) if rows is None else np.asarray(rows)]
-        except IndexError as error:
-            raise ValueError(f"rows must index the rows of X: {error}") from None
-        X, loss, options = problem.X.core(), self.loss.core(), problem.options()
-        columns = [
-            _core.robust_loo_coefficients(X, y, loss, z, listed.ravel(), options, start).T
-            for y, start in zip(problem.targets.T, self._fit(z).scores.T, strict=True)
-        ]
-        warn_accuracy(self._doubts.get(z, ()))
-        return self._per_class(np.stack(columns, axis=-1))
+__all__ = ["RobustPath", "robust_path", "solve_path"]
 
 
 def robust_path(
@@ -189,6 +24,8 @@ def robust_path(
     loss: str | losses.Loss = "logistic",
     fit_intercept: bool = False,
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    gap: int = 0,
     classify: bool = False,
     max_iterations: int = MAX_ITERATIONS,
     mixed_precision: bool = True,
@@ -199,19 +36,40 @@ def robust_path(
 
     scikit-learn's C is 1/(2nz).
 
-    Args:
-        X: n×p, in any real type and order; sparse, memory-mapped or a table.
-        y: Labels for a margin loss, else real targets. More than two classes are fitted one
-            against the rest, at one shared z.
-        z: A scalar, an array, or None for a grid that fits the data and extends itself.
-        loss: Any differentiable loss of `rmtfast.losses`, or its name.
-        sample_weight: With weights, n is their sum.
-        classify: Take y as labels, coded ±1, under a regression loss too.
-        max_iterations: Newton steps allowed at each z.
-        mixed_precision: Let a large, well-conditioned problem compute its leverages in float32,
-            at twice the speed and to about 1e-5. The coefficients keep their accuracy.
-        strict: If False, a fit that does not converge warns instead of raising ConvergenceError.
-        progress: True for a bar, or a function of (stage, done, total).
+    Parameters
+    ----------
+    X : array of shape (n, p)
+        In any real type and order; sparse, memory-mapped or a table.
+    y : array of shape (n,)
+        Labels for the softmax or a margin loss, else real targets. A margin loss fits more than two
+        classes one against the rest, at one shared z.
+    z : float, array or None
+        None is a grid that fits the data and extends itself.
+    loss : str or Loss
+        "softmax", or any differentiable loss of `rmtfast.losses`, or its name.
+    fit_intercept : bool
+        The intercept is not penalised.
+    sample_weight : array of shape (n,) or None
+        With weights, n is their sum.
+    groups : array of shape (n,) or None
+        A label for each row. Rows with one label are left out together.
+    gap : int
+        For rows in time order: those within this distance of a left-out row are left out too.
+    classify : bool
+        Take y as labels, coded ±1, under a regression loss too.
+    max_iterations : int
+        Newton steps allowed at each z.
+    mixed_precision : bool
+        Let a large, well-conditioned problem use float32 where that is twice as fast, and good to
+        about 1e-5. The coefficients keep the accuracy of X's type.
+    strict : bool
+        If False, a fit that does not converge warns instead of raising ConvergenceError.
+    progress : bool, callable or None
+        True for a bar, or a function of (stage, done, total).
+
+    Returns
+    -------
+    RobustPath
     """
     problem = make_problem(
         X,
@@ -222,12 +80,16 @@ def robust_path(
         max_iterations=max_iterations,
         mixed_precision=mixed_precision,
         classify=classify,
+        groups=groups,
+        gap=gap,
     )
     with reporting(progress):
         return solve_path(problem, z, strict)
 
 
 def solve_path(problem: Problem, z: ArrayLike | None, strict: bool = True) -> RobustPath:
+    if problem.is_batched:
+        return solve_batched_path(problem, z, strict)
     grid, scalar = as_grid(z)
     problem = problem.with_threshold()
     path = _core.robust_path(

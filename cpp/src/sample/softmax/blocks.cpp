@@ -1,0 +1,233 @@
+// One resolvent for each class, equations (S4) and (S5). The classes are independent tasks.
+#include <atomic>
+
+#include "base/checks.hpp"
+#include "linalg/inverse_factor.hpp"
+#include "sample/softmax/factors.hpp"
+#include "sample/softmax/link.hpp"
+#include "sample/softmax/passes.hpp"
+#include "simd/dispatch.hpp"
+
+namespace rmtfast::softmax {
+namespace {
+
+using RowList = std::vector<Index>;
+
+// Which rows a class takes exactly: those above a share of the mean, and at most a multiple of n/k.
+struct Selection {
+  double share_of_mean, rows_per_member;
+};
+const Selection kForSteps{1, 2}, kForCurvature{1, 4}, kForShifts{1, 4};
+// Blocks that take this few operations with all their rows are formed so.
+constexpr double kExactOperations = 5e8;
+constexpr double kFloatCondition = 1e7;
+constexpr Index kRowsAtOnce = 512;
+
+// The ascending rows whose size exceeds `least`, or the `most` largest of them.
+RowList largest_rows(const Vector& sizes, double least, Index most) {
+  RowList rows;
+  for (Index i = 0; i < sizes.size(); ++i)
+    if (sizes[i] > least) rows.push_back(i);
+  if (Index(rows.size()) <= most) return rows;
+  std::nth_element(rows.begin(), rows.begin() + most, rows.end(),
+                   [&](Index a, Index b) { return sizes[a] > sizes[b]; });
+  rows.resize(most);
+  std::sort(rows.begin(), rows.end());
+  return rows;
+}
+
+// A_c = level·Σ ωᵢxᵢxᵢᵀ + Σ excessᵢ·xᵢxᵢᵀ + the penalty, with an excess only on the heavy rows.
+struct Curvature {
+  double level = 0;
+  RowList heavy;
+  Vector excess;
+};
+
+template <class T>
+class BlockFactors : public Factors {
+ public:
+  explicit BlockFactors(const Problem& problem)
+      : problem_(problem),
+        d_(problem.features.size()),
+        exact_(1.0 * problem.rows() * d_ * d_ * problem.classes <= kExactOperations),
+        starts_(d_ + 1) {
+    starts_[0] = 0;
+    for (Index j = 0; j < d_; ++j) starts_[j + 1] = starts_[j] + padded(j + 1);
+    require_memory(1.0 * sizeof(T) * starts_[d_] * problem.classes,
+                   join("a ", d_, " x ", d_, " factor for each of ", problem.classes, " classes"));
+    packed_.setZero(starts_[d_], problem.classes);
+    if (!exact_) gram_ = feature_gram<T>(problem).template cast<T>();
+  }
+
+  bool compute(const Vector& weights, const MatrixOf<float>& residuals, double z,
+               Matrix* shifts) override {
+    if (shifts) shifts->resize(problem_.rows(), problem_.classes);
+    Vector conditions(problem_.classes);
+    std::atomic<bool> too_coarse = false;
+    const auto task = [&](Index c) {
+      if (too_coarse) return;
+      const float* g = &residuals(0, c);
+      const Curvature curvature = approximate(weights, g, shifts ? kForCurvature : kForSteps);
+      MatrixOf<T> M(d_, d_);
+      conditions[c] = factorise(curvature, z, M);
+      if (std::is_same_v<T, float> && !(conditions[c] <= kFloatCondition)) {
+        too_coarse = true;
+        return;
+      }
+      pack(M, &packed_(0, c));
+      if (shifts) leave_one_out(weights, g, curvature, M, &(*shifts)(0, c));
+    };
+    parallel_tasks(problem_.classes, task);
+    if (!too_coarse) condition_ = conditions.maxCoeff();
+    return !too_coarse;
+  }
+
+  // MᵀMv, reading each row of M once.
+  void solve(Matrix& gradient) const override {
+    const Index grain = 1 + (Index{1} << 20) / packed_.rows();
+    parallel_for(problem_.classes, grain, [&](Index begin, Index end) {
+      VectorOf<T> given = VectorOf<T>::Zero(padded(d_)), solved(padded(d_));
+      for (Index c = begin; c < end; ++c) {
+        const double size = gradient.col(c).cwiseAbs().maxCoeff();
+        if (!std::isnormal(size)) continue;
+        given.head(d_) = (gradient.col(c) / size).cast<T>();
+        solved.setZero();
+        simd::run([d = d_, row = &packed_(0, c), in = given.data(), out = solved.data()] {
+          const T* m = row;
+          for (Index j = 0; j < d; m += padded(++j)) {
+            const Index length = padded(j + 1);
+            T sum = 0;
+#pragma omp simd reduction(+ : sum)
+            for (Index l = 0; l < length; ++l) sum += m[l] * in[l];
+#pragma omp simd
+            for (Index l = 0; l < length; ++l) out[l] += sum * m[l];
+          }
+        });
+        gradient.col(c) = size * solved.head(d_).template cast<double>();
+      }
+    });
+  }
+
+  double condition() const override { return condition_; }
+  double cost_in_passes() const override {
+    return d_ * (0.25 / problem_.classes + d_ / (3.0 * problem_.rows()));
+  }
+
+ private:
+  // Rows of M are stored in whole vectors.
+  static Index padded(Index length) { return (length + 15) / 16 * 16; }
+
+  RowList select(const Vector& sizes, Selection selection) const {
+    if (exact_) return largest_rows(sizes, 0, sizes.size());
+    const Index most = selection.rows_per_member * sizes.size() / problem_.classes;
+    return largest_rows(sizes, selection.share_of_mean * sizes.mean(), std::max(most, d_));
+  }
+
+  Curvature approximate(const Vector& weights, const float* g, Selection selection) const {
+    const Vector& shares = problem_.shares;
+    Vector masses(weights.size());
+    for (Index i = 0; i < masses.size(); ++i) masses[i] = weights[i] * curvature_of(g[i]);
+    const RowList candidates = select(masses, selection);
+    Vector light = Vector::Ones(masses.size());
+    for (const Index i : candidates) light[i] = 0;
+    Curvature curvature{0, {}, Vector::Zero(masses.size())};
+    if (!exact_ && light.any()) curvature.level = light.dot(masses) / light.dot(shares);
+    for (const Index i : candidates) {
+      // A row at about the level of the light ones is not worth its cost.
+      if (masses[i] <= 1.25 * curvature.level * shares[i]) continue;
+      curvature.heavy.push_back(i);
+      curvature.excess[i] = masses[i] - curvature.level * shares[i];
+    }
+    return curvature;
+  }
+
+  // body(the rows' numbers, their features as columns)
+  template <class Body>
+  void for_each_batch(const RowList& rows, Body body) const {
+    const Index total = rows.size(), batches = (total + kRowsAtOnce - 1) / kRowsAtOnce;
+    MatrixOf<T> x(d_, std::min(total, kRowsAtOnce));
+    for (Index batch = 0; batch < batches; ++batch) {
+      const Index first = batch * total / batches, count = (batch + 1) * total / batches - first;
+      problem_.features.gather<T>({0, &rows[first]}, x.leftCols(count));
+      body(&rows[first], x.leftCols(count));
+      checkpoint();
+    }
+  }
+
+  void assemble(const Curvature& curvature, double z, MatrixOf<T>& A) const {
+    if (exact_) {
+      A.setZero();
+    } else {
+      for (Index j = 0; j < d_; ++j)
+        A.col(j).tail(d_ - j) = T(curvature.level) * gram_.col(j).tail(d_ - j);
+    }
+    for_each_batch(curvature.heavy, [&](const Index* rows, auto x) {
+      for (Index i = 0; i < x.cols(); ++i) x.col(i) *= T(std::sqrt(curvature.excess[rows[i]]));
+      linalg::syrk<T>(1, x, 1, A);
+    });
+    A.diagonal() += (2 * z * problem_.features.penalty()).template cast<T>();
+  }
+
+  // lower(M) with MᵀM = A_c⁻¹. Returns its condition.
+  double factorise(const Curvature& curvature, double z, MatrixOf<T>& M) const {
+    if constexpr (std::is_same_v<T, double>) {
+      linalg::InverseFactor factor;
+      factor.compute(d_, [&](Matrix& A) { assemble(curvature, z, A); });
+      factor.invert();
+      M = factor.lower();
+      return factor.condition();
+    } else {
+      assemble(curvature, z, M);
+      const VectorOf<T> diagonal = M.diagonal();
+      if (!linalg::invert_cholesky_factor(View<T>(M))) return HUGE_VAL;
+      double condition = 0;
+      for (Index j = 0; j < d_; ++j) condition += diagonal[j] * M.col(j).tail(d_ - j).squaredNorm();
+      return condition;
+    }
+  }
+
+  void pack(const MatrixOf<T>& M, T* packed) const {
+    constexpr Index tile = 16;
+    for (Index first = 0; first < d_; first += tile)
+      for (Index j = first; j < d_; ++j)
+        for (Index l = first; l < std::min(first + tile, j + 1); ++l)
+          packed[starts_[j] + l] = M(j, l);
+  }
+
+  // A row is taken out with the weight that A_c gave it, so that its leverage is below 1.
+  void leave_one_out(const Vector& weights, const float* g, const Curvature& curvature,
+                     const MatrixOf<T>& M, double* shifts) const {
+    const Index n = weights.size();
+    const Vector slopes =
+        weights.cwiseProduct(Eigen::Map<const VectorOf<float>>(g, n).cast<double>());
+    const double least_slack = 10 * std::numeric_limits<T>::epsilon();
+    std::fill_n(shifts, n, 0.0);
+    for_each_batch(select(slopes.cwiseAbs(), kForShifts), [&](const Index* rows, auto x) {
+      linalg::trmm<T>(linalg::Triangle::lower, M, x);
+      for (Index j = 0; j < x.cols(); ++j) {
+        const Index i = rows[j];
+        const double form = x.col(j).squaredNorm();
+        const double mass = curvature.level * problem_.shares[i] + curvature.excess[i];
+        shifts[i] = form * slopes[i] / std::max(1 - mass * form, least_slack);
+      }
+    });
+  }
+
+  const Problem& problem_;
+  Index d_;
+  bool exact_;
+  IndexVector starts_;  // Of each row of M in a column of packed_.
+  MatrixOf<T> packed_, gram_;
+  double condition_ = 1;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Factors> block_factors(const Problem& problem) {
+  return std::make_unique<BlockFactors<T>>(problem);
+}
+template std::unique_ptr<Factors> block_factors<float>(const Problem&);
+template std::unique_ptr<Factors> block_factors<double>(const Problem&);
+
+}  // namespace rmtfast::softmax

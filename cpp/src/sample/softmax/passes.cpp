@@ -1,0 +1,171 @@
+// Equation (S2). A panel of rows is multiplied by B, and while it is still in the cache, by the
+// result: one pass is 4ndk operations and reads X once.
+#include "sample/softmax/passes.hpp"
+
+#include "linalg/blas.hpp"
+#include "sample/softmax/link.hpp"
+#include "simd/dispatch.hpp"
+
+namespace rmtfast::softmax {
+namespace {
+
+// Runs of rows, one task each. They do not depend on the number of threads, so neither do sums.
+class Stripes {
+ public:
+  // `width` is the number of multiplications for each feature of a row.
+  Stripes(const Problem& problem, Index width, Index most = 16) : features_(problem.features) {
+    constexpr double least_work = 1e7;
+    const Index n = features_.rows(), d = features_.size();
+    panel_rows_ =
+        std::clamp<Index>((1 << 17) / d / 16 * 16, std::clamp<Index>(width, 64, 512), 512);
+    const double work = 1.0 * n * d * width;
+    count_ = 1;
+    while (2 * count_ <= std::min({1.0 * most, work / least_work, 1.0 * n / panel_rows_}))
+      count_ *= 2;
+  }
+
+  Index count() const { return count_; }
+
+  // body(stripe, first row, the panel's features as columns)
+  template <class T, class Body>
+  void for_each_panel(Body body) const {
+    parallel_tasks(count_, [&](Index stripe) {
+      Panel<T> panel;
+      const Index n = features_.rows(), end = (stripe + 1) * n / count_;
+      for (Index first = stripe * n / count_; first < end; first += panel_rows_) {
+        body(stripe, first, features_.block(first, std::min(panel_rows_, end - first), panel));
+        checkpoint();
+      }
+    });
+  }
+
+ private:
+  const Features& features_;
+  Index panel_rows_, count_;
+};
+
+// Σ over the rows of weightsᵢ·xᵢrᵢᵀ, where turn(stripe, first row, block) turns XB into r.
+template <class T, class Turn>
+Matrix there_and_back(const Stripes& stripes, const Vector& weights, const Matrix& B, Turn turn) {
+  const double unit = weights.maxCoeff();
+  const MatrixOf<T> factor = B.cast<T>();
+  const VectorOf<T> scaled = (weights / unit).cast<T>();
+  std::vector<MatrixOf<T>> sums(stripes.count());
+  std::vector<Panel<T>> buffers(stripes.count());
+  stripes.for_each_panel<T>([&](Index stripe, Index first, View<const T> x) {
+    const View<T> block = buffers[stripe].shape(x.cols(), B.cols());
+    linalg::gemm<T>(1, x.transpose(), factor, 0, block);
+    turn(stripe, first, block);
+    const T* weight = scaled.data() + first;
+    simd::run([=] {
+      for (Index c = 0; c < block.cols(); ++c) {
+        T* r = &block(0, c);
+#pragma omp simd
+        for (Index i = 0; i < block.rows(); ++i) r[i] *= weight[i];
+      }
+    });
+    const bool begun = sums[stripe].size() > 0;
+    sums[stripe].resize(B.rows(), B.cols());
+    linalg::gemm<T>(1, x, block, begun, sums[stripe]);
+  });
+  Matrix total = Matrix::Zero(B.rows(), B.cols());
+  for (const MatrixOf<T>& sum : sums) total += unit * sum.template cast<double>();
+  return total;
+}
+
+}  // namespace
+
+template <class T>
+Slope slope_at(const Problem& problem, const Vector& weights, const Matrix& B,
+               MatrixOf<float>& residuals) {
+  const Stripes stripes(problem, B.cols());
+  residuals.resize(problem.rows(), B.cols());
+  Matrix losses = Matrix::Zero(B.cols(), stripes.count());
+  Vector by_row(problem.rows());
+  Matrix gradient =
+      there_and_back<T>(stripes, weights, B, [&](Index stripe, Index first, View<T> block) {
+        to_residuals(problem.loss, &problem.labels[first], &weights[first], block, &by_row[first],
+                     &losses(0, stripe));
+        linalg::copy<T, float>(block, residuals.middleRows(first, block.rows()));
+      });
+  return {losses.rowwise().sum(), std::move(gradient)};
+}
+
+// V is scaled to keep float far from its limits.
+template <class T>
+Matrix hessian_times(const Problem& problem, const Vector& weights,
+                     const MatrixOf<float>& residuals, const Matrix& V) {
+  const double size = V.cwiseAbs().maxCoeff();
+  if (!std::isnormal(size)) return Matrix::Zero(V.rows(), V.cols());
+  const auto turn = [&](Index, Index first, View<T> block) {
+    bend<T>(problem.loss, &problem.labels[first], residuals.middleRows(first, block.rows()), block);
+  };
+  return size * there_and_back<T>(Stripes(problem, V.cols()), weights, V / size, turn);
+}
+
+template <class T>
+Matrix feature_gram(const Problem& problem) {
+  const Index d = problem.features.size();
+  const Stripes stripes(problem, d, std::min<Index>(4, problem.classes / 2));
+  std::vector<MatrixOf<T>> sums(stripes.count(), MatrixOf<T>::Zero(d, d));
+  const VectorOf<T> roots = problem.shares.cwiseSqrt().cast<T>();
+  stripes.for_each_panel<T>([&](Index stripe, Index first, View<const T> x) {
+    MatrixOf<T> scaled(d, x.cols());
+    for (Index i = 0; i < x.cols(); ++i)
+      scaled.col(i) = roots[first + i] * Eigen::Map<const VectorOf<T>>(&x(0, i), d);
+    linalg::syrk<T>(1, scaled, 1, sums[stripe]);
+  });
+  Matrix total = Matrix::Zero(d, d);
+  for (const MatrixOf<T>& sum : sums) total += sum.template cast<double>();
+  return total;
+}
+
+template <class T>
+Marks mark(const Problem& problem, const Vector& weights, const Matrix& B, const Matrix& shifts,
+           const Vector& factors) {
+  const Stripes stripes(problem, B.cols());
+  const MatrixOf<T> coordinates = B.cast<T>();
+  Matrix losses = Matrix::Zero(factors.size(), stripes.count()), errors = losses;
+  stripes.for_each_panel<T>([&](Index stripe, Index first, View<const T> x) {
+    const MatrixOf<T> scores = linalg::product<T>(x.transpose(), coordinates);
+    const Index* labels = &problem.labels[first];
+    for (Index f = 0; f < factors.size(); ++f) {
+      Matrix shifted =
+          scores.template cast<double>() + factors[f] * shifts.middleRows(first, x.cols());
+      errors(f, stripe) += weight_of_errors(labels, &weights[first], shifted);
+      losses(f, stripe) += row_losses(problem.loss, labels, std::move(shifted))
+                               .dot(weights.segment(first, x.cols()));
+    }
+  });
+  return {losses.rowwise().sum(), errors.rowwise().sum()};
+}
+
+Matrix scores_of(const Problem& problem, const IndexVector& rows, const Matrix& B) {
+  Matrix scores(rows.size(), B.cols());
+  Panel<double> panel;
+  for_each_panel(rows.size(), B.rows(), [&](Index first, Index count) {
+    const View<double> x = panel.shape(B.rows(), count);
+    problem.features.gather({0, &rows[first]}, x);
+    linalg::gemm(1, x.transpose(), B, 0, scores.middleRows(first, count));
+  });
+  return scores;
+}
+
+void add_scores(const Problem& problem, const Matrix& B, Matrix& sum) {
+  Stripes(problem, B.cols()).for_each_panel<double>([&](Index, Index first, MatrixRef x) {
+    linalg::gemm(1, x.transpose(), B, 1, sum.middleRows(first, x.cols()));
+  });
+}
+
+#define RMTFAST_INSTANTIATE(T)                                                                \
+  template Slope slope_at<T>(const Problem&, const Vector&, const Matrix&, MatrixOf<float>&); \
+  template Matrix hessian_times<T>(const Problem&, const Vector&, const MatrixOf<float>&,     \
+                                   const Matrix&);                                            \
+  template Matrix feature_gram<T>(const Problem&);                                            \
+  template Marks mark<T>(const Problem&, const Vector&, const Matrix&, const Matrix&,         \
+                         const Vector&);
+RMTFAST_INSTANTIATE(float)
+RMTFAST_INSTANTIATE(double)
+#undef RMTFAST_INSTANTIATE
+
+}  // namespace rmtfast::softmax

@@ -1,0 +1,111 @@
+#include "sample/softmax/problem.hpp"
+
+#include "base/checks.hpp"
+#include "base/random.hpp"
+#include "sample/robust/scales.hpp"
+
+namespace rmtfast::softmax {
+namespace {
+
+IndexVector checked_labels(const sample::TrainingSet& set) {
+  const IndexVector labels = set.Y.col(0).cast<Index>();
+  Index expected = 0;
+  for (const auto& [label, rows] : sample::rows_by_label(labels)) {
+    require(label >= 0, "labels must not be negative, but one is ", label);
+    require(label == expected, "labels must give weight to every class from 0 to ",
+            labels.maxCoeff(), ", but class ", expected, " has none");
+    ++expected;
+  }
+  require(expected > 1, "labels must hold at least two classes of positive weight, but holds one");
+  return labels;
+}
+
+}  // namespace
+
+Problem::Problem(const Data& X, std::pair<sample::TrainingSet, sample::RowSplit> checked,
+                 const RobustOptions& options, Multiclass loss)
+    : all(X),
+      options(options),
+      loss(loss),
+      set(std::move(checked.first)),
+      split(std::move(checked.second)),
+      labels(checked_labels(set)),
+      classes(labels.maxCoeff() + 1),
+      shares(set.shares()),
+      class_shares(Vector::Zero(classes)),
+      features(set) {
+  require(options.max_iterations > 0, "max_iterations must be at least 1, but is ",
+          options.max_iterations);
+  for (Index i = 0; i < rows(); ++i) class_shares[labels[i]] += shares[i];
+}
+
+Problem::Problem(const Data& X, const IndexVector& labels, const RobustOptions& options,
+                 Multiclass loss)
+    : Problem(
+          X,
+          [&] {
+            auto checked = sample::checked_training_set(
+                {X, labels.cast<double>(), options.sample_weight, options.fit_intercept}, "labels");
+            if (checked.second.dropped.size()) require_finite_data("X", X);
+            return checked;
+          }(),
+          options, loss) {}
+
+Matrix Problem::null_fit() const {
+  Matrix fit = Matrix::Zero(features.size(), classes);
+  if (!set.intercept) return fit;
+  Vector scores = class_shares.array().log();
+  if (is_softmax()) {
+    scores.array() -= scores.mean();
+  } else {
+    scores.array() -= (1 - class_shares.array()).max(1e-16).log();
+  }
+  fit.bottomRows(1) = scores.transpose();
+  return fit;
+}
+
+// Half the mean of π(1 − π) over the classes.
+double Problem::null_curvature() const {
+  if (!set.intercept) return is_softmax() ? 0.5 / classes : 0.125;
+  return std::max(1e-16, 1 - class_shares.squaredNorm()) / (2 * (classes - is_softmax()));
+}
+
+double Problem::null_z() const {
+  const double total = features.variances().sum();
+  return null_curvature() * (total > 0 ? total : 1);
+}
+
+double Problem::typical_z() const { return null_z() / std::min(rows(), set.X.cols()); }
+
+// The ridge fit that scouts for small scales sees enough rows to show them, and a few random
+// splits of the classes. The scalar losses' grid ends three decades below the least scale. Here a
+// fit costs more, so only the first of them is certain to be visited.
+search::Range Problem::default_range() const {
+  constexpr Index splits = 8, rows_per_feature = 8, least_rows = 4096;
+  constexpr double per_decade = 2, most_points = 40, above_typical = 3, decades_spared = 2;
+  const Index count = std::min(rows(), std::max(least_rows, rows_per_feature * features.size()));
+  Random random(0);
+  IndexVector scouts(count);
+  for (Index i = 0; i < count; ++i) {
+    const Index first = i * rows() / count;
+    scouts[i] = first + random.index((i + 1) * rows() / count - first);
+  }
+  sample::TrainingSet slopes = set.select_rows(scouts);
+  const Matrix codes = random.normal(classes, splits);
+  slopes.Y.resize(count, splits);
+  for (Index j = 0; j < splits; ++j) {
+    const double mean = set.intercept ? codes.col(j).dot(class_shares) : codes.col(j).mean();
+    for (Index i = 0; i < count; ++i) slopes.Y(i, j) = codes(labels[scouts[i]], j) - mean;
+  }
+  const Vector& variances = features.variances();
+  search::Range range =
+      robust::default_range(std::move(slopes), variances, variances.sum(), null_curvature());
+  range.high = above_typical * typical_z();
+  range.low = std::min(range.low * std::pow(10.0, decades_spared), range.high / 10);
+  const double decades = std::log10(range.high) - std::log10(range.low);
+  range.per_decade = std::min(per_decade, most_points / decades);
+  range.step = 1;
+  return range;
+}
+
+}  // namespace rmtfast::softmax
