@@ -1,4 +1,6 @@
 import numpy as np
+import pytest
+from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
 from baselines.ridge import loo_forms_by_inverse
@@ -37,6 +39,22 @@ def test_resolvent_without_a_row(side_by_side, sized):
         lambda: resolvent.without(7).solve(X[0]),
         {"a new Cholesky factor": Baseline(refactorise, target=30)},
         check=agree(rtol=0, atol=1e-10),
+        n=n,
+        p=p,
+    )
+
+
+@pytest.mark.parametrize("side", ["tall", "wide"])
+def test_resolvent_of_sparse_data(side_by_side, sized, side):
+    shapes = {"tall": (10_000, 2300), "wide": (2000, 20_000)}
+    n, p = sized(tiny=(shapes[side][0] // 50, shapes[side][1] // 50), standard=shapes[side])
+    rng = np.random.default_rng(0)
+    dense = np.where(rng.random((n, p)) < 0.005, rng.standard_normal((n, p)), 0)
+    X, b = sparse.csr_array(dense), rng.standard_normal(p)
+    side_by_side(
+        lambda: Resolvent(X, Z).solve(b),
+        {"stored densely": Baseline(lambda: Resolvent(dense, Z).solve(b), target=3)},
+        check=agree(rtol=1e-9, atol=1e-9),
         n=n,
         p=p,
     )

@@ -31,21 +31,21 @@ class Measurements(Result):
 
     delta: Floats
     kappa: Floats
-    intercept: Any
+    intercept: Floats | float
     score_mean: Floats
     score_std: Floats
     score_cov: Floats
     train_score_mean: Floats
     train_score_std: Floats
-    train_loss: Any
-    test_loss: Any
-    train_mse: Any = None
-    test_mse: Any = None
-    error_rate: Any = None
-    train_error_rate: Any = None
-    confusion: Any = None
-    excess_mse: Any = None
-    coef_error: Any = None
+    train_loss: Floats | float
+    test_loss: Floats | float
+    train_mse: Floats | float | None = None
+    test_mse: Floats | float | None = None
+    error_rate: Floats | float | None = None
+    train_error_rate: Floats | float | None = None
+    confusion: Floats | None = None
+    excess_mse: Floats | float | None = None
+    coef_error: Floats | float | None = None
 
     def __repr__(self) -> str:
         names = [f.name for f in fields(Measurements) if getattr(self, f.name) is not None]
@@ -56,7 +56,7 @@ class Measurements(Result):
 class Simulation(Measurements):
     """Means over the trials. `standard_error` has the same quantities, with their errors."""
 
-    z: Any
+    z: Floats | float
     trials: int
     seed: int
     loss: losses.Loss
@@ -64,7 +64,7 @@ class Simulation(Measurements):
 
     def __repr__(self) -> str:
         kind = "loss" if self.test_mse is None else "mse"
-        columns = {"z": self.z}
+        columns: dict[str, Any] = {"z": self.z}
         last = "excess_mse" if self.error_rate is None else "error_rate"
         for name in (f"train_{kind}", f"test_{kind}", last):
             columns[name] = with_errors(getattr(self, name), getattr(self.standard_error, name))
@@ -216,9 +216,10 @@ def _default_grid(
     """The theory's grid; for one class against the rest, that of the first."""
 
     if isinstance(loss, losses.Squared) and not isinstance(targets, LinearTargets):
-        return ridge_theory(mixture, None, targets=targets, fit_intercept=fit_intercept).z
+        return np.asarray(ridge_theory(mixture, targets=targets, fit_intercept=fit_intercept).z)
     first = targets if isinstance(targets, LinearTargets) else targets[:, 0]
-    return robust_theory(mixture, loss=loss, targets=first, fit_intercept=fit_intercept).z
+    theory = robust_theory(mixture, loss=loss, targets=first, fit_intercept=fit_intercept)
+    return np.asarray(theory.z)
 
 
 def simulate(
@@ -236,16 +237,30 @@ def simulate(
 
     Each trial draws a training set and fits it at every z. Its test quantities are then exact.
 
-    Args:
-        mixture: The classes. Each count is rounded to a whole number.
-        z: A regulariser or an array of them; None for the theory's default grid.
-        trials: At least 2.
-        loss: A name or an object from `rmtfast.losses`. It must be differentiable.
-        seed: Each trial has its own stream of it, so every z and loss sees the same samples.
-        targets: (k,), (k, d) or `LinearTargets`. The default is one-hot for the squared loss, and
-            otherwise -1 and +1, with one class against the rest beyond two.
-        fit_intercept: Whether to fit an unpenalised intercept.
-        progress: True for a bar, or a function of (stage, done, total).
+    Parameters
+    ----------
+    mixture : Mixture
+        The classes. Each count is rounded to a whole number.
+    z : float or array-like, optional
+        Positive, in any order. By default the theory's grid.
+    trials : int
+        At least 2.
+    loss : str or Loss
+        A name or an object from `rmtfast.losses`. It must be differentiable.
+    seed : int
+        Each trial has its own stream of it, so every z and loss sees the same samples.
+    targets : array-like of shape (k,) or (k, d), or LinearTargets, optional
+        The default is one-hot for the squared loss, and otherwise −1 and +1, with one class against
+        the rest beyond two.
+    fit_intercept : bool
+        Whether to fit an unpenalised intercept b.
+    progress : bool or callable, optional
+        True for a bar, or a function of (stage, done, total).
+
+    Returns
+    -------
+    Simulation
+        The means over the trials, and their standard errors.
     """
     plan = plan_simulation(
         mixture,

@@ -25,6 +25,15 @@ class Resolvent(Versioned):
 
     It is immutable and refers to X, which must not change while it is in use; a pickle includes X.
     `solve(B)` is `scipy.linalg.solve(X.T @ X / n + z * np.eye(p), B)`.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, p)
+        Anything that `ridge_path` takes.
+    z : float
+        Positive.
+    progress : bool or callable, optional
+        True for a bar, or a function of (stage, done, total).
     """
 
     _transient = ("_handle",)
@@ -84,7 +93,7 @@ class Resolvent(Versioned):
         """log det Q."""
         return _checked(self._handle.logdet())
 
-    def quadratic_forms(self, A: Any, *, progress: Progress = None) -> Any:
+    def quadratic_forms(self, A: Any, *, progress: Progress = None) -> Floats | float:
         """aᵀQa for each row a of A; a number if A is one vector."""
         rows, single = _as_rows("A", A)
         with reporting(progress):

@@ -19,15 +19,20 @@ class DeterministicEquivalent(Result):
 
     For an array z, each field has a leading axis of its length. They are complex if z is.
 
-    delta: (k,), δ_a = tr(C_a Q̄)/n, where C_a is the second moment of class a.
-    stieltjes: tr Q̄/p. At z = −x − iη its imaginary part tends to π times the density at x.
-    report: its iterations are factorisations, over all z.
+    Attributes
+    ----------
+    delta : ndarray of shape (k,)
+        δ_a = tr(C_a Q̄)/n, where C_a is the second moment of class a.
+    stieltjes : float, complex or ndarray
+        tr Q̄/p. At z = −x − iη its imaginary part tends to π times the density at x.
+    report : Report
+        Its iterations are factorisations, over all z.
     """
 
     mixture: Mixture
-    z: Any
-    delta: NDArray[Any]
-    stieltjes: Any
+    z: NDArray[np.inexact[Any]] | complex
+    delta: NDArray[np.inexact[Any]]
+    stieltjes: NDArray[np.inexact[Any]] | complex
     report: Report
 
     def matrix(self, z: ArrayLike | None = None, *, strict: bool = True) -> NDArray[Any]:
@@ -63,10 +68,24 @@ def deterministic_equivalent(
 ) -> DeterministicEquivalent:
     """Solve for δ, and with it the limit of the resolvent, by Newton's method.
 
-    z: positive, or complex and off the negative real axis; a scalar, an array in any order, or
-        None for a grid fitted to the mixture's scale.
-    interpolate: lets a long real grid be interpolated from some of its points, verified to 1e-9.
-    strict: if False, a failure to converge is a warning and not a ConvergenceError.
+    Parameters
+    ----------
+    mixture : Mixture
+        The classes that the samples come from.
+    z : float, complex or array-like, optional
+        Positive, or complex and off the negative real axis, in any order. By default a grid fitted
+        to the mixture's scale.
+    interpolate : bool
+        Lets a long real grid be interpolated from some of its points, verified to 1e-9.
+    strict : bool
+        If False, a failure to converge is an `AccuracyWarning`, not a `ConvergenceError`.
+    progress : bool or callable, optional
+        True for a bar, or a function of (stage, done, total).
+
+    Returns
+    -------
+    DeterministicEquivalent
+        δ and the Stieltjes transform at each z.
     """
     core = as_mixture(mixture).core()
     grid, scalar = _as_complex_or_real_grid(z)

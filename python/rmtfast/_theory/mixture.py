@@ -22,16 +22,23 @@ _SINGLE_ROUND_OFF = 1e-5
 class Mixture:
     """k classes in p dimensions: what the theory needs to know of a data set.
 
-    means: (k, p).
-    covariances: (k, p, p); or (k, p), the diagonals; or (k,), multiples of the identity. The last
-        two, and `Mixture.shared`, make the theory linear in p.
-    counts: (k,), the training samples of each class. They need not be whole, and a class with
-        none is still scored.
-    classes: (k,) distinct labels, by default 0, …, k − 1.
-    estimated_from: the number of samples behind the moments, if they are estimates. The theory
-        then warns where that is too few.
-
     A mixture is immutable and keeps its own copy of the arrays.
+
+    Parameters
+    ----------
+    means : array-like of shape (k, p)
+        Each class's mean.
+    covariances : array-like of shape (k, p, p), (k, p) or (k,)
+        Whole matrices, their diagonals, or multiples of the identity. The last two, and
+        `Mixture.shared`, make the theory linear in p.
+    counts : array-like of shape (k,)
+        The training samples of each class. They need not be whole, and a class with none is still
+        scored.
+    classes : array-like of shape (k,), optional
+        Distinct labels, by default 0, …, k − 1.
+    estimated_from : float, optional
+        The number of samples behind the moments, if they are estimates. The theory then warns where
+        that is too few.
     """
 
     _handle: _core.Mixture

@@ -22,26 +22,38 @@ class RidgeTheory(Result):
     For an array z, each field that depends on z has a leading axis of its length. `confusion`,
     `error_rate` and `best_z` are computed when first read.
 
-    targets: (k, d).
-    delta: (k,). A training sample's leverage is δ/(1 + δ).
-    score_mean, score_cov: (k, d) and (k, d, d).
-    train_mse, test_mse: the mean squared norm of the error over the d outputs.
-    dof: the effective degrees of freedom, the trace of the hat matrix.
-    report: its iterations are factorisations, over all z.
+    Attributes
+    ----------
+    targets : ndarray of shape (k, d)
+        Each class's target.
+    delta : ndarray of shape (k,)
+        A training sample's leverage is δ/(1 + δ).
+    score_mean : ndarray of shape (k, d)
+        The mean score of each class.
+    score_cov : ndarray of shape (k, d, d)
+        The covariance of each class's scores.
+    train_mse : float or ndarray
+        The mean squared norm of the error over the d outputs, on the training samples.
+    test_mse : float or ndarray
+        The same on fresh samples.
+    dof : float or ndarray
+        The effective degrees of freedom, the trace of the hat matrix.
+    report : Report
+        Its iterations are factorisations, over all z.
     """
 
     mixture: Mixture
     fit_intercept: bool
     fixed_counts: bool
     seed: int
-    z: Any
+    z: Floats | float
     targets: Floats
     delta: Floats
     score_mean: Floats
     score_cov: Floats
-    train_mse: Any
-    test_mse: Any
-    dof: Any
+    train_mse: Floats | float
+    test_mse: Floats | float
+    dof: Floats | float
     report: Report
 
     _transient = ("confusion", "_best")
@@ -57,7 +69,7 @@ class RidgeTheory(Result):
         return confusion
 
     @property
-    def error_rate(self) -> Any:
+    def error_rate(self) -> Floats | float:
         """The chance that a score is nearest to a wrong target, with classes weighted by count."""
         return self._error_rate(self.confusion)
 
@@ -88,7 +100,7 @@ class RidgeTheory(Result):
     def _confusion(self, means: Floats, covariances: Floats) -> Floats:
         return confusion_of(means, covariances, self.targets, self.seed)
 
-    def _error_rate(self, confusion: Floats) -> Any:
+    def _error_rate(self, confusion: Floats) -> Floats | float:
         return error_rate_of(confusion, self.targets, self.mixture.counts)
 
     def __repr__(self) -> str:
@@ -126,16 +138,38 @@ def ridge_theory(
 
     The fit minimises the mean squared error plus z‖β‖², so scikit-learn's alpha is n·z.
 
-    z: positive; a scalar, an array in any order, or None for a grid fitted to the mixture's scale.
-    targets: (k, d), or (k,) for d = 1. By default one-hot.
-    fixed_counts: whether each class has exactly its count, as in `Mixture.sample` and `simulate`.
-        Otherwise classes are drawn at random in those proportions, which adds a variance of order
-        1/n. It shows only where z is so large that the scores hardly vary otherwise.
-    interpolate: lets a long grid be interpolated from some of its points, verified to 1e-9.
-    seed: of the quasi-Monte-Carlo behind `confusion`.
-    strict: if False, a failure to converge is a warning and not a ConvergenceError.
+    Parameters
+    ----------
+    mixture : Mixture
+        The classes that the samples come from.
+    z : float or array-like, optional
+        Positive, in any order. By default a grid fitted to the mixture's scale.
+    targets : array-like of shape (k, d) or (k,), optional
+        By default one-hot.
+    fit_intercept : bool
+        Whether to fit an unpenalised intercept b.
+    fixed_counts : bool
+        Whether each class has exactly its count, as in `Mixture.sample` and `simulate`. Otherwise
+        classes are drawn at random in those proportions, which adds a variance of order 1/n. It
+        shows only where z is so large that the scores hardly vary otherwise.
+    interpolate : bool
+        Lets a long grid be interpolated from some of its points, verified to 1e-9.
+    seed : int
+        Of the quasi-Monte-Carlo behind `confusion`.
+    strict : bool
+        If False, a failure to converge is an `AccuracyWarning`, not a `ConvergenceError`.
+    progress : bool or callable, optional
+        True for a bar, or a function of (stage, done, total).
 
-    Moments estimated from too few samples give an AccuracyWarning: the result is then optimistic.
+    Returns
+    -------
+    RidgeTheory
+        The law of the scores, and the errors, at each z.
+
+    Warns
+    -----
+    AccuracyWarning
+        If the moments were estimated from too few samples. The result is then optimistic.
     """
     core, seed = as_mixture(mixture).core(), as_count("seed", seed, 0)
     grid, scalar = as_grid(z)

@@ -26,34 +26,57 @@ _ALONG_Z = (
 class RobustTheory(Result):
     """What `robust_theory` predicts. For an array z, each quantity has a leading axis along it.
 
-    kappa: (k,). A sample whose held-out score is u has the training score `xi(u, kappa)`.
-    score_mean, score_std: (k,), of the Gaussian score x @ β + b of a fresh sample of each class.
-    train_score_mean, train_score_std: (k,), of a training sample's score, which is not Gaussian.
-    intercept: b.
-    train_loss, test_loss: the mean loss, without the penalty.
-    error_rate, train_error_rate: how often another target is nearer; None for linear targets.
-    excess_mse, coef_error: E(score - noiseless target)² and E‖β - β*‖²; None for class targets.
-    best_z: minimises `test_loss`, or `excess_mse` for linear targets, between grid points.
-    best_z_at_edge: "lower" or "upper" if that still falls at that end of the grid, else None.
+    A query at a z off the grid solves there, under the same `max_iterations` and `strict`.
+
+    Attributes
+    ----------
+    kappa : ndarray of shape (k,)
+        A sample whose held-out score is u has the training score `xi(u, kappa)`.
+    score_mean : ndarray of shape (k,)
+        The mean of the Gaussian score x @ β + b of a fresh sample of each class.
+    score_std : ndarray of shape (k,)
+        Its standard deviation.
+    train_score_mean : ndarray of shape (k,)
+        The mean of a training sample's score, which is not Gaussian.
+    train_score_std : ndarray of shape (k,)
+        Its standard deviation.
+    intercept : float or ndarray
+        b.
+    train_loss : float or ndarray
+        The mean loss on the training samples, without the penalty.
+    test_loss : float or ndarray
+        The mean loss on fresh samples.
+    error_rate : float, ndarray or None
+        How often another target is nearer to a fresh sample's score; None for linear targets.
+    train_error_rate : float, ndarray or None
+        The same for the training samples.
+    excess_mse : float, ndarray or None
+        E(score − noiseless target)²; None for class targets.
+    coef_error : float, ndarray or None
+        E‖β − β*‖²; None for class targets.
+    best_z : float
+        Minimises `test_loss`, or `excess_mse` for linear targets, between grid points.
+    best_z_at_edge : {"lower", "upper"} or None
+        The end of the grid at which that still falls, if there is one.
     """
 
     mixture: Mixture
     loss: losses.Loss
     targets: Floats | LinearTargets
     fit_intercept: bool
-    z: Any
+    z: Floats | float
     kappa: Floats
     score_mean: Floats
     score_std: Floats
     train_score_mean: Floats
     train_score_std: Floats
-    intercept: Any
-    train_loss: Any
-    test_loss: Any
-    error_rate: Any
-    train_error_rate: Any
-    excess_mse: Any
-    coef_error: Any
+    intercept: Floats | float
+    train_loss: Floats | float
+    test_loss: Floats | float
+    error_rate: Floats | float | None
+    train_error_rate: Floats | float | None
+    excess_mse: Floats | float | None
+    coef_error: Floats | float | None
     best_z: float
     best_z_at_edge: Literal["lower", "upper"] | None
     report: Report
@@ -147,15 +170,29 @@ def robust_theory(
 ) -> RobustTheory:
     """Predict the head that minimises mean(loss(y, X @ β + b)) + z‖β‖², with no samples.
 
-    Args:
-        mixture: The classes, or groups, that the samples come from.
-        z: A regulariser or an array of them; None for a grid fitted to the mixture's scale.
-        loss: A name or an object from `rmtfast.losses`. Any convex loss will do.
-        targets: A number for each class, which is -1 or +1 for a margin loss; or `LinearTargets`.
-        fit_intercept: Whether to fit an unpenalised b.
-        max_iterations: The most Newton steps for one z, those that lead up to it included.
-        strict: If False, a failure to converge is an `AccuracyWarning`, not a `ConvergenceError`.
-        progress: True for a bar, or a function of (stage, done, total).
+    Parameters
+    ----------
+    mixture : Mixture
+        The classes, or groups, that the samples come from.
+    z : float or array-like, optional
+        Positive, in any order. By default a grid fitted to the mixture's scale.
+    loss : str or Loss
+        A name or an object from `rmtfast.losses`. Any convex loss will do.
+    targets : array-like of shape (k,) or LinearTargets
+        A number for each class is −1 or +1 for a margin loss.
+    fit_intercept : bool
+        Whether to fit an unpenalised intercept b.
+    max_iterations : int
+        The most Newton steps for one z, those that lead up to it included.
+    strict : bool
+        If False, a failure to converge is an `AccuracyWarning`, not a `ConvergenceError`.
+    progress : bool or callable, optional
+        True for a bar, or a function of (stage, done, total).
+
+    Returns
+    -------
+    RobustTheory
+        The law of the scores, and the errors, at each z.
     """
     mixture, loss = as_mixture(mixture), losses.resolve(loss)
     grid, scalar = as_grid(z)

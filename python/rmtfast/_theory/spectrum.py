@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,15 +17,19 @@ from .mixture import Mixture, as_mixture
 class Spike(Result):
     """An eigenvalue that the class means place outside the bulk.
 
-    location: the eigenvalue.
-    vector: (p,), the part of its unit eigenvector that is not noise, up to sign. It is the best
-        direction to align with, and its squared norm is that alignment.
+    Attributes
+    ----------
+    location : float
+        The eigenvalue.
+    vector : ndarray of shape (p,)
+        The part of its unit eigenvector that is not noise, up to sign. It is the best direction to
+        align with, and its squared norm is that alignment.
     """
 
     location: float
     vector: Floats
 
-    def alignment(self, direction: ArrayLike) -> Any:
+    def alignment(self, direction: ArrayLike) -> Floats | float:
         """The squared cosine between the eigenvector and a (p,) direction, or each of (m, p)."""
         given = as_floats("direction", direction, 1, 2)
         if given.shape[-1] != len(self.vector):
@@ -47,9 +50,14 @@ class Spike(Result):
 class Spectrum(Result):
     """The result of `spectrum`. Its methods take a number or an array of any shape.
 
-    support: (m, 2), the ends of the bulk's intervals, ascending.
-    atom: the share of eigenvalues that are zero.
-    spikes: ascending, and repeated by multiplicity.
+    Attributes
+    ----------
+    support : ndarray of shape (m, 2)
+        The ends of the bulk's intervals, ascending.
+    atom : float
+        The share of eigenvalues that are zero.
+    spikes : tuple of Spike
+        Ascending, and repeated by multiplicity.
     """
 
     mixture: Mixture
@@ -65,11 +73,11 @@ class Spectrum(Result):
     def _handle(self) -> _core.Spectrum:
         return _core.Spectrum(self.mixture.core())
 
-    def density(self, x: ArrayLike, *, progress: Progress = None) -> Any:
+    def density(self, x: ArrayLike, *, progress: Progress = None) -> Floats | float:
         """The density of the bulk, whose mass is 1 − atom."""
         return self._evaluate("density", as_floats("x", x), progress)
 
-    def cdf(self, x: ArrayLike, *, progress: Progress = None) -> Any:
+    def cdf(self, x: ArrayLike, *, progress: Progress = None) -> Floats | float:
         """The share of eigenvalues at or below x, the atom included.
 
         It is `atom` plus the integral of `density`, so spikes carry no mass, and with k classes it
@@ -78,11 +86,11 @@ class Spectrum(Result):
         """
         return self._evaluate("cdf", as_floats("x", x), progress)
 
-    def quantile(self, q: ArrayLike, *, progress: Progress = None) -> Any:
+    def quantile(self, q: ArrayLike, *, progress: Progress = None) -> Floats | float:
         """The least x with cdf(x) ≥ q. For q = 0 it is the start of the law."""
         return self._evaluate("quantile", as_floats("q", q), progress)
 
-    def _evaluate(self, method: str, points: Floats, progress: Progress) -> Any:
+    def _evaluate(self, method: str, points: Floats, progress: Progress) -> Floats | float:
         with reporting(progress):
             values, report = getattr(self._handle, method)(points.ravel())
         checked_report(report, self._strict)
@@ -98,9 +106,21 @@ class Spectrum(Result):
 
 
 def spectrum(mixture: Mixture, *, strict: bool = True, progress: Progress = None) -> Spectrum:
-    """The eigenvalues of XᵀX/n for X drawn from the mixture: bulk, atom at zero and spikes.
+    """The eigenvalues of XᵀX/n for X drawn from the mixture, and not centred.
 
-    X is not centred. With `strict=False`, a failure to converge is a warning and not an error.
+    Parameters
+    ----------
+    mixture : Mixture
+        The classes that the samples come from.
+    strict : bool
+        If False, a failure to converge is an `AccuracyWarning`, not a `ConvergenceError`.
+    progress : bool or callable, optional
+        True for a bar, or a function of (stage, done, total).
+
+    Returns
+    -------
+    Spectrum
+        The bulk, the atom at zero and the spikes.
     """
     with reporting(progress):
         handle = _core.Spectrum(as_mixture(mixture).core())

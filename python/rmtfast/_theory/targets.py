@@ -91,9 +91,14 @@ class ContaminatedNoise(Noise):
 class LinearTargets(Result):
     """y = x @ coef + intercept + ε, with ε independent of x.
 
-    coef: (p,).
-    noise: a `GaussianNoise`, `StudentNoise` or `ContaminatedNoise`; or a number, which is the
-        scale of a Gaussian one.
+    Parameters
+    ----------
+    coef : array-like of shape (p,)
+        The true coefficients.
+    noise : GaussianNoise, StudentNoise, ContaminatedNoise or float
+        The law of ε. A number is the scale of a Gaussian one.
+    intercept : float
+        The true intercept.
     """
 
     coef: Floats
