@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from scipy import stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from oracles.mixtures import (
     STRUCTURES,
@@ -51,6 +52,21 @@ def test_many_classes_with_means_of_low_and_of_full_rank(p, fit_intercept):
     mixture = random_mixture("diagonal", p, np.arange(3.0, 22))
     expected = score_law(mixture, 0.1, fit_intercept=fit_intercept)
     assert_same_law(ridge_theory(mixture, 0.1, fit_intercept=fit_intercept), expected, 1e-10)
+
+
+def test_z_solved_side_by_side_are_right_on_any_number_of_threads():
+    mixture, z = random_mixture("dense", 192, [200, 300]), np.geomspace(1e-3, 1e3, 200)
+    with threadpool_limits(2):
+        former, two = threadpool_info(), ridge_theory(mixture, z)
+        with pytest.raises(ZeroDivisionError):
+            ridge_theory(mixture, z, progress=lambda stage, done, total: done and 1 / 0)
+        assert threadpool_info() == former
+    with threadpool_limits(1):
+        one = ridge_theory(mixture, z)
+    assert_same_law(two, fields(one), 1e-9)
+    assert two.report.iterations < len(z)
+    for i in (7, 101):
+        assert two.test_mse[i] == pytest.approx(score_law(mixture, z[i])["test_mse"], rel=1e-9)
 
 
 @with_and_without_intercept

@@ -1,6 +1,8 @@
 #include "theory/delta/path.hpp"
 
 #include <algorithm>
+#include <mutex>
+#include <utility>
 
 #include "base/checks.hpp"
 #include "base/constants.hpp"
@@ -14,6 +16,13 @@ constexpr double kInterpolationTolerance = 3e-10;  // A margin below the 1e-9 th
 constexpr int kConfirmations = 2;
 // An interpolant is tried while the number of solutions is in this range.
 constexpr Index kFewestNodes = 17, kMostNodes = 120;
+
+// Several z are solved side by side where a solution is long enough to pay for a thread, but its
+// matrices are too small for BLAS to share out well. The batches do not depend on the thread count.
+constexpr double kLeastTaskFlops = 2e7, kMostTaskFlops = 5e10;
+constexpr Index kWidestBatch = 8, kWidestAdaptiveBatch = 4;
+// An interpolant that changes less than this needs few more solutions, so batches are narrowed.
+constexpr double kNearlyConverged = 1e-4;
 
 constexpr double kTiny = 1e-300;
 
@@ -57,12 +66,13 @@ class Table {
       row += field.size();
     }
     solved_[i] = true;
-    last_miss_ = search::grouped_error(values_.col(i), estimate, groups_);
+    miss_ = std::max(miss_, search::grouped_error(values_.col(i), estimate, groups_));
   }
 
   struct Change {
-    double size;  // The most that an estimate moved, or that the last one stored was off.
-    Index where;  // The unsolved z whose estimate moved most.
+    double size;  // The most that an estimate moved, or that one stored since was off.
+    // Of each run of unsolved z, the one whose estimate moved most. The largest move comes first.
+    std::vector<Index> where;
   };
 
   // Estimates the unsolved records anew. There must be one.
@@ -79,14 +89,19 @@ class Table {
     const Matrix estimates =
         search::interpolate_rationally(nodes, std::move(samples), groups_, points);
 
-    Change change{-1, 0};
+    Change change{std::exchange(miss_, 0), {}};
+    std::vector<double> moved(values_.cols());
     for (Index j = 0; j < points.size(); ++j) {
-      const double moved =
-          search::grouped_error(estimates.col(j), values_.col(unknown[j]), groups_);
-      if (moved > change.size) change = {moved, unknown[j]};
-      values_.col(unknown[j]) = estimates.col(j);
+      const Index i = unknown[j];
+      moved[i] = search::grouped_error(estimates.col(j), values_.col(i), groups_);
+      if (std::isnan(moved[i])) moved[i] = kInfinity;
+      values_.col(i) = estimates.col(j);
+      change.size = std::max(change.size, moved[i]);
+      if (j == 0 || solved_[i - 1]) change.where.push_back(i);
+      if (moved[i] > moved[change.where.back()]) change.where.back() = i;
     }
-    change.size = std::max(change.size, last_miss_);
+    std::stable_sort(change.where.begin(), change.where.end(),
+                     [&](Index a, Index b) { return moved[a] > moved[b]; });
     return change;
   }
 
@@ -105,7 +120,7 @@ class Table {
   std::vector<bool> solved_;
   std::vector<Index> groups_;  // The lengths of the record's columns.
   Matrix values_;
-  double last_miss_ = kInfinity;
+  double miss_ = kInfinity;
 };
 
 // Whether about 50 solutions, each with a new fit, cost less than solving every z.
@@ -118,9 +133,13 @@ bool worth_interpolating(double solve_flops, Index components, Index count) {
 }  // namespace
 
 DeltaPath::DeltaPath(const Mixture& mixture, Means means, bool exact_psi, RoundOff round_off)
-    : solver_(mixture, means, exact_psi),
+    : mixture_(mixture),
+      means_(means),
+      exact_psi_(exact_psi),
       flops_(mixture.structure().flops()),
-      round_off_(std::move(round_off)) {}
+      round_off_(std::move(round_off)) {
+  idle_solvers_.push_back(std::make_unique<DeltaSolver<double>>(mixture, means, exact_psi));
+}
 
 // ln δ is analytic in ln z. Neville's scheme gives its Hermite interpolant through the nearest
 // nodes, and the plain interpolant of ln Ψ.
@@ -170,18 +189,33 @@ DeltaGuess<double> DeltaPath::guess(double log_z) const {
   return guess;
 }
 
-DeltaSolution<double> DeltaPath::solve(double z) {
-  const double log_z = std::log(z);
-  DeltaSolution<double> solution = solver_.solve(z, guess(log_z));
-  if (solution.converged && round_off_) solution.round_off += round_off_(solution);
-  add_to_report(solution, report_);
-  report_.iterations = solver_.evaluations();
-  if (solution.converged) {
+std::vector<DeltaSolution<double>> DeltaPath::solve_together(const std::vector<double>& z) {
+  std::vector<DeltaSolution<double>> solutions(z.size());
+  std::mutex lock;
+  parallel_tasks(z.size(), [&](Index i) {
+    std::unique_ptr<DeltaSolver<double>> solver;
+    if (const std::lock_guard<std::mutex> guard(lock); !idle_solvers_.empty()) {
+      solver = std::move(idle_solvers_.back());
+      idle_solvers_.pop_back();
+    }
+    if (!solver) solver = std::make_unique<DeltaSolver<double>>(mixture_, means_, exact_psi_);
+    const Index before = solver->evaluations();
+    solutions[i] = solver->solve(z[i], guess(std::log(z[i])));
+    const std::lock_guard<std::mutex> guard(lock);
+    report_.iterations += solver->evaluations() - before;
+    idle_solvers_.push_back(std::move(solver));
+  });
+  for (DeltaSolution<double>& solution : solutions) {
+    if (solution.converged && round_off_) solution.round_off += round_off_(solution);
+    add_to_report(solution, report_);
+    if (!solution.converged) continue;
     const Vector log_slope = solution.slope.cwiseQuotient(solution.delta.cwiseMax(kTiny));
-    nodes_[log_z] = {log_of(solution.delta), log_slope, log_of(solution.psi)};
+    nodes_[std::log(solution.z)] = {log_of(solution.delta), log_slope, log_of(solution.psi)};
   }
-  return solution;
+  return solutions;
 }
+
+DeltaSolution<double> DeltaPath::solve(double z) { return std::move(solve_together({z})[0]); }
 
 Matrix DeltaPath::tabulate(const Vector& z, const Record& record, bool interpolate) {
   std::vector<double> grid(z.data(), z.data() + z.size());
@@ -192,21 +226,40 @@ Matrix DeltaPath::tabulate(const Vector& z, const Record& record, bool interpola
 
   Table table(grid);
   Progress progress("theory", count);
-  auto in_order = order.begin();
-  Index next = *in_order, done = 0;
-  for (int confirmed = 0; confirmed < kConfirmations;) {
-    table.store(next, record(solve(grid[next])));
-    progress.advance();
-    if (++done == count) break;
-    while (table.solved(*in_order)) ++in_order;
-    next = *in_order;
+  const bool as_tasks = mixture_.kind() == Mixture::Kind::dense && kLeastTaskFlops <= flops_ &&
+                        flops_ <= kMostTaskFlops;
+  std::vector<Index> doubtful;  // Where two successive interpolants disagree most.
+  auto unsolved = order.begin();
+  Index done = 0;
+  for (Index confirmed = 0; confirmed < kConfirmations && done < count;) {
+    // A batch in bisection order is one level of it, whose members lie between earlier solutions.
+    const Index level = done == 0 ? 2 : std::min(done - 1, kWidestBatch);
+    const Index width = !as_tasks ? 1 : doubtful.empty() ? level : kWidestAdaptiveBatch;
+    std::vector<Index> batch;
+    std::vector<double> batch_z;
+    while (table.solved(*unsolved)) ++unsolved;
+    const auto end = doubtful.empty() ? order.end() : doubtful.cend();
+    for (auto i = doubtful.empty() ? unsolved : doubtful.cbegin(); i != end; ++i) {
+      if (table.solved(*i)) continue;
+      batch.push_back(*i);
+      batch_z.push_back(grid[*i]);
+      if (static_cast<Index>(batch.size()) == width) break;
+    }
+    const std::vector<DeltaSolution<double>> solutions = solve_together(batch_z);
+    const Index solved = batch.size();
+    for (Index j = 0; j < solved; ++j) table.store(batch[j], record(solutions[j]));
+    progress.advance(solved);
+    done += solved;
+
+    doubtful.clear();
     const bool sound = report_.converged && report_.warnings.empty();
-    if (interpolate && sound && done >= kFewestNodes && done <= kMostNodes &&
+    if (interpolate && sound && done >= kFewestNodes && done <= kMostNodes && done < count &&
         worth_interpolating(flops_, table.values().rows(), count)) {
-      // The next solution goes where two successive interpolants disagree most.
       const Table::Change change = table.refit();
-      confirmed = change.size <= kInterpolationTolerance ? confirmed + 1 : 0;
-      if (done > kFewestNodes) next = change.where;
+      confirmed = change.size <= kInterpolationTolerance ? confirmed + solved : 0;
+      if (done > kFewestNodes) doubtful = change.where;
+      if (change.size < kNearlyConverged && doubtful.size() > kConfirmations)
+        doubtful.resize(kConfirmations);
     }
   }
   if (done < count) progress.advance(count - done);

@@ -11,7 +11,7 @@ namespace rmtfast::theory {
 // The density of the default grid.
 constexpr Index kPointsPerDecade = 6;
 
-// A workspace for one thread.
+// A workspace for one caller.
 class DeltaPath {
  public:
   // What a caller keeps of a solution: matrices whose shapes do not depend on z. An error in an
@@ -42,7 +42,13 @@ class DeltaPath {
 
   DeltaGuess<double> guess(double log_z) const;
 
-  DeltaSolver<double> solver_;
+  // Each z is a task, and starts from the solutions before this call.
+  std::vector<DeltaSolution<double>> solve_together(const std::vector<double>& z);
+
+  Mixture mixture_;
+  Means means_;
+  bool exact_psi_;
+  std::vector<std::unique_ptr<DeltaSolver<double>>> idle_solvers_;  // One for each thread so far.
   double flops_;
   RoundOff round_off_;
   std::map<double, Node> nodes_;  // By ln z.
