@@ -19,6 +19,9 @@ using namespace sample;
 // The theory's own error enters the intervals as this share of the change that it forecasts.
 // Toward fewer samples, where errors are amplified, the rows' unevenness adds to the share.
 constexpr double kMseDoubt = 0.1, kErrorRateDoubt = 0.15;
+// Extrapolated error rates err on the high side, most with many classes of few rows each. So the
+// hopeful end of their intervals allows for this further share of the gain.
+constexpr double kExtrapolationAllowance = 0.15;
 // Above this relative standard error, a forecast is a guess.
 constexpr double kWidestError = 0.5;
 constexpr double kMostBootstrapNumbers = 0x1p23;
@@ -238,10 +241,12 @@ ForecastPoint LearningCurve::State::with_gains(const Trial& trial, const Trial& 
   const Estimate gain =
       gain_interval(own.sums.means().loss - mse, variance, allowance(trial), quantile);
   point.mse_gain = signed_gain({gain.value * unit, gain.lower * unit, gain.upper * unit});
-  if (trial.rate) {
-    point.error_gain = signed_gain(
-        gain_interval(own.rate->value - trial.rate->value, trial.rate->gain_variance, 0, quantile));
-  }
+  if (!trial.rate) return point;
+  const double rate_gain = own.rate->value - trial.rate->value;
+  const double hope = trial.s > 0 && rate_gain > 0 ? kExtrapolationAllowance : 0;
+  point.error_gain =
+      signed_gain(gain_interval(rate_gain, trial.rate->gain_variance, hope, quantile));
+  point.error_rate.lower = std::max(0.0, point.error_rate.lower - quantile * hope * rate_gain);
   return point;
 }
 

@@ -15,7 +15,7 @@ constexpr double kLightTail = 2.5;
 constexpr double kHarmlessLeverage = 0.5;
 // These are set so that 90% intervals cover at least 80% under log-normal targets, and under noise
 // or rows with Student's t₃ law.
-constexpr double kTailAllowance = 1.5, kLeverageWeight = 2;
+constexpr double kTailAllowance = 1.5, kLeverageWeight = 3;
 
 }  // namespace
 

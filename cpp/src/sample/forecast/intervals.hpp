@@ -12,7 +12,7 @@ double normal_quantile(double probability);
 // Where the rows' squared errors or their leverages have a heavy tail, most pilots miss the largest
 // errors, and so understate both the MSE and its variance. This is what an interval's outer end
 // then adds to the relative standard error; it is 0 for Gaussian data. A variation is a variance
-// over a squared mean, and `dof` is the sum of the leverages.
+// over a squared mean, and `dof` is the sum of the leverages, each taken as h/(1 − h).
 double tail_allowance(double rows, double loss_variation, double leverage_variation = 0,
                       double dof = 1);
 

@@ -16,6 +16,8 @@ namespace {
 // unrelated to its own, and as γ_j if they have the same. This power of 1 − h_j, in between,
 // matches the exact sums on random features of images.
 constexpr double kInfluencePower = 5.0 / 3;
+// So that a row alone in its direction, as of a rare category, does not pass for a heavy tail.
+constexpr double kLeastTailSlack = 0.1;
 
 }  // namespace
 
@@ -35,7 +37,7 @@ void LossSums::add(const PilotPanel& panel, const Vector& baseline) {
   for (Index i = 0; i < rows; ++i) {
     const double gamma = panel.gamma[i], influence = gamma * powers[i];
     loss_.add(losses[i]), gamma_.add(gamma), log_factor_.add(factors[i]);
-    leverage_.add(1 - slack[i]);
+    leverage_.add((1 - slack[i]) / std::max(slack[i], kLeastTailSlack));
     influence_ += influence;
     weighted_loss_ += influence * losses[i], weighted_gamma_ += influence * gamma;
     // The dual's diagonal is negative, and is h − 1 itself.

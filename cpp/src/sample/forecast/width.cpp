@@ -21,9 +21,10 @@ constexpr double kSpectrumMargin = 1e4;  // How far the grid goes past each end 
 constexpr Index kWidthStencil = 6;
 constexpr double kLeastSlack = 1e-6;  // A smaller 1 − h that came from a subtraction is rounding.
 constexpr double kLeastSpare = 1e-3;  // The least (width − d₁)/width that the search tries.
-// A minimum seeks out errors. So, toward wider layers, the search goes no lower than where the
-// standard error of the noise that is taken away reaches this share of the MSE.
-constexpr double kMostNoiseError = 0.05;
+// A minimum seeks out errors, which grow as the pilot nears interpolation. So, toward wider layers,
+// the search goes below the pilot's own best z only while PilotTraces::inflation is below the first
+// of these, or the share of the MSE that is taken away is below the second.
+constexpr double kMostInflation = 3, kHarmlessRemoved = 0.1;
 // Nor is more than this share of the pilot's MSE ever taken away.
 constexpr double kMostRemoved = 0.9;
 
@@ -106,25 +107,29 @@ class WidthScan {
     return {std::exp(loss), std::exp(row_factor)};
   }
 
+  double lowest_for_wider(double width) const {
+    const auto removed = [&](double log_z) {
+      const WidthMeans mean = means_at(log_z);
+      return -mean.change(law_at(log_z), width) / mean.loss;
+    };
+    const auto sound = [&](double log_z) {
+      const bool steady = pilot_.traces(std::exp(log_z)).inflation <= kMostInflation;
+      return removed(log_z) <= (steady ? kMostRemoved : kHarmlessRemoved);
+    };
+    const auto own_best = std::min_element(means_.begin() + resolved_, means_.end(),
+                                           [](auto a, auto b) { return a.loss < b.loss; });
+    const double low = log_z_[resolved_], high = log_z_[log_z_.size() - 1];
+    const double step = (log_z_[1] - log_z_[0]) / 4;
+    double log_z = log_z_[own_best - means_.begin()];
+    while (log_z < high && !(removed(log_z) <= kMostRemoved)) log_z = std::min(log_z + step, high);
+    while (log_z > low && sound(log_z - step)) log_z = std::max(log_z - step, low);
+    return log_z;
+  }
+
   // The least ln z that can answer for this width.
   double lowest(double width) const {
     const Index last = log_z_.size() - 1;
-    if (width > pilot_width_) {
-      Index k = resolved_;
-      for (Index j = resolved_; j <= last; ++j)
-        if (means_[j].loss < means_[k].loss) k = j;
-      const auto sound = [&](Index j) {
-        const WidthLaw law = law_at(log_z_[j]);
-        const double removed = -means_[j].change(law, width);
-        return removed <= kMostRemoved * means_[j].loss &&
-               removed * law.noise_error() <= kMostNoiseError * (means_[j].loss - removed);
-      };
-      while (k < last &&
-             !(-means_[k].change(law_at(log_z_[k]), width) <= kMostRemoved * means_[k].loss))
-        ++k;
-      while (k > resolved_ && sound(k - 1)) --k;
-      return log_z_[k];
-    }
+    if (width > pilot_width_) return lowest_for_wider(width);
     const auto room = [&](double log_z) { return 1 - law_at(log_z).dof() / width - kLeastSpare; };
     const double low = log_z_[resolved_], high = log_z_[last];
     if (width == pilot_width_ || room(low) >= 0) return low;

@@ -20,12 +20,7 @@ WidthLaw::WidthLaw(const Pilot& pilot, double pilot_width, double z)
   }
   const double unused = std::max(0.0, pilot_width - rank);
   spare_ += unused, h_ += unused;
-
-  // Each term is taken for a multiple of χ² with a degree of freedom for each output.
-  const Vector terms = weights_.cwiseProduct(pilot.targets().rowwise().squaredNorm());
-  noise_trace_ = terms.sum();
-  if (noise_trace_ > 0)
-    noise_error_ = (terms / noise_trace_).norm() * std::sqrt(2.0 / (pilot.targets().cols() + 2));
+  noise_trace_ = weights_.dot(pilot.targets().rowwise().squaredNorm());
 }
 
 bool WidthLaw::from_kernel() const { return std::isinf(pilot_width_); }

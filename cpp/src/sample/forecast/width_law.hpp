@@ -19,8 +19,6 @@ class WidthLaw {
   // λN, in the pilot's unit: its trace, and a matrix F with FFᵀ = λN.
   double noise_trace() const { return noise_trace_; }
   Matrix noise_factor() const;
-  // The standard error of that trace, relative to it.
-  double noise_error() const { return noise_error_; }
 
   // ρ_i/λ, for the panel's row i.
   static double row_factor(const PilotPanel& panel, Index i);
@@ -31,7 +29,7 @@ class WidthLaw {
   const Pilot& pilot_;
   double pilot_width_, z_;
   Vector weights_;  // k(1 − k) for each direction, with k = eigenvalue/(eigenvalue + z).
-  double d1_ = 0, d2_ = 0, noise_trace_ = 0, noise_error_ = 0;
+  double d1_ = 0, d2_ = 0, noise_trace_ = 0;
   double spare_ = 0, h_ = 0;  // p − d₁ and p − 2d₁ + d₂, summed without cancellation.
 };
 
