@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
-from .._data import as_samples
+from .._data import as_samples, multiply
 from .._layer import LazyFeatures, random_layer
 from .._validation import Floats
 from ._ridge_classifier import RidgeClassifierHead
@@ -15,6 +15,7 @@ from ._ridge_head import RidgeHead
 from ._ridge_regressor import RidgeRegressorHead
 
 _MOST_STORED_FEATURES = 2**25
+_MOST_PROBED_ROWS = 256
 
 
 class _RandomLayerHead(RidgeHead):
@@ -58,6 +59,23 @@ class _RandomLayerHead(RidgeHead):
         check_is_fitted(self)
         return self._layer.bias
 
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each input, the RMS change in the scores of some training rows if it is shuffled."""
+        check_is_fitted(self)
+        if self._rows is None:
+            raise AttributeError("feature_importances_ needs the training rows, which were not kept")
+        X = self._rows.inputs()
+        rng = np.random.default_rng(0)
+        rows = np.sort(rng.permutation(X.shape[0])[:_MOST_PROBED_ROWS])
+        S = multiply(as_samples(X).select_rows(rows), np.eye(X.shape[1]))
+        scores, changes = multiply(self._features(S), self.coef_.T), []
+        for j, column in enumerate(S.T.copy()):
+            S[:, j] = rng.permutation(column)
+            changes.append(np.linalg.norm(multiply(self._features(S), self.coef_.T) - scores))
+            S[:, j] = column
+        return np.array(changes) / np.sqrt(len(rows))
+
     def _features(self, X: Any) -> LazyFeatures:
         return self._layer.lazy(X, self.input_mean_, self.input_scale_)
 
@@ -89,6 +107,8 @@ class ELMRegressor(_RandomLayerHead, RidgeRegressorHead):
     weights_ : array of shape (n_features, q), for q inputs
     bias_ : array of shape (n_features,)
     input_mean_, input_scale_ : arrays of shape (q,)
+    feature_importances_ : array of shape (q,)
+        Computed on request. Give its name to scikit-learn's selectors as `importance_getter`.
     """
 
     def __init__(

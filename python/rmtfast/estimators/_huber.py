@@ -104,7 +104,7 @@ class HuberRegressorCV(LinearRegressor, RobustHead):
             threshold = epsilon * _residual_scale(problem, folds)
         problem = replace(problem, loss=losses.Huber(threshold))
 
-        choice = self._fit_path(problem, X, y, alphas, folds)
+        choice = self._fit_path(problem, X, y, alphas, folds, problem.weights)
         self.threshold_, self.scale_ = float(threshold), float(threshold / epsilon)
         self.outliers_ = abs(y - multiply(X, self.coef_) - self.intercept_) > threshold
         self.alphas_, self.alpha_ = choice.alphas, float(choice.alpha[0])

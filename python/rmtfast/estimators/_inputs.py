@@ -1,5 +1,6 @@
 """Checks an estimator's inputs: by scikit-learn's rules, and naming the first bad value."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -65,10 +66,12 @@ def checked_weights(
     class_weight: Any = None,
     *,
     all_zero: bool = False,
+    balance_weights: bool = False,
 ) -> Floats | None:
     """Each row's weight times that of its class, or None if neither is given.
 
-    `all_zero` allows a batch that adds nothing to earlier ones.
+    `all_zero` allows a batch that adds nothing to earlier ones. "balanced" evens out the classes'
+    rows or, with `balance_weights`, their weights: scikit-learn's ridge and logistic classes differ.
     """
     if sample_weight is None and class_weight is None:
         return None
@@ -76,25 +79,45 @@ def checked_weights(
     valid = np.isfinite(weights) & (weights >= 0)
     _require("sample_weight", weights, valid, "finite and not negative")
     if class_weight is not None:
-        weights *= _class_factors(class_weight, y, weights > 0)
+        weights *= _class_factors(class_weight, y, weights if balance_weights else np.sign(weights))
     if not (all_zero or weights.any()):
         raise ValueError("sample_weight must hold a positive weight, but all weights are zero")
     return weights
 
 
-def _class_factors(class_weight: Any, y: NDArray[Any], present: NDArray[np.bool_]) -> Floats:
+def weights_of_classes(class_weight: dict[Any, float], classes: NDArray[Any]) -> Floats:
+    """A class that has no key has weight 1. The key 7 also names the label "7"."""
+    labels = classes.tolist()
+    by_text = {str(key): key for key in class_weight if isinstance(key, numbers.Integral)}
+    keys = [label if label in class_weight else by_text.get(label, label) for label in labels]
+    unknown = [key for key in class_weight if key not in keys]
+    if unknown and any(key not in class_weight for key in keys):
+        raise ValueError(
+            f"class_weight must have the classes {labels} as its keys, but has {unknown}"
+        )
+    factors = as_floats("class_weight", [class_weight.get(key, 1) for key in keys], 1)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(f"class_weight must be finite and not negative, but is {class_weight}")
+    return factors
+
+
+def _class_factors(class_weight: Any, y: NDArray[Any], counts: Floats) -> Floats:
+    """`counts` says how much each row adds to the size of its class."""
     if isinstance(class_weight, dict):
-        factors = compute_sample_weight(class_weight or None, y)
-        if not (np.isfinite(factors) & (factors >= 0)).all():
-            raise ValueError(f"class_weight must be finite and not negative, but is {class_weight}")
-        return factors
+        if y.ndim == 2:
+            return compute_sample_weight(class_weight or None, y)
+        classes, places = np.unique(y, return_inverse=True)
+        return weights_of_classes(class_weight, classes)[places]
     if not (isinstance(class_weight, str) and class_weight == "balanced"):
         raise ValueError(
             f"class_weight must be a dict, 'balanced' or None, but is {class_weight!r}"
         )
-    factors = np.zeros(len(y))
-    if present.any():  # Rows of zero weight do not count towards the size of their class.
-        factors[present] = compute_sample_weight("balanced", y[present])
+    factors, present = np.zeros(len(y)), counts > 0
+    factors[present] = 1
+    for labels in y[present].reshape(present.sum(), -1).T if present.any() else ():
+        places = np.unique(labels, return_inverse=True)[1]
+        sizes = np.bincount(places, counts[present] / counts.max())
+        factors[present] *= (sizes.mean() / sizes)[places]
     return factors
 
 

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from scipy.special import log_expit, log_softmax
 
 from .. import losses
-from .._validation import Floats, as_count
+from .._validation import Floats, as_count, as_weights
 from ._base import LinearClassifier
 from ._inputs import checked_labels, checked_samples, checked_weights
 from ._robust_head import RobustHead, warn_of_edge
+from ._selection.criterion import make_scorer
 from ._selection.search import given_grid
 
 
@@ -31,7 +32,7 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
     scoring : str, callable or None
         None is minus the mean logistic loss, summed over the classes if there are more than two.
     class_weight : dict, "balanced" or None
-        Multiplies `sample_weight`, in the fit and in the score.
+        Multiplies `sample_weight` in the fit and in the default score, but not in `scoring`.
     max_iter : int
         Newton steps allowed at each C.
     random_state : int, RandomState, Generator or None
@@ -83,14 +84,17 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         self._forget()
         X = checked_samples(self, X, reset=True)
         y = checked_labels(y, X.shape[0], multilabel=False)
-        weights = checked_weights(sample_weight, y, self.class_weight)
+        weights = checked_weights(sample_weight, y, self.class_weight, balance_weights=True)
         count = isinstance(self.Cs, numbers.Integral)
         Cs = np.logspace(-4, 4, as_count("Cs", self.Cs)) if count else given_grid("Cs", self.Cs)
         problem = self._problem(X, y, losses.Logistic(), weights)
         self.classes_ = np.array(problem.classes)
 
         alphas, folds = None if Cs is None else 0.5 / Cs, self._folds(X, y, groups)
-        choice = self._fit_path(problem, X, y, alphas, folds, _log_probabilities)
+        votes = problem.weights
+        if self.scoring is not None:  # As in scikit-learn, a scorer sees no class weights.
+            votes = (votes > 0) * as_weights(1 if sample_weight is None else sample_weight, len(y))
+        choice = self._fit_path(problem, X, y, alphas, folds, votes, _log_probabilities)
         if Cs is None:
             self.Cs_, self.scores_ = 0.5 / choice.alphas[::-1], self.scores_[:, ::-1]
             self.C_ = float(0.5 / choice.alpha[0])
@@ -107,6 +111,14 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithms of `predict_proba`."""
         return _log_probabilities(self.decision_function(X))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """`scoring` on these rows, or their accuracy if that is None."""
+        if self.scoring is None:
+            return super().score(X, y, sample_weight)
+        labels = np.asarray(y)
+        weights = None if sample_weight is None else as_weights(sample_weight, len(labels))
+        return make_scorer(self.scoring)(self, X, labels, weights)
 
     def _set_fit(self, coef: Floats, intercept: Floats) -> None:
         self.coef_, self.intercept_ = np.ascontiguousarray(coef.T), intercept

@@ -1,17 +1,37 @@
 """Classification by ridge regression on ±1 targets, with calibrated probabilities."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.class_weight import compute_class_weight
 
 from .._targets import classes_of, indicators, signs
 from .._validation import Floats
 from ._base import LinearClassifier
 from ._calibration import Calibration
-from ._inputs import checked_labels, checked_samples, checked_weights
+from ._inputs import checked_labels, checked_samples, checked_weights, weights_of_classes
 from ._ridge_head import RidgeHead
+
+
+class _UnavailableError(ValueError, AttributeError):
+    """`hasattr` takes it for absence."""
+
+
+class _NeedsCalibration:
+    """A method that a fitted head lacks unless it is calibrated. scikit-learn's `available_if`
+    would lose the reason."""
+
+    def __init__(self, method: Callable[[Any, Any], Floats]) -> None:
+        self.method = method
+
+    def __get__(self, head: Any, owner: type) -> Callable[..., Floats]:
+        if head is not None and head.__sklearn_is_fitted__() and not head._calibrations:
+            raise _UnavailableError(
+                "probabilities are calibrated at the end of fit, so they are unavailable after "
+                "partial_fit and to `scoring`: use decision_function"
+            )
+        return self.method.__get__(head, owner)
 
 
 class RidgeClassifierHead(LinearClassifier, RidgeHead):
@@ -87,6 +107,7 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
             return (self.decision_function(X) > 0).astype(self._label_type)
         return super().predict(X)
 
+    @_NeedsCalibration
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities, (n, k), calibrated on held-out scores. The greatest is `predict`'s.
 
@@ -94,14 +115,12 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
         """
         return np.exp(self.predict_log_proba(X))
 
+    @_NeedsCalibration
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithms of `predict_proba`."""
-        scores = self._scores(X)
-        if not self._calibrations:
-            raise ValueError(
-                "probabilities are calibrated at the end of fit, so they are unavailable after "
-                "partial_fit and to `scoring`: use decision_function"
-            )
+        return self._calibrated(self._scores(X))
+
+    def _calibrated(self, scores: Floats) -> Floats:
         scores = scores.reshape(len(scores), -1)
         logs = [
             calibration.log_probabilities(scores[:, part])
@@ -141,7 +160,7 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
             )
         if not isinstance(self.class_weight, dict) or self._multilabel:
             return self.class_weight
-        factors = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
+        factors = weights_of_classes(self.class_weight, self.classes_)
         return dict(zip(self.classes_.tolist(), factors, strict=True))
 
     def __sklearn_tags__(self) -> Any:

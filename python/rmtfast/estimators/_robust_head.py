@@ -49,11 +49,15 @@ class RobustHead(LinearHead):
         y: NDArray[Any],
         alphas: Floats | None,
         folds: Folds | None,
+        votes: Floats,
         link: Link | None = None,
     ) -> Choice:
-        """Choose from `alphas`, or from the default grid, and fit all rows there."""
-        targets, weights, classes = problem.targets, problem.weights, problem.classes
-        criterion = Criterion(self.scoring, y, targets, weights, classes, False, problem.loss, link)
+        """Choose from `alphas`, or from the default grid, and fit all rows there.
+
+        `votes` are the rows' weights in the score.
+        """
+        targets, classes = problem.targets, problem.classes
+        criterion = Criterion(self.scoring, y, targets, votes, classes, False, problem.loss, link)
         if callable(self.scoring):
             criterion.show_fits(self._stand_in, X)
         if folds is None:

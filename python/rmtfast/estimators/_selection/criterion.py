@@ -1,5 +1,6 @@
 """How good a block of held-out scores is. Greater is better, as in scikit-learn."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -20,11 +21,27 @@ StandIn = Callable[[float, Floats, Floats], Any]
 Link = Callable[[Floats], Floats]
 
 
-def make_scorer(scoring: Any) -> Callable[[Any, Any, NDArray[Any], Floats | None], float]:
+def _told_of(classes: NDArray[Any], scorer: Any) -> Any:
+    """A test fold may lack a class, so a metric that takes `labels` is given them all. Of two
+    classes the second is positive, as in scikit-learn's `LogisticRegressionCV`."""
+    if not hasattr(scorer, "_score_func"):
+        return scorer
+    takes = inspect.signature(scorer._score_func).parameters
+    told = {"labels": classes} if "labels" in takes else {}
+    if len(classes) == 2 and "pos_label" in takes and (told or 1 not in classes.tolist()):
+        told["pos_label"] = classes[1]
+    scorer = copy.copy(scorer)
+    scorer._kwargs = told | scorer._kwargs
+    return scorer
+
+
+def make_scorer(
+    scoring: Any, classes: NDArray[Any] | None = None
+) -> Callable[[Any, Any, NDArray[Any], Floats | None], float]:
     """`scoring`, a name or a callable, as a function of (estimator, X, y, weights or None)."""
     if not isinstance(scoring, str) and not callable(scoring):
         raise ValueError(f"scoring must be a scorer's name, a callable or None, but is {scoring!r}")
-    scorer = get_scorer(scoring)
+    scorer = get_scorer(scoring) if classes is None else _told_of(classes, get_scorer(scoring))
     parameters = inspect.signature(scorer).parameters.values()
     takes_weights = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
 
@@ -59,12 +76,15 @@ class _GivenDecisions(LinearClassifier):
         return (X > 0).astype(int) if self.multilabel else super().predict(X)
 
     def predict_proba(self, X: Floats) -> Floats:
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: Floats) -> Floats:
         if self.link is None:
             raise ValueError(
                 "scoring needs probabilities, which are calibrated only once alpha is chosen: use "
                 "a score of the labels or the decisions, such as 'accuracy' or 'roc_auc'"
             )
-        return np.exp(self.link(self.decision_function(X)))
+        return self.link(self.decision_function(X))
 
 
 class Criterion:
@@ -88,7 +108,7 @@ class Criterion:
         self.y, self.Y, self.classes, self.per_target = y, Y, classes, per_target
         self.weights = np.ones(len(Y)) if weights is None else weights
         self.name = scoring if isinstance(scoring, str) else None
-        self.scorer = None if scoring is None else make_scorer(scoring)
+        self.scorer = None if scoring is None else make_scorer(scoring, classes if link else None)
         self.loss, self.link = loss, link
         self.refitted: tuple[StandIn, Any] | None = None
 
