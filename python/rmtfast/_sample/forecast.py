@@ -34,6 +34,7 @@ from .power_law import SubsampleCurve
 from .ridge_model import RidgeModel
 from .ridge_path import RidgePath, ridge_path
 from .robust_path import RobustPath, robust_path
+from .robust_problem import Softmax, resolve_loss
 from .subsamples import measure_subsamples
 
 __all__ = [
@@ -196,12 +197,12 @@ def _path_of(
 
 
 def _is_ridge(loss: str | losses.Loss) -> bool:
-    return isinstance(losses.resolve(loss), losses.Squared)
+    return isinstance(resolve_loss(loss), losses.Squared)
 
 
 def _task_for(y: ArrayLike, task: str, loss: str | losses.Loss) -> Task:
-    chosen = choose_task(y, task)
-    if not (resolved := losses.resolve(loss)).is_margin:
+    chosen, resolved = choose_task(y, task), resolve_loss(loss)
+    if not (resolved.is_margin or isinstance(resolved, Softmax)):
         return chosen
     if task == "regression":
         raise ValueError(f"task must not be 'regression' with the loss {resolved.name!r}")

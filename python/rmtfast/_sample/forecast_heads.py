@@ -3,20 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, losses
+from .. import losses
 from .._data import multiply
-from .._result import checked_report
 from .._targets import signs
 from .._validation import Floats
 from .forecast_pilot import Pilot
 from .ridge_model import RidgeModel
 from .ridge_path import RidgePath
+from .robust_fits import fit_without_leave_one_out
 from .robust_path import RobustPath
-from .robust_problem import make_problem
+from .robust_problem import MAX_ITERATIONS, Problem, Softmax
 
 Rows = NDArray[np.intp]
-# The score of a class that a subsample lacks. Its probability is then 1e-13.
-_ABSENT = -30.0
 
 
 class Head:
@@ -33,7 +31,7 @@ class Head:
         scores = multiply(self.pilot.X, np.moveaxis(coef, 0, 1)) + intercept
         return list(np.moveaxis(scores, 1, 0))
 
-    def losses(self, scores: Floats) -> Floats:
+    def row_losses(self, scores: Floats) -> Floats:
         """Each row's loss, by which z is chosen."""
         return np.square(scores - self.Y).sum(axis=1)
 
@@ -60,44 +58,60 @@ class Head:
         ).fit(z)
 
 
-class _ScalarHead(Head):
+class _ConvexHead(Head):
     """A loss of one score: for regression, for two classes, or for each class against the rest."""
 
     def __init__(self, pilot: Pilot, loss: losses.Loss) -> None:
         super().__init__(pilot)
+        if pilot.classification:  # A path has scores only for the classes that have weight.
+            self.Y = self.Y[:, self.Y[pilot.weights > 0].any(axis=0)]
         self.loss, self.name = loss, loss.name
         self.targets = signs(self.Y) if pilot.classification else self.Y
 
-    def losses(self, scores: Floats) -> Floats:
+    def row_losses(self, scores: Floats) -> Floats:
         return self.loss.value(self.targets, scores).sum(axis=1)
 
     def predictions(self, scores: Floats) -> Floats:
         if not self.pilot.classification:
             return scores
-        logistic = isinstance(self.loss, losses.Logistic)
-        shares = (1 + (np.tanh(scores / 2) if logistic else np.clip(scores, -1, 1))) / 2
-        return np.hstack([1 - shares, shares]) if shares.shape[1] == 1 else shares
+        if scores.shape[1] == 1:
+            scores = np.hstack([-scores, scores])
+        if isinstance(self.loss, losses.Logistic):
+            return np.exp(_log_softmax(-np.logaddexp(0, -scores)))
+        return (1 + np.clip(scores, -1, 1)) / 2
 
     def _fit(self, rows: Rows, z: Floats) -> tuple[Floats, Floats]:
-        pilot, d = self.pilot, self.targets.shape[1]
-        X = pilot.X.select_rows(rows)
-        options = make_problem(
-            X,
-            self.targets[rows, 0],
-            "squared",
-            fit_intercept=pilot.fit_intercept,
-            sample_weight=pilot.weights[rows],
-        ).options()
-        coef, intercept = np.zeros((len(z), X.shape[1], d)), np.zeros((len(z), d))
-        for j, y in enumerate(self.targets[rows].T):
-            if self.loss.is_margin and y.min() == y.max():
-                intercept[:, j] = -_ABSENT * y[0]
-                continue
-            fits = _core.robust_fits(X.core(), y, self.loss.core(), z, options)
-            checked_report(fits.report)
-            coef[..., j], intercept[:, j] = fits.coef.T, fits.intercept
-        return coef, intercept
+        problem = Problem(
+            X=self.pilot.X.select_rows(rows),
+            targets=self.targets[rows],
+            classes=None,
+            loss=self.loss,
+            fit_intercept=self.pilot.fit_intercept,
+            weights=self.pilot.weights[rows],
+            max_iterations=MAX_ITERATIONS,
+            mixed_precision=True,
+        )
+        return fit_without_leave_one_out(problem, z)[:2]
+
+
+class _SoftmaxHead(_ConvexHead):
+    def __init__(self, pilot: Pilot) -> None:
+        super().__init__(pilot, Softmax())
+        self.targets = self.Y
+
+    def row_losses(self, scores: Floats) -> Floats:
+        return -(self.Y * _log_softmax(scores)).sum(axis=1)
+
+    def predictions(self, scores: Floats) -> Floats:
+        return np.exp(_log_softmax(scores))
+
+
+def _log_softmax(scores: Floats) -> Floats:
+    shifted = scores - scores.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
 def head_of(path: RidgePath | RobustPath, pilot: Pilot) -> Head:
-    return Head(pilot) if isinstance(path, RidgePath) else _ScalarHead(pilot, path.loss)
+    if isinstance(path, RidgePath):
+        return Head(pilot)
+    return _SoftmaxHead(pilot) if isinstance(path.loss, Softmax) else _ConvexHead(pilot, path.loss)

@@ -100,7 +100,7 @@ def _z_power(head: Head, subsample: _Subsample, z: float, share: float) -> float
 
     def held_out_losses(grid: Floats) -> Floats:
         scores = head.scores(subsample.fitted, grid)
-        values = [np.average(head.losses(each), weights=weights) for each in scores]
+        values = [np.average(head.row_losses(each), weights=weights) for each in scores]
         tried.update(zip(grid, values, strict=True))
         return np.array(values)[:, None]
 
