@@ -28,11 +28,12 @@ const Registration ridge_registration(Stage::models, [](py::module_& m) {
       .def_readonly("report", &RidgeCurve::report);
   py::class_<Ridge>(m, "Ridge")
       .def(py::init([](const Data& X, MatrixRef Y, bool fit_intercept, const Vector& weights,
-                       const IndexVector& groups) {
+                       const IndexVector& groups, Index gap) {
              const CoreCall call;
-             return Ridge(X, Y, {fit_intercept, weights, groups});
+             return Ridge(X, Y, {fit_intercept, weights, groups, gap});
            }),
-           "X"_a, "Y"_a, "fit_intercept"_a, "sample_weight"_a, "groups"_a)
+           "X"_a, "Y"_a, "fit_intercept"_a, "sample_weight"_a, "groups"_a, "gap"_a = 0)
+      .def_property_readonly("warnings", &Ridge::warnings)
       .def(
           "path", [](const Ridge& ridge, const Vector& z) { return ridge_path(ridge, z); }, "z"_a,
           Released())

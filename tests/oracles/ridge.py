@@ -16,7 +16,7 @@ def refit(X, Y, alpha, intercept=False, weights=None):
     return coef, y_mean - x_mean @ coef
 
 
-def held_out_scores(X, Y, z, intercept=False, weights=None, groups=None):
+def held_out_scores(X, Y, z, intercept=False, weights=None, groups=None, gap=0):
     """(n, d): each group's scores from a refit without it, at the same penalty z·Σw."""
     X, Y = np.asarray(X, float), np.asarray(Y, float).reshape(len(X), -1)
     w = np.ones(len(X)) if weights is None else weights
@@ -24,7 +24,8 @@ def held_out_scores(X, Y, z, intercept=False, weights=None, groups=None):
     scores = np.empty_like(Y)
     for group in np.unique(groups):
         out = groups == group
-        coef, offset = refit(X[~out], Y[~out], z * w.sum(), intercept, w[~out])
+        far = abs(np.arange(len(X))[:, None] - np.flatnonzero(out)).min(axis=1) > gap
+        coef, offset = refit(X[far], Y[far], z * w.sum(), intercept, w[far])
         scores[out] = X[out] @ coef + offset
     return scores
 

@@ -14,6 +14,8 @@ struct RidgeOptions {
   bool fit_intercept = false;  // The intercept b is never penalised.
   Vector sample_weight = {};   // Empty for equal weights.
   IndexVector groups = {};     // Rows with one value here are left out together. Empty for none.
+  // Rows this near to a group, or to a row if there are none, also leave the fit that scores it.
+  Index gap = 0;
 };
 
 // For d outputs, the columns that belong to the k-th z start at k·d.
@@ -24,7 +26,7 @@ struct RidgeFit {
 };
 struct LeaveOneOut {
   Matrix scores;     // n × d·m. A row of zero weight gets the full fit's prediction.
-  Matrix leverages;  // n × m: the hat matrix's diagonal. Empty with groups.
+  Matrix leverages;  // n × m: the hat matrix's diagonal. Empty with groups or a gap.
   Report report;
 };
 
@@ -44,6 +46,9 @@ class RMTFAST_API Ridge {
   // The problem in which these rows have zero weight, from a downdate of the Gram matrix.
   // Its z is relative to its own Σw.
   Ridge without(const IndexVector& rows) const;
+
+  // Reasons to doubt any held-out score of this problem. Its paths and scores repeat them.
+  const std::vector<std::string>& warnings() const;
 
   // For the library's own use.
   struct RMTFAST_INTERNAL State;

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from .._data import as_samples
 from .._result import Versioned, checked_report, per_z
-from .._validation import Floats, as_floats, as_grid, as_scalar, as_weights, encode_labels
+from .._storage.pickles import added
+from .._validation import Floats, as_count, as_floats, as_grid, as_scalar, as_weights, encode_labels
 
 _MOST_SCORES = 2**24  # Held at a time, to count errors.
 
@@ -48,7 +49,7 @@ class HeldOutFits(RidgeFits):
     """Fits that still have their rows, and so can leave them out."""
 
     def leave_one_out(self, z: ArrayLike) -> tuple[Any, Any]:
-        """The held-out scores, and the leverages (None with groups)."""
+        """The held-out scores, and the leverages (None with groups or a gap)."""
         raise NotImplementedError
 
     def error_rate(self, z: ArrayLike) -> Any:
@@ -60,6 +61,7 @@ class RidgeModel(HeldOutFits):
     """The data, and the core's reduction of them, which is made when first needed."""
 
     _transient = ("core",)
+    _migrations = (added(gap=0),)
 
     def __init__(
         self,
@@ -69,6 +71,7 @@ class RidgeModel(HeldOutFits):
         fit_intercept: bool = False,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        gap: int = 0,
     ) -> None:
         self.X = as_samples(X)
         n = len(self.X)
@@ -79,11 +82,12 @@ class RidgeModel(HeldOutFits):
         self.groups = (
             np.empty(0, np.intp) if groups is None else encode_labels("groups", groups, n)[1]
         )
+        self.gap = as_count("gap", gap, 0)
         self._lock_arrays()
 
     @cached_property
     def core(self) -> _core.Ridge:
-        return _core.Ridge(self.X.core(), self.Y, self.fit_intercept, self.weights, self.groups)
+        return _core.Ridge(self.X.core(), self.Y, self.fit_intercept, self.weights, self.groups, self.gap)
 
     @property
     def total_weight(self) -> float:
@@ -98,7 +102,7 @@ class RidgeModel(HeldOutFits):
         held = self.core.leave_one_out(grid)
         checked_report(held.report)
         scores = unstack(held.scores, len(grid), self.one_output, scalar)
-        return scores, None if self.groups.size else per_z(held.leverages.T.copy(), scalar)
+        return scores, None if self.groups.size or self.gap else per_z(held.leverages.T.copy(), scalar)
 
     def error_rate(self, z: ArrayLike) -> Any:
         grid, scalar = query_grid(z)

@@ -101,7 +101,7 @@ class RidgePath(RidgeCurve):
     def leverages(self, z: ArrayLike | None = None) -> Floats:
         """The hat matrix's diagonal h, (n,). The class means of h/(1 − h) estimate δ."""
         if (leverages := self._model.leave_one_out(self._or_best(z))[1]) is None:
-            raise ValueError("leverages belong to single rows: call ridge_path without groups")
+            raise ValueError("leverages belong to single rows: call ridge_path without groups or a gap")
         return leverages
 
     def _criteria(self) -> dict[str, Any]:
@@ -141,6 +141,7 @@ def ridge_path(
     fit_intercept: bool = False,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    gap: int = 0,
     classify: bool = False,
     progress: Progress = None,
 ) -> RidgePath:
@@ -152,6 +153,7 @@ def ridge_path(
     z: positive; scikit-learn's alpha is z·Σw. None is a grid fitted to the data, which extends
         until it holds the minimum.
     groups: a label for each row. Rows with one label are left out together.
+    gap: rows this near to a group, or to a row if there are no groups, also leave its fit.
     classify: take Y as a label for each row, and fit one-hot targets.
     progress: True for a bar, or a callback (stage, done, total).
     """
@@ -161,7 +163,7 @@ def ridge_path(
         require_labels(classes)
         Y = indicators(Y, classes)
     model = RidgeModel(
-        X, Y, fit_intercept=fit_intercept, sample_weight=sample_weight, groups=groups
+        X, Y, fit_intercept=fit_intercept, sample_weight=sample_weight, groups=groups, gap=gap
     )
     with reporting(progress):
         return path_of(model, z, classes)

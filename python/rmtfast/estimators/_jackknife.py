@@ -27,6 +27,7 @@ class Jackknife:
 
     def margins(self, X: Samples, coverage: float) -> tuple[Floats, Floats]:
         """What to add to the predictions for the two ends of the intervals, each (rows, d)."""
+        warn_accuracy(self.model.core.warnings)
         n, count = len(self.rows), len(X)
         lower, upper = (np.full((count, len(self.z)), end) for end in (-np.inf, np.inf))
         rank = min(n, math.floor((1 - coverage) * (n + 1) + 1e-9))

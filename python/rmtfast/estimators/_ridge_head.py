@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._errors import warn_accuracy
 from .._sample.moments import Moments
 from .._sample.ridge_model import RidgeModel
 from .._validation import Floats
@@ -80,6 +81,7 @@ class RidgeHead(LinearHead):
             choice = by_leave_one_out(model, None if scoring is None else rate, grid, per_target)
         else:
             choice = by_folds(model, rate, grid)
+            warn_accuracy(model.core.warnings)
 
         distinct, place = np.unique(np.broadcast_to(choice.alpha, Y.shape[1]), return_inverse=True)
         coef, intercept = model.fit(distinct / model.total_weight)

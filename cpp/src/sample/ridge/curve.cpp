@@ -214,6 +214,7 @@ RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
   if (shown.cols() > kOutputs) curve.loo_mse = shown.col(kCriterion);
   curve.best_z = best.x;
   curve.best_mse = best.value;
+  curve.report.warnings = system.doubts;
   warn_of_rounding(curve.report, "the residuals", curve.z, shown.col(kRounding));
   return curve;
 }

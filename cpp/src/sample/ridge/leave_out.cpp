@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 
 #include "linalg/lapack.hpp"
@@ -240,8 +241,15 @@ Vector sweep_groups_in(const TrainingSet& set, const RidgeSystem& system, const 
         }
       };
 
-      const Rows rows{0, groups.rows.data() + first};
-      panel.load(rows, count);
+      std::vector<Index> places, scored;  // Of the scored rows: in the panel, and in the set.
+      for (Index g = begin; g < end; ++g) {
+        for (Index k = groups.starts[g]; k < groups.starts[g] + groups.scored[g]; ++k) {
+          places.push_back(k - first);
+          scored.push_back(groups.rows[k]);
+        }
+      }
+
+      panel.load({0, groups.rows.data() + first}, count);
       const Vector roots = panel.shares.cwiseSqrt(), scales = panel.scales.a.cwiseSqrt();
       const View<double> terms = reshaped(storage, entries, nodes + 1);
       std::fill_n(terms.data(), terms.size(), 0.0);
@@ -265,7 +273,10 @@ Vector sweep_groups_in(const TrainingSet& set, const RidgeSystem& system, const 
                                                r.hat_form().least_slack);
           least[k] = std::min(least[k], slack);
         });
-        visit({rows, k, residuals, nullptr});
+        Matrix kept(places.size(), residuals.cols());
+        for (Index c = 0; c < kept.cols(); ++c)
+          for (Index i = 0; i < kept.rows(); ++i) kept(i, c) = residuals(places[i], c);
+        visit({{0, scored.data()}, k, kept, nullptr});
       });
       progress.advance(count);
     }
@@ -274,6 +285,21 @@ Vector sweep_groups_in(const TrainingSet& set, const RidgeSystem& system, const 
 }
 
 }  // namespace
+
+void Groups::add(const Fold& fold) {
+  rows.insert(rows.end(), fold.scored.begin(), fold.scored.end());
+  std::set_difference(fold.left_out.begin(), fold.left_out.end(), fold.scored.begin(),
+                      fold.scored.end(), std::back_inserter(rows));
+  starts.push_back(rows.size());
+  scored.push_back(fold.scored.size());
+}
+
+Fold Groups::fold(Index g) const {
+  IndexVector left_out = Eigen::Map<const IndexVector>(rows.data() + starts[g], size(g));
+  const IndexVector own = left_out.head(scored[g]);
+  std::sort(left_out.begin(), left_out.end());
+  return {own, left_out};
+}
 
 Visitor store_scores(const TrainingSet& set, const Index* places, LeaveOneOut& result) {
   return [&set, &result, place = Rows{0, places}](const HeldOut& held) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "data/folds.hpp"
 #include "sample/ridge/reduction.hpp"
 
 namespace rmtfast::sample {
@@ -29,14 +30,17 @@ struct TrainingSums {
 TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
                         const Visitor& visit);
 
-// Group g is rows[starts[g]] … rows[starts[g + 1] − 1].
+// Group g is rows[starts[g]] … rows[starts[g + 1] − 1], which leave the fit together. The first
+// scored[g] of them are scored, and the others are its gap.
 struct Groups {
-  std::vector<Index> rows, starts{0};
+  std::vector<Index> rows, starts{0}, scored;
+  void add(const Fold& fold);
+  Fold fold(Index g) const;
   Index count() const { return static_cast<Index>(starts.size()) - 1; }
   Index size(Index g) const { return starts[g + 1] - starts[g]; }
 };
 
-// e_g = (I − H_gg)⁻¹r_g. Returns, for each z, about the least eigenvalue of any I − H_gg.
+// e_g = (I − H_gg)⁻¹r_g, equation (R1). Returns, for each z, about the least eigenvalue of any I − H_gg.
 Vector sweep_groups(const TrainingSet& set, const RidgeSystem& system, const Groups& groups,
                     const Vector& z, const Visitor& visit);
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/checks.hpp"
+#include "data/centred_rows.hpp"
 #include "data/design.hpp"
 #include "linalg/blas.hpp"
 #include "rmtfast/moments.hpp"
@@ -56,8 +57,10 @@ MomentRidge::MomentRidge(const Moments& moments, bool fit_intercept) {
   require(sums->cross.cols() > 0, "moments must hold targets Y, or labels, for a regression");
   const Index p = sums->gram.rows();
   require_memory(32.0 * p * p, join("a ridge path with its ", p, " x ", p, " Gram matrix"));
-  system_ = std::make_shared<RidgeSystem>(
-      reduce_columns(fit_intercept ? sums : uncentred(*sums), Method::double_gram, fit_intercept));
+  RidgeSystem system =
+      reduce_columns(fit_intercept ? sums : uncentred(*sums), Method::double_gram, fit_intercept);
+  if (!fit_intercept) system.doubts = centring_warnings(*sums);
+  system_ = std::make_shared<RidgeSystem>(std::move(system));
 }
 
 RidgeFit MomentRidge::fit(VectorRef z) const {

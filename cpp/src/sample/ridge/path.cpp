@@ -12,7 +12,7 @@ RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
   const TrainingSet& set = solver.set();
   if (grid.size()) require_positive("z", grid);
   const SharedSystem first = grid.size() ? solver.system_for(grid) : survey(solver);
-  return trace_curve(*first, grid, [&](const Vector& z) {
+  RidgeCurve curve = trace_curve(*first, grid, [&](const Vector& z) {
     CurveSums sums;
     solver.run(z, [&](const RidgeSystem& system) {
       const Reduction& r = *system.reduction;
@@ -29,6 +29,8 @@ RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
     });
     return sums;
   });
+  for (const std::string& doubt : ridge.state().doubts) curve.report.warnings.push_back(doubt);
+  return curve;
 }
 
 }  // namespace rmtfast

@@ -35,6 +35,7 @@ struct RightHandSide {
 struct RidgeSystem {
   std::shared_ptr<const Reduction> reduction;
   RightHandSide rhs;
+  std::vector<std::string> doubts = {};  // Warnings that go with every curve.
 };
 using SharedSystem = std::shared_ptr<const RidgeSystem>;
 

@@ -1,6 +1,7 @@
 #include "rmtfast/ridge.hpp"
 
 #include "base/checks.hpp"
+#include "data/centred_rows.hpp"
 #include "data/design.hpp"
 #include "data/folds.hpp"
 #include "sample/ridge/solver.hpp"
@@ -10,12 +11,10 @@ namespace {
 
 using namespace sample;
 
-Groups gather_groups(const IndexVector& labels, const IndexVector& kept, Index rows) {
+Groups gather_groups(const IndexVector& labels, Index gap, const IndexVector& kept, Index rows) {
   Groups groups;
-  for (const Fold& fold : group_folds(labels, 0, kept, rows)) {
-    groups.rows.insert(groups.rows.end(), fold.scored.begin(), fold.scored.end());
-    groups.starts.push_back(groups.rows.size());
-  }
+  if (labels.size() == 0 && gap == 0) return groups;
+  for (const Fold& fold : group_folds(labels, gap, kept, rows)) groups.add(fold);
   return groups;
 }
 
@@ -31,10 +30,11 @@ Ridge::Ridge(Data X, MatrixRef Y, RidgeOptions options) {
       {X, Y.eigen(), std::move(options.sample_weight), options.fit_intercept}, "Y");
   require_workspace(set, gains_from_floats(X));
   if (rows.dropped.size()) require_finite_data("X", X);
-  Groups groups =
-      options.groups.size() ? gather_groups(options.groups, rows.kept, X.rows()) : Groups();
-  state_ = std::make_shared<State>(
-      State{X, std::move(rows), RidgeSolver(std::move(set)), std::move(groups)});
+  Groups groups = gather_groups(options.groups, options.gap, rows.kept, X.rows());
+  std::vector<std::string> doubts = centring_warnings(set);
+  state_ = std::make_shared<State>(State{X, std::move(rows), RidgeSolver(std::move(set)),
+                                         std::move(groups), std::move(options.groups), options.gap,
+                                         std::move(doubts)});
 }
 
 RidgeFit Ridge::fit(VectorRef grid) const {
@@ -53,6 +53,7 @@ LeaveOneOut Ridge::leave_one_out(VectorRef grid) const {
   const Vector z = grid;
   require_grid(z, n * (d + 1));
   LeaveOneOut result{Matrix(n, d * m), Matrix::Zero(state.groups.count() ? 0 : n, m), {}};
+  result.report.warnings = state.doubts;
   const Visitor store = store_scores(set, state.rows.kept.data(), result);
   const Vector rounding = state.solver.run(z, [&](const RidgeSystem& system) {
     if (state.groups.count()) return state.solver.leave_groups_out(system, state.groups, z, store);
@@ -86,6 +87,8 @@ Matrix Ridge::smoother(const Data& X_new, double z) const {
   return whole;
 }
 
+const std::vector<std::string>& Ridge::warnings() const { return state_->doubts; }
+
 Ridge Ridge::without(const IndexVector& rows) const {
   const State& state = *state_;
   const Index n = state.X.rows();
@@ -98,13 +101,9 @@ Ridge Ridge::without(const IndexVector& rows) const {
   std::map<Index, IndexVector> kept = rows_by_label(stays(state.rows.kept));
   State rest{state.X, {given[true], given[false]}, state.solver.without(kept[false]), {}};
   require_enough_rows(rest.solver.set());
-  if (state.groups.count()) {
-    IndexVector labels = IndexVector::Zero(n);
-    for (Index g = 0; g < state.groups.count(); ++g)
-      for (Index k = state.groups.starts[g]; k < state.groups.starts[g + 1]; ++k)
-        labels[state.rows.kept[state.groups.rows[k]]] = g;
-    rest.groups = gather_groups(labels, rest.rows.kept, n);
-  }
+  rest.groups = gather_groups(state.labels, state.gap, rest.rows.kept, n);
+  rest.labels = state.labels;
+  rest.gap = state.gap;
   return Ridge(std::make_shared<State>(std::move(rest)));
 }
 

@@ -73,23 +73,22 @@ Vector RidgeSolver::leave_groups_out(const RidgeSystem& system, const Groups& gr
   Vector rounding = Vector::Zero(m);
   Groups small;
   for (Index g = 0; g < groups.count(); ++g) {
-    const Index size = groups.size(g), *members = groups.rows.data() + groups.starts[g];
+    const Fold fold = groups.fold(g);
+    const Index size = groups.size(g);
     const double by_block = (nodes * order + m * size / 3.0) * size * size;
     if (by_block < r.downdate_cost()) {
-      small.rows.insert(small.rows.end(), members, members + size);
-      small.starts.push_back(small.rows.size());
+      small.add(fold);
       continue;
     }
-    const IndexVector rows = Eigen::Map<const IndexVector>(members, size);
-    const TrainingSet held = set_.select_rows(rows);
-    const RidgeSolver rest = without(rows);
+    const TrainingSet held = set_.select_rows(fold.scored);
+    const RidgeSolver rest = without(fold.left_out);
     const double left = rest.set().total_weight();
     const Index block = std::max<Index>(1, (Index{1} << 22) / (size * d));
     for (Index first = 0; first < m; first += block) {
       const Vector part = z.segment(first, std::min(block, m - first)) * (r.weight / left);
       Matrix residuals;
       if (rest.set().rows() == 1 && r.intercept) {
-        residuals = rest.set().Y.replicate(size, part.size());
+        residuals = rest.set().Y.replicate(held.rows(), part.size());
       } else {
         const Coefficients fit = rest.coefficients(part);
         residuals = predict(*rest.system(), held.X, fit.coef);
@@ -99,7 +98,7 @@ Vector RidgeSolver::leave_groups_out(const RidgeSystem& system, const Groups& gr
       for (Index k = 0; k < part.size(); ++k) {
         auto scores = residuals.middleCols(k * d, d);
         scores = held.Y - scores;
-        visit({{0, members}, first + k, scores, nullptr});
+        visit({{0, fold.scored.data()}, first + k, scores, nullptr});
       }
     }
   }

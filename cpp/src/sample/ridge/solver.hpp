@@ -55,6 +55,9 @@ struct Ridge::State {
   sample::RowSplit rows;
   sample::RidgeSolver solver;  // On the kept rows.
   sample::Groups groups;       // Of the kept rows. None for leave-one-out.
+  IndexVector labels = {};     // The groups and the gap as they were given.
+  Index gap = 0;
+  std::vector<std::string> doubts = {};  // Warnings that go with every held-out result.
 };
 
 }  // namespace rmtfast
