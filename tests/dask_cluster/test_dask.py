@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rmtfast
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
@@ -24,7 +25,9 @@ def client():
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "allowed_failures": 10},
     )
-    with cluster, distributed.Client(cluster) as client:
+    # On a busy machine, a killed worker takes longer to come back than the cluster would wait.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"})
+    with patience, cluster, distributed.Client(cluster) as client:
         yield client
 
 
@@ -134,7 +137,7 @@ def test_a_worker_killed_mid_run(client, data, tmp_path, fatal_read):
                 os.kill(os.getpid(), signal.SIGKILL)
         return block
 
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     X = da.from_array(data[0], (50, 12)).map_blocks(read, meta=np.empty((0, 0)))
     path = rmtfast.dask.ridge_path(X, data[1], GRID)
     assert (tmp_path / "reads").stat().st_size > 2
@@ -149,9 +152,11 @@ def test_the_factorisation_is_sent_again_if_every_holder_dies(client, data):
                 os.kill(pid, signal.SIGKILL)
 
     killed = []
-    client.wait_for_workers(2)
+    lazy = rmtfast.dask.ridge_path(da.from_array(data[0], 100), data[1], GRID).loo_scores(0.1)
+    client.wait_for_workers(2, timeout=120)
     path = rmtfast.dask.ridge_path(da.from_array(data[0], 100), data[1], GRID, progress=kill_all)
     assert len(killed) == 2
+    assert_allclose(lazy.compute(), rmtfast.ridge_path(*data, GRID).loo_scores(0.1), atol=1e-10)
     assert_same_path(path, rmtfast.ridge_path(*data, GRID))
 
 

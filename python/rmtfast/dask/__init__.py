@@ -1,4 +1,4 @@
-"""Ridge paths, moments and simulations on a Dask cluster. Start a `distributed.Client` first."""
+"""Ridge paths, moments and simulations on a Dask cluster, or on Dask's local scheduler."""
 
 try:
     import dask.array  # noqa: F401

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,13 +31,18 @@ class Batch:
     labels: Any
 
 
-def batches_of(X: Any, Y: Any, sample_weight: Any, labels: Any = None) -> list[Batch]:
+def batches_of(
+    X: Any, Y: Any, sample_weight: Any, labels: Any, client: distributed.Client | None
+) -> list[Batch]:
     """Cut the other arrays at the rows where X is cut. Empty chunks are left out."""
+    X, Y, sample_weight, labels = (
+        _with_known_chunks(array, client) for array in (X, Y, sample_weight, labels)
+    )
     if not isinstance(X, da.Array):
         raise ValueError(f"X must be a Dask array, but is a {type(X).__name__}")
     if X.ndim != 2:
         raise ValueError(f"X must have 2 dimensions, a row for each sample, but has {X.ndim}")
-    X = _with_known_chunks(X).rechunk({1: -1})
+    X = X.rechunk({1: -1})
     if X.size == 0:
         raise ValueError(f"X must have at least one row and one column, but has shape {X.shape}")
     counts = X.chunks[0]
@@ -53,15 +58,18 @@ def batches_of(X: Any, Y: Any, sample_weight: Any, labels: Any = None) -> list[B
     return [Batch(*row) for row in zip(firsts, counts, *columns, strict=True) if row[1]]
 
 
-def _with_known_chunks(array: da.Array) -> da.Array:
-    return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
+def _with_known_chunks(array: Any, client: distributed.Client | None) -> Any:
+    if not isinstance(array, da.Array) or not np.isnan(array.size):
+        return array
+    with client.as_current() if client else nullcontext():
+        return array.copy().compute_chunk_sizes()
 
 
 def _cut_like(name: str, values: Any, counts: tuple[int, ...], ranks: tuple[int, ...]) -> Any:
     if values is None:
         return [None] * len(counts)
     require_unmasked(name, values)
-    array = _with_known_chunks(values) if isinstance(values, da.Array) else np.asarray(values)
+    array = values if isinstance(values, da.Array) else np.asarray(values)
     if array.ndim not in ranks or len(array) != sum(counts):
         raise ValueError(
             f"{name} must have one entry for each of the {sum(counts)} rows of X, "

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,30 +13,47 @@ from .._runtime import ProgressCallback, blas_pools
 
 _limit_lock = threading.Lock()
 _running_tasks = 0
-_former_threads: list[int] = []
+_shared_limits: list[tuple[Any, int]] = []
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Dask runs a task on each core, so a task keeps to one thread.
 
-    The setting belongs to the process: the first task in makes it, and the last one out undoes it.
+    A limit that belongs to a thread is undone by its task. One that belongs to the process is
+    made by the first task in, and undone by the last one out.
     """
-    global _running_tasks, _former_threads
+    global _running_tasks
+    own_limits: list[tuple[Any, int]] = []
     with _limit_lock:
-        if _running_tasks == 0:
-            _former_threads = [pool.num_threads for pool in blas_pools()]
-            for pool in blas_pools():
-                pool.set_num_threads(1)
+        for pool in blas_pools():
+            if (threads := pool.num_threads or 1) > 1 and _set_threads(pool, 1):
+                shared = _threads_seen_elsewhere(pool) == 1
+                (_shared_limits if shared else own_limits).append((pool, threads))
         _running_tasks += 1
     try:
         yield
     finally:
         with _limit_lock:
             _running_tasks -= 1
-            if _running_tasks == 0:
-                for pool, threads in zip(blas_pools(), _former_threads, strict=True):
-                    pool.set_num_threads(threads)
+            while _running_tasks == 0 and _shared_limits:
+                _set_threads(*_shared_limits.pop())
+            for pool, threads in own_limits:
+                _set_threads(pool, threads)
+
+
+def _set_threads(pool: Any, threads: int) -> bool:
+    """Set a limit, and tell whether it took effect."""
+    pool.set_num_threads(threads)
+    # In threadpoolctl 3.8, no other thread can change OpenBLAS's limit until this one lets go.
+    if hasattr(pool, "clear_controlling_thread"):
+        pool.clear_controlling_thread()
+    return bool(pool.num_threads == threads)
+
+
+def _threads_seen_elsewhere(pool: Any) -> int:
+    with ThreadPoolExecutor(1) as other:
+        return other.submit(lambda: pool.num_threads).result()
 
 
 def current_client(client: distributed.Client | None) -> distributed.Client | None:
@@ -60,8 +78,10 @@ def compute(
         results = list(dask.compute(*tasks))
         tell(stage, len(steps), len(steps))
         return results
-    futures = client.compute(steps)
-    for done, future in enumerate(distributed.as_completed(futures), 1):
+    # The graph holds the factorisation on purpose: see `_ClusterModel`.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        futures = client.compute(steps)
+    for done, future in enumerate(distributed.as_completed(futures, loop=client.loop), 1):
         if future.status != "finished":
             future.result()  # Raises, unless a lost result is being computed again.
         tell(stage, done, len(steps))

@@ -1,6 +1,6 @@
 """The two passes: moments by a tree reduction, then leave-one-out against their factorisation."""
 
-from concurrent.futures import CancelledError
+from functools import cached_property
 from typing import Any
 
 import dask
@@ -19,7 +19,6 @@ from ._chunks import Batch, batches_of
 from ._cluster import compute, current_client
 
 _FAN_IN = 4
-_SCATTER_ATTEMPTS = 3
 
 
 def moments(
@@ -33,11 +32,24 @@ def moments(
 ) -> Moments:
     """The `rmtfast.Moments` of a Dask array, per class if `labels` are given.
 
-    Y, `labels` and `sample_weight` may be Dask or NumPy arrays, chunked in any way.
+    Parameters
+    ----------
+    X : dask.array.Array of shape (n, p)
+    Y, labels, sample_weight : Dask or NumPy arrays of n rows, optional
+        As in `Moments.add`. They may be chunked in any way.
+    client : distributed.Client, optional
+        By default the current one; without any, Dask's local scheduler does the work.
+    progress : bool or callable, optional
+        True for a bar, or a function of (stage, done, total).
+
+    Returns
+    -------
+    Moments
     """
-    batches = batches_of(X, Y, sample_weight, labels)
+    client = current_client(client)
+    batches = batches_of(X, Y, sample_weight, labels, client)
     with reporting(progress) as listener:
-        return _reduce(batches, current_client(client), listener)
+        return _reduce(batches, client, listener)
 
 
 def ridge_path(
@@ -52,18 +64,34 @@ def ridge_path(
 ) -> RidgePath:
     """`rmtfast.ridge_path` over a Dask array, whose rows stay on the workers.
 
-    X is read twice, so persist it if it is costly to make. The result's `loo_scores` and
-    `leverages` are lazy Dask arrays.
+    Parameters
+    ----------
+    X : dask.array.Array of shape (n, p)
+        It is read twice, so persist it if it is costly to make.
+    Y, z, fit_intercept, sample_weight, progress
+        As in `rmtfast.ridge_path`. Y and the weights may be Dask arrays, chunked in any way.
+    client : distributed.Client, optional
+        By default the current one; without any, Dask's local scheduler does the work.
+
+    Returns
+    -------
+    RidgePath
+        Its `loo_scores` and `leverages` are lazy Dask arrays.
     """
     if Y is None:
         raise ValueError("Y must be an array of targets, but is None")
     (grid, scalar), client = as_grid(z), current_client(client)
     if not (valid := (grid > 0) & (grid < float("inf"))).all():
         raise ValueError(f"z must be finite and positive, but holds {grid[~valid][0]}")
-    batches = batches_of(X, Y, sample_weight)
+    batches = batches_of(X, Y, sample_weight, None, client)
     with reporting(progress) as listener:
-        model = _ClusterModel(_reduce(batches, client, listener), fit_intercept, batches, client)
-        curve = model.core.path_by_batches(grid, lambda z: model.second_pass(z.copy(), listener))
+        model = _ClusterModel(_reduce(batches, client, listener), fit_intercept, batches)
+        curve = model.core.path_by_batches(
+            grid,
+            lambda z: compute(
+                model.tasks(_chunks.sums_of, z.copy()), client, "Leave-one-out", listener
+            ),
+        )
         return RidgePath(**curve_fields(curve, scalar), _model=model)
 
 
@@ -79,50 +107,32 @@ def _reduce(
 
 
 class _ClusterModel(MomentModel, HeldOutFits):
-    """The factorisation, here and on the workers, and the graph of the rows."""
+    """The factorisation, and the graph of the rows.
 
-    _transient = ("core", "_client", "_shared")
-    _client: distributed.Client | None = None
-    _shared: Any = None
+    The factorisation is a node of the graph, not scattered data, which die with their holders.
+    So the scheduler can send it again, and a lazy result runs on any cluster or on none.
+    """
 
-    def __init__(
-        self,
-        moments: Moments,
-        fit_intercept: bool,
-        batches: list[Batch],
-        client: distributed.Client | None,
-    ) -> None:
+    _transient = ("core", "_shared")
+
+    def __init__(self, moments: Moments, fit_intercept: bool, batches: list[Batch]) -> None:
         super().__init__(moments, fit_intercept)
-        self.batches, self._client = batches, client
+        self.batches = batches
 
-    def _tasks(self, function: Any, z: Floats) -> list[Any]:
-        if self._shared is None or getattr(self._shared, "status", "finished") != "finished":
-            packed, client = tuple(self.core.pack()), current_client(self._client)
-            if client is None or client.status != "running":
-                self._shared = dask.delayed(packed, traverse=False)
-            else:
-                (self._shared,) = client.scatter([packed], hash=False)
+    @cached_property
+    def _shared(self) -> Any:
+        return dask.delayed(tuple(self.core.pack()), traverse=False)
+
+    def tasks(self, function: Any, z: Floats) -> list[Any]:
         task = dask.delayed(function)
         return [task(self._shared, z, b.first, b.X, b.Y, b.sample_weight) for b in self.batches]
-
-    def second_pass(self, z: Floats, listener: ProgressCallback | None) -> list[Floats]:
-        # Dask cannot compute scattered data again if their only holder dies, so we send them again.
-        attempts = _SCATTER_ATTEMPTS
-        while True:
-            tasks = self._tasks(_chunks.sums_of, z)
-            try:
-                return compute(tasks, self._client, "Leave-one-out", listener)
-            except (CancelledError, distributed.client.FutureCancelledError):
-                self._shared, attempts = None, attempts - 1
-                if attempts == 0:
-                    raise
 
     def leave_one_out(self, z: ArrayLike) -> tuple[da.Array, da.Array]:
         grid, scalar = query_grid(z)
         fit = self.core.fit(grid)  # Refuses a bad z now, not when the scores are computed.
         checked_report(fit.report)
         m, d = len(grid), len(fit.intercept) // len(grid)
-        parts = list(zip(self._tasks(_chunks.scores_of, grid), self.batches, strict=True))
+        parts = list(zip(self.tasks(_chunks.scores_of, grid), self.batches, strict=True))
         scores = da.concatenate(
             [da.from_delayed(t[0], (m, b.count, d), float) for t, b in parts], 1
         )
