@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from datasets.file_bytes import npy_header
+from rmtfast import Mixture, Moments
 from rmtfast._storage import refusal
 from rmtfast._storage.archive import load_archive, save_archive
 
@@ -84,3 +85,11 @@ def test_a_zip_bomb(saved, monkeypatch):
     monkeypatch.setattr(refusal, "FREE_BYTES", 1 << 20)
     add_member(saved, npy_header((10**6,)) + bytes(8 * 10**6), zipfile.ZIP_DEFLATED)
     assert "would expand" in refusal_of(saved)
+
+
+def test_labels_of_variable_width_are_saved_as_text(tmp_path, rng):
+    X, labels = rng.random((8, 2)), np.array(["oak", "érable"] * 4, np.dtypes.StringDType())
+    moments = Moments().add(X, labels=labels).add(X, labels=labels.tolist())
+    for stored in (moments, Moments().add(X, labels=labels), Mixture.from_samples(X, labels)):
+        stored.save(tmp_path / "saved")
+        assert type(stored).load(tmp_path / "saved").classes.tolist() == ["oak", "érable"]

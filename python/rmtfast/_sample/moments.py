@@ -52,7 +52,7 @@ class _Contents:
             if self.core.count and self.classes is not other.classes:
                 raise ValueError("labels must be given with every batch, or with none")
             return _Contents(self.core.combined(other.core, remove), None, self.one_output)
-        texts = [labels.dtype.kind in "SU" for labels in (self.classes, other.classes)]
+        texts = [labels.dtype.kind in "SUT" for labels in (self.classes, other.classes)]
         both = np.concatenate(
             [self.classes, other.classes], dtype=object if sum(texts) == 1 else None
         )

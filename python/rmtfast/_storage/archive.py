@@ -23,6 +23,8 @@ def save_archive(
         raise ValueError(f"arrays must not use the reserved names {reserved}")
     members = {name: np.asarray(value) for name, value in arrays.items()}
     for name, array in members.items():
+        if array.dtype.kind == "T":  # NumPy would pickle text of variable width
+            array = members[name] = np.array(array.tolist(), None if array.size else str)
         if array.dtype.kind not in "biufcSU":
             raise ValueError(f"{name} has type {array.dtype}; only numbers and text can be saved")
     members = {KIND: np.asarray(kind), _VERSION: np.asarray(version), **members}
