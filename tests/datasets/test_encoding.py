@@ -133,6 +133,14 @@ def test_a_frame_is_encoded_as_its_file_is(write, orders):
         encoding.transform(frame.assign(version=1.1))
 
 
+def test_text_in_a_frame_is_numbers_unless_its_few_values_recur():
+    frame = {"size": ["1.5", "2", "3", "4.5", "7", "8"], "grade": [*"121212"]}
+    assert ColumnEncoding.fit(frame).feature_names == ("size", "grade=1", "grade=2")
+    frame["size"][2] = "three"
+    with pytest.raises(ValueError, match="row 3, column 'size': 'three' is text"):
+        ColumnEncoding.fit(frame)
+
+
 def test_an_encoding_is_stored_whole_and_holds_no_rows(orders):
     text = json.dumps(orders.encoding.to_json(), allow_nan=False)
     assert ColumnEncoding.from_json(json.loads(text)) == orders.encoding
@@ -178,6 +186,8 @@ def test_a_row_of_missing_values_is_streamed(write):
     one, two = (ColumnEncoding.fit(dict.fromkeys(names, (1, 3))) for names in ("a", "ab"))
     assert streamed(write("a\n5\n\n7\n"), one)[0].tolist() == [[5], [2], [7]]
     assert streamed(write("a,b\n,\n5,6\n,\n"), two)[0].tolist() == [[2, 2], [5, 6], [2, 2]]
+    mixed = ColumnEncoding.fit({"a": ["#1", "#1"], "b": [1, 3]})
+    assert streamed(write("a,b\n,\n#1,\n"), mixed)[0].tolist() == [[0, 2], [1, 2]]
 
 
 def test_streaming_takes_bounded_memory(write, monkeypatch):

@@ -180,6 +180,11 @@ def test_two_tabs_in_rows_of_one_width_are_an_empty_cell(write, refusal):
     assert "row 3 has fewer cells" in refusal(write("a b y\n1 2 0\n4 1\n3 6 0\n"), target="a")
 
 
+def test_a_row_of_totals_shows_beside_categories(write, refusal):
+    rows = "".join(f"{i},{i * i},{'pq'[i % 2]},{i % 3}\n" for i in range(1, 7))
+    assert "row 8 looks like" in refusal(write(f"a,b,c,y\n{rows}21,91,,6\n"), target="y")
+
+
 def test_a_short_row_is_pointed_out(write):
     dataset = load_dataset(write("y,a,b\n0,1,2\n1,3,\n0,4\n"), target="y")
     assert "row 4 has fewer cells" in dataset.notes[0]

@@ -17,8 +17,8 @@ from .load import check_decimal, images_or_same
 from .source import Source, open_source
 from .sparse import is_libsvm, read_libsvm
 from .tables.columns import to_numbers
-from .tables.delimited import iter_text_tables
 from .tables.parquet import iter_parquet_tables
+from .tables.stream import iter_text_tables
 from .tables.table import Request, Table
 from .tables.text import iter_lines
 

@@ -9,7 +9,7 @@ from .._storage.refusal import quote, quote_all
 from .dataset import Samples
 from .encoding import ColumnEncoding
 from .tables.columns import Column, DecimalRule, fold, is_word, to_numbers
-from .tables.features import TELLING_ROWS
+from .tables.features import TELLING_ROWS, Numbers
 from .tables.labels import Target, stray_words
 from .tables.numerals import parse_numeral
 from .tables.table import Table, find_columns, unpack
@@ -63,7 +63,7 @@ def table_samples(
         X = encoding.encode(features, None, [])
     else:
         X = encoding.encode(features, decimal, notes)
-    _check_totals(table, X)
+    _check_totals(table, X, encoding)
 
     y = None
     if labelled is not None and reading is not None:
@@ -146,8 +146,11 @@ def _has_number(columns: list[Column], index: int) -> bool:
     )
 
 
-def _check_totals(table: Table, X: np.ndarray) -> None:
+def _check_totals(table: Table, X: np.ndarray, encoding: ColumnEncoding) -> None:
     """Refuse a last row of totals, which would pass for a sample."""
+    amounts = {f.name for f in encoding.features if isinstance(f, Numbers) and not f.dates}
+    if len(amounts) < X.shape[1]:
+        X = X[:, [name in amounts for name in encoding.feature_names]]
     with np.errstate(over="ignore", invalid="ignore"):
         adds_up = np.allclose(X[-1], X[:-1].sum(axis=0), rtol=1e-6, atol=0)
     adds_up &= bool((np.count_nonzero(X[:-1], axis=0) >= TELLING_ROWS).any())

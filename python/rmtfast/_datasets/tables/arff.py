@@ -49,4 +49,5 @@ def arff_layout(text: str) -> TextLayout:
         nominal=frozenset(index for index, kind in enumerate(types) if kind.startswith("{")),
         quote='"' if _DOUBLE_QUOTED.search(text, data.end()) else "'",
         escape="\\",
+        last_is_target=True,
     )

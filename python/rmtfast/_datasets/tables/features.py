@@ -1,5 +1,6 @@
 """What kind of feature a column is, and how each kind becomes numbers."""
 
+import math
 import re
 import shlex
 from collections import Counter, defaultdict
@@ -29,6 +30,7 @@ MOST_LEVELS = 200
 # Among numbers, this many distinct words, or words in this share of the rows, are slips.
 _FEW_WORDS, _FEW_ROWS = 3, 0.1
 _SENTENCE_LENGTH = 50
+_POSITION = re.compile(r"\[\d+\]$")
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid))|.*[a-z](Id|ID)")
 
 
@@ -155,7 +157,7 @@ def fit_feature(column: Column, rule: DecimalRule, choices: Choices) -> Feature 
     texts = [text for text in column.numerals if text.casefold() not in MISSING_NUMBERS]
     if column.declared != "categories" and all(text.casefold() in TRUTH for text in texts):
         return _fit_numbers(column, rule, choices, None)
-    if not column.holds_codes and _mostly_numbers(column):
+    if _mostly_numbers(column):
         return _fit_numbers(column, rule, choices, None)
     try:
         dates = None if column.declared == "categories" else date_format(column, texts)
@@ -165,7 +167,7 @@ def fit_feature(column: Column, rule: DecimalRule, choices: Choices) -> Feature 
 
 
 def dropping(column: Column) -> str:
-    name = re.sub(r"\[\d+\]$", "", str(column.name))
+    name = _POSITION.sub("", str(column.name))
     return f"leave it out with --drop {shlex.quote(name)}"
 
 
@@ -178,10 +180,13 @@ def counts_rows(values: np.ndarray) -> bool:
 
 
 def _mostly_numbers(column: Column) -> bool:
+    recur = 2 * len(column.numerals) <= len(column.cells)
+    if column.holds_codes and (column.declared == "categories" or recur or column.merges):
+        return False
+    if not holds_numbers(column):
+        return False
     words = stray_words(column)
-    return holds_numbers(column) and (
-        len(words) <= _FEW_WORDS or column.where(words.__contains__).mean() <= _FEW_ROWS
-    )
+    return len(words) <= _FEW_WORDS or column.where(words.__contains__).mean() <= _FEW_ROWS
 
 
 def _fit_numbers(
@@ -193,7 +198,10 @@ def _fit_numbers(
         values = _days(column, dates, remedy)
     else:
         values = to_numbers(column, rule, choices.lines, remedy)
-    present = values[np.isfinite(values)]
+    present, fill = values, float((values / len(values)).sum())
+    if math.isnan(fill):
+        present = values[~np.isnan(values)]
+        fill = float((present / len(present)).sum())
     marked = len(present) < len(values)
     if not present.size:
         choices.add("left out {}, with no values", name)
@@ -214,7 +222,6 @@ def _fit_numbers(
         )
     if marked:
         choices.add("filled the missing values in {} with the mean, and marked them", name)
-    fill = float((present / len(present)).sum())
     if dates:
         return Numbers(name, fill, marked, dates=dates)
     return Numbers(name, fill, marked, rule.settled(column), unit_of(column))

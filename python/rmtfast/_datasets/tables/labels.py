@@ -85,8 +85,7 @@ def _numbers(column: Column, rule: DecimalRule, notes: list[str]) -> np.ndarray:
 def holds_numbers(column: Column) -> bool:
     """Whether cells are numbers, perhaps mistyped, and not names of which some look numeric."""
     numbers = sum(map(bool, column.numerals.values()))
-    words = stray_words(column)
-    if not words:
+    if not numbers or not (words := stray_words(column)):
         return numbers > 0
     # Classes such as 1, 2 and '3+' recur; a slip of the hand, or a row of totals, does not.
     strays = column.where(words.__contains__).sum()

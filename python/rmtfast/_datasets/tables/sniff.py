@@ -17,7 +17,7 @@ _DELIMITERS = "\t;|, "
 _SNIFFED_ROWS = 100
 _SEARCHED_ROWS = 10_000
 # Of a wide table, fewer rows are sniffed, and only the first cells of each are interpreted.
-_SNIFFED_CELLS = 20_000
+_SNIFFED_CHARACTERS = 200_000
 _FEWEST_ROWS = 8
 _TELLING_CELLS = 200
 _DECLARATION = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
@@ -43,6 +43,7 @@ class TextLayout:
     nominal: frozenset[int] = frozenset()
     quote: str = '"'
     escape: str | None = None
+    last_is_target: bool = False
 
     def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return _reader(lines, self.delimiter, self.quote, self.escape)
@@ -130,7 +131,8 @@ def _first_rows(text: str, start: int, delimiter: str) -> list[_Row]:
     for number, (cells, end) in enumerate(split, 1):
         if any(cells):
             rows.append(_Row(number, cells, start, end))
-            if len(rows) >= min(_SNIFFED_ROWS, max(_FEWEST_ROWS, _SNIFFED_CELLS / len(cells))):
+            is_long = end - rows[0].start > _SNIFFED_CHARACTERS
+            if len(rows) >= (_FEWEST_ROWS if is_long else _SNIFFED_ROWS):
                 break
         start = end
     return rows
