@@ -57,6 +57,7 @@ nav:
       - start/notation.md
   - Guides:
       - guides/time-series.md
+      - guides/large-data.md
       - guides/class-statistics.md
       - guides/embed.md
   - Reference:
