@@ -52,9 +52,9 @@ def logistic_differs(shares, scoring, **_):
 @pytest.mark.parametrize(
     "case",
     combinations(
-        48,
+        60,
         logistic_differs,
-        shares=["two", "rare of two"],
+        shares=list(SHARES),
         labels=list(LABELS),
         weighted=[False, True],
         class_weight=[None, "balanced", "dict"],
@@ -72,7 +72,7 @@ def test_logistic(rng, case):
         "scoring": case["scoring"],
         "fit_intercept": case["fit_intercept"],
     }
-    ours = estimators.LogisticRegressionCV(**options).fit(X, y, weights)
+    ours = estimators.LogisticRegressionCV(**options, multi_class="multinomial").fit(X, y, weights)
     theirs = linear_model.LogisticRegressionCV(
         **options, solver="newton-cholesky", tol=1e-12, use_legacy_attributes=False
     ).fit(X, y, weights)

@@ -55,6 +55,8 @@ class HuberRegressorCV(LinearRegressor, RobustHead):
     scores_ : array of shape (folds, len(alphas_)), with one row for leave-one-out
     alpha_at_edge_ : "lower", "upper" or None
         The end of the grid at which the score still improves.
+    loo_scores_ : array of shape (n,)
+        Held-out predictions at `alpha_`: by leave-one-out, or out of fold. Not pickled.
     n_iter_ : int
         Newton steps of the fits to all rows.
     """
@@ -88,7 +90,7 @@ class HuberRegressorCV(LinearRegressor, RobustHead):
         *,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Choose alpha and fit. With `cv`, rows of one label in `groups` are held out together."""
+        """Choose alpha and fit. Rows with one label in `groups` are held out together."""
         self._forget()
         X = checked_samples(self, X, reset=True)
         y = checked_targets(y, X.shape[0], multi_output=False)
@@ -96,7 +98,7 @@ class HuberRegressorCV(LinearRegressor, RobustHead):
         if not 0 < epsilon < np.inf:
             raise ValueError(f"epsilon must be finite and above zero, but is {self.epsilon!r}")
         problem = self._problem(
-            X, y, losses.Huber(self.threshold), checked_weights(sample_weight, y)
+            X, y, losses.Huber(self.threshold), checked_weights(sample_weight, y), groups
         )
         folds = self._folds(X, y, groups)
         threshold = self.threshold
@@ -123,7 +125,7 @@ def _residual_scale(problem: Problem, folds: Folds | None) -> float:
         return _core.huber_threshold(problem.X.core(), y, problem.options()) / _core.HUBER_THRESHOLD
 
     def held_out(alpha: float, threshold: float) -> tuple[Floats, Floats] | None:
-        fits = RefittedScores(replace(problem, loss=losses.Huber(threshold)), folds)
+        fits = RefittedScores(replace(problem, loss=losses.Huber(threshold)), folds, weights)
         try:
             scores = np.concatenate([b.scores[0, :, 0] for b in fits.blocks(np.array([alpha]))])
         except ConvergenceError:

@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_expit, log_softmax
 
-from .. import losses
+from .._storage.pickles import added
+from .._targets import classes_of
 from .._validation import Floats, as_count, as_weights
 from ._base import LinearClassifier
 from ._inputs import checked_labels, checked_samples, checked_weights
 from ._robust_head import RobustHead, warn_of_edge
 from ._selection.criterion import make_scorer
+from ._selection.lone_rows import lone_rows, warn_of_lone_rows
 from ._selection.search import given_grid
 
 
 class LogisticRegressionCV(LinearClassifier, RobustHead):
     """Minimises C·Σ w·ln(1 + exp(-ys)) + ‖β‖²/2, with C chosen by approximate leave-one-out.
-
-    More than two classes are fitted one against the rest, at one shared C.
 
     Parameters
     ----------
@@ -30,13 +30,16 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
     cv : int, splitter, list of splits or None
         None is approximate leave-one-out, which needs no refits.
     scoring : str, callable or None
-        None is minus the mean logistic loss, summed over the classes if there are more than two.
+        None is minus the mean of the loss that is fitted.
     class_weight : dict, "balanced" or None
         Multiplies `sample_weight` in the fit and in the default score, but not in `scoring`.
     max_iter : int
         Newton steps allowed at each C.
     random_state : int, RandomState, Generator or None
         If given, shuffles the rows when `cv` is a number of folds. Nothing else is random.
+    multi_class : {"ovr", "multinomial"}
+        For more than two classes: each against the rest at one shared C, or a softmax, which is
+        scikit-learn's model and usually the better one.
 
     Attributes
     ----------
@@ -49,9 +52,13 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
     scores_ : array of shape (folds, len(Cs_)), with one row for leave-one-out
     C_at_edge_ : "lower", "upper" or None
         The end of the grid at which the score still improves.
+    loo_scores_, loo_proba_ : arrays
+        Held-out decisions and probabilities at `C_`: by leave-one-out, or out of fold. Not pickled.
     n_iter_ : int
         Newton steps of the fits to all rows.
     """
+
+    _migrations = (added(multi_class="ovr", _softmax=False),)
 
     def __init__(
         self,
@@ -63,6 +70,7 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         class_weight: Any = None,
         max_iter: int = 1000,
         random_state: Any = None,
+        multi_class: str = "ovr",
     ) -> None:
         self.Cs = Cs
         self.fit_intercept = fit_intercept
@@ -71,6 +79,7 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         self.class_weight = class_weight
         self.max_iter = max_iter
         self.random_state = random_state
+        self.multi_class = multi_class
 
     def fit(
         self,
@@ -80,21 +89,31 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         *,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Choose C and fit. With `cv`, rows with one label in `groups` are held out together."""
+        """Choose C and fit. Rows with one label in `groups` are held out together."""
         self._forget()
         X = checked_samples(self, X, reset=True)
         y = checked_labels(y, X.shape[0], multilabel=False)
         weights = checked_weights(sample_weight, y, self.class_weight, balance_weights=True)
         count = isinstance(self.Cs, numbers.Integral)
         Cs = np.logspace(-4, 4, as_count("Cs", self.Cs)) if count else given_grid("Cs", self.Cs)
-        problem = self._problem(X, y, losses.Logistic(), weights)
+        if not isinstance(self.multi_class, str) or self.multi_class not in ("ovr", "multinomial"):
+            raise ValueError(
+                f"multi_class must be 'ovr' or 'multinomial', but is {self.multi_class!r}"
+            )
+        many = len(classes_of(y, len(y), weights)) > 2
+        self._softmax = many and self.multi_class == "multinomial"
+        problem = self._problem(X, y, "softmax" if self._softmax else "logistic", weights, groups)
         self.classes_ = np.array(problem.classes)
 
         alphas, folds = None if Cs is None else 0.5 / Cs, self._folds(X, y, groups)
         votes = problem.weights
         if self.scoring is not None:  # As in scikit-learn, a scorer sees no class weights.
             votes = (votes > 0) * as_weights(1 if sample_weight is None else sample_weight, len(y))
-        choice = self._fit_path(problem, X, y, alphas, folds, votes, _log_probabilities)
+        lone = lone_rows(y, votes)
+        if folds is not None and lone.any():  # A path warns for itself.
+            warn_of_lone_rows(lone)
+        votes = np.where(lone, 0, votes) if votes[~lone].any() else votes
+        choice = self._fit_path(problem, X, y, alphas, folds, votes, self._log_probabilities)
         if Cs is None:
             self.Cs_, self.scores_ = 0.5 / choice.alphas[::-1], self.scores_[:, ::-1]
             self.C_ = float(0.5 / choice.alpha[0])
@@ -105,12 +124,17 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """Probabilities, (n, k). Those of more than two classes are scaled to sum to 1."""
+        """Probabilities, (n, k). Those of one class against the rest are scaled to sum to 1."""
         return np.exp(self.predict_log_proba(X))
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithms of `predict_proba`."""
-        return _log_probabilities(self.decision_function(X))
+        return self._log_probabilities(self.decision_function(X))
+
+    @property
+    def loo_proba_(self) -> Floats:
+        """The training rows' probabilities, (n, k), from `loo_scores_`."""
+        return np.exp(self._log_probabilities(self.loo_scores_))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """`scoring` on these rows, or their accuracy if that is None."""
@@ -123,8 +147,7 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
     def _set_fit(self, coef: Floats, intercept: Floats) -> None:
         self.coef_, self.intercept_ = np.ascontiguousarray(coef.T), intercept
 
-
-def _log_probabilities(scores: Floats) -> Floats:
-    if scores.ndim == 1:
-        return log_expit(np.column_stack([-scores, scores]))
-    return log_softmax(log_expit(scores), axis=1)
+    def _log_probabilities(self, scores: Floats) -> Floats:
+        if scores.ndim == 1:
+            return log_expit(np.column_stack([-scores, scores]))
+        return log_softmax(scores if self._softmax else log_expit(scores), axis=1)

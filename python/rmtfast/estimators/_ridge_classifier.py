@@ -6,12 +6,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._data import as_samples, multiply
 from .._targets import classes_of, indicators, signs
 from .._validation import Floats
 from ._base import LinearClassifier
 from ._calibration import Calibration
 from ._inputs import checked_labels, checked_samples, checked_weights, weights_of_classes
 from ._ridge_head import RidgeHead
+from ._selection.lone_rows import lone_rows, warn_of_lone_rows
 
 
 class _UnavailableError(ValueError, AttributeError):
@@ -61,9 +63,16 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
         if y.ndim == 1:
             classes_of(y, len(y), weights)
         Y = self._signs(y)
+        lone = lone_rows(y, weights) if y.ndim == 1 else np.zeros(len(y), bool)
         rate = self._fit_ridge(X, y, Y, weights, groups)
 
         rows, scores = map(np.concatenate, zip(*rate.scores_at(self.alpha_), strict=True))
+        if lone.any():  # Their training scores are the better guess at those of new rows.
+            alone = lone[rows]
+            features = as_samples(self._features(X)).select_rows(rows[alone])
+            fitted = multiply(features, self.coef_.T) + self.intercept_
+            scores[alone] = fitted.reshape(alone.sum(), Y.shape[1])
+            warn_of_lone_rows(lone)
         weights = np.ones(len(rows)) if weights is None else weights[rows]
         self._calibrations = tuple(
             Calibration.fit(scores[:, part], Y[rows, part], weights) for part in self._problems()

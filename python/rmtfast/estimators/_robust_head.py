@@ -11,7 +11,7 @@ from .._sample.robust_problem import Problem, make_problem
 from .._validation import Floats, as_count
 from ..losses import Loss
 from ._base import LinearHead
-from ._selection.convex import AloScores, RefittedScores, default_alphas, fit_columns
+from ._selection.convex import AloScores, RefittedScores, default_alphas, fit_at
 from ._selection.criterion import Criterion, Link
 from ._selection.folds import Folds, make_folds
 from ._selection.search import Choice, Rater, choose, on_default_grid, on_given_grid
@@ -24,7 +24,32 @@ class RobustHead(LinearHead):
     max_iter: int
     random_state: Any
 
-    def _problem(self, X: Any, y: NDArray[Any], loss: Loss, weights: Floats | None) -> Problem:
+    # No prediction needs them, and they tell of the training rows.
+    _transient = ("_held_out",)
+    _held_out: Floats | None = None
+
+    @property
+    def loo_scores_(self) -> Floats:
+        """The training rows' held-out scores at the chosen regulariser, shaped as predictions."""
+        if self._held_out is None:
+            raise AttributeError(
+                "loo_scores_ needs a fit in which cv tests each row once, and a copy or pickle "
+                "leaves it out"
+            )
+        return self._held_out
+
+    def _forget(self) -> None:
+        super()._forget()
+        self._held_out = None
+
+    def _problem(
+        self,
+        X: Any,
+        y: NDArray[Any],
+        loss: str | Loss,
+        weights: Floats | None,
+        groups: ArrayLike | None,
+    ) -> Problem:
         self._require_flags("fit_intercept")
         return make_problem(
             X,
@@ -33,14 +58,13 @@ class RobustHead(LinearHead):
             fit_intercept=self.fit_intercept,
             sample_weight=1.0 if weights is None else weights,
             max_iterations=as_count("max_iter", self.max_iter),
+            groups=groups if self.cv is None else None,
         )
 
     def _folds(self, X: Any, y: NDArray[Any], groups: ArrayLike | None) -> Folds | None:
-        if self.cv is not None:
-            return make_folds(self.cv, X, y, groups, hasattr(self, "classes_"), self.random_state)
-        if groups is not None:
-            raise ValueError("groups need folds: pass cv, as leave-one-out holds out single rows")
-        return None
+        if self.cv is None:
+            return None
+        return make_folds(self.cv, X, y, groups, hasattr(self, "classes_"), self.random_state)
 
     def _fit_path(
         self,
@@ -63,31 +87,45 @@ class RobustHead(LinearHead):
         if folds is None:
             choice = self._fit_by_leave_one_out(problem, alphas, criterion)
         else:
-            rate = Rater(RefittedScores(problem, folds), criterion)
-            if alphas is None:
-                choice = on_default_grid(rate, default_alphas(problem))
-            else:
-                choice = on_given_grid(rate, alphas)
-            coef, intercept, _, self.n_iter_ = fit_columns(problem, choice.alpha)
-            self._set_fit(coef[0], intercept[0])
+            choice = self._fit_by_folds(problem, alphas, criterion, folds)
         assert choice.by_fold is not None
         self.scores_, self.best_score_ = choice.by_fold[:, 0].T, float(choice.score[0])
+        return choice
+
+    def _fit_by_folds(
+        self, problem: Problem, alphas: Floats | None, criterion: Criterion, folds: Folds
+    ) -> Choice:
+        rate = Rater(RefittedScores(problem, folds, criterion.weights), criterion, keep=True)
+        if alphas is None:
+            choice = on_default_grid(rate, default_alphas(problem))
+        else:
+            choice = on_given_grid(rate, alphas)
+        coef, intercept, (scores,), self.n_iter_ = fit_at(problem, choice.alpha)
+        self._set_fit(coef[0], intercept[0])
+        tested = np.bincount(np.concatenate(rate.held_out.tests), minlength=len(scores))
+        if np.array_equal(tested, criterion.weights > 0):
+            for rows, held_out in rate.scores_at(choice.alpha[0]):
+                scores[rows] = held_out
+            self._held_out = scores[:, 0] if scores.shape[1] == 1 else scores
         return choice
 
     def _fit_by_leave_one_out(
         self, problem: Problem, alphas: Floats | None, criterion: Criterion
     ) -> Choice:
-        held_out = AloScores(problem, alphas)
-        scores, losses = Rater(held_out, criterion)(held_out.alphas)
+        held_out = AloScores(problem, alphas, criterion.weights)
+        path, losses = held_out.path, held_out.path.alo_loss[:, None]
+        scores = -losses[..., None]
+        if self.scoring is not None:
+            scores, losses = Rater(held_out, criterion)(held_out.alphas)
         choice = choose(held_out.alphas, scores, losses if alphas is None else None)
-        path, fit = held_out.path, held_out.fits[choice.alpha[0]]
+        z = held_out.z[choice.alpha[0]]
         if alphas is None and self.scoring is None:  # The path has refined this very score.
-            fit = path.best
-            alpha, score = np.array([fit.z * problem.weights.sum()]), np.array([-fit.alo_loss])
-            choice = replace(choice, alpha=alpha, score=score, edge=[path.edge])
-        warn_accuracy(fit.report.warnings)
-        self.n_iter_ = path.report.iterations
-        self._set_fit(np.array(fit.coef), np.array(fit.intercept))
+            z, score = path.best_z, np.array([-path.best_loss])
+            alpha = np.array([z * problem.weights.sum()])
+            choice = replace(choice, alpha=alpha, score=score, edge=[path.best_z_at_edge])
+        self._held_out, self.n_iter_ = held_out.chosen_scores(z), path.report.iterations
+        coef = np.array(path.coef(z))
+        self._set_fit(coef.reshape(len(coef), -1), np.array(path.intercept(z), ndmin=1))
         return choice
 
 

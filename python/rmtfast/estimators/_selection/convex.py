@@ -5,49 +5,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from ... import _core
-from ..._errors import ConvergenceError, warn_accuracy
+from ... import _core, losses
+from ..._errors import ConvergenceError, warn_accuracy, without_accuracy_warnings
+from ..._sample.robust_fits import fit_without_leave_one_out
+from ..._sample.robust_path import solve_path
 from ..._sample.robust_problem import Problem
+from ..._targets import signs
 from ..._validation import Floats
 from .folds import Block, Folds, weighed_folds
 
-# The score of a class that a training fold lacks. Its probability is then 1e-13.
-_ABSENT = 30.0
-
-
-def require_convergence(report: _core.Report) -> None:
-    if not report.converged:
-        raise ConvergenceError(f"{report.message}, and a larger max_iter may help")
+# How a path's warnings begin that speak of its grid's end, and of its best z alone.
+_OF_EDGE, _OF_BEST_Z = ("the best z",), ("up to z", "approximate leave-one-out")
 
 
 def default_alphas(problem: Problem) -> Floats:
-    X, loss = problem.X.core(), problem.loss.core()
-    return problem.weights.sum() * _core.robust_grid(X, problem.targets, loss, problem.options())
+    """The softmax has the scales of one class against the rest."""
+    loss, targets = problem.loss, problem.targets
+    if problem.is_softmax:
+        loss, targets = losses.Logistic(), signs(targets.astype(np.float64))
+    z = _core.robust_grid(problem.X.core(), targets, loss.core(), problem.options())
+    return problem.weights.sum() * z
 
 
-def fit_columns(problem: Problem, alphas: Floats) -> tuple[Floats, Floats, Floats, int]:
-    """For m alphas: coefficients (m, p, d), intercepts (m, d), scores (m, n, d), Newton steps."""
-    (n, p), d, z = problem.X.shape, problem.targets.shape[1], alphas / problem.weights.sum()
-    coef, intercept = np.zeros((len(z), p, d)), np.zeros((len(z), d))
-    scores, steps = np.zeros((len(z), n, d)), 0
-    for j, y in enumerate(problem.targets.T):
-        seen = y[problem.weights > 0]
-        if problem.loss.is_margin and problem.fit_intercept and seen.min() == seen.max():
-            intercept[:, j] = scores[:, :, j] = _ABSENT * seen[0]
-            continue
-        fits = _core.robust_fits(problem.X.core(), y, problem.loss.core(), z, problem.options())
-        require_convergence(fits.report)
-        warn_accuracy(fits.report.warnings)
-        steps += fits.report.iterations
-        coef[..., j], intercept[:, j], scores[..., j] = fits.coef.T, fits.intercept, fits.scores.T
-    return coef, intercept, scores, steps
+def fit_at(problem: Problem, alphas: Floats) -> tuple[Floats, Floats, Floats, int]:
+    return fit_without_leave_one_out(problem, alphas / problem.weights.sum())
 
 
 class RefittedScores:
-    """A fold gives its test rows no weight."""
+    """A fold gives its test rows no weight. Rows with no `votes` are not scored."""
 
-    def __init__(self, problem: Problem, folds: Folds) -> None:
-        self.problem, self.folds = problem, weighed_folds(folds, problem.weights)
+    def __init__(self, problem: Problem, folds: Folds, votes: Floats) -> None:
+        self.problem, self.folds = problem, weighed_folds(folds, votes)
         self.tests = [test for _, test in self.folds]
 
     def blocks(self, alphas: Floats) -> Iterator[Block]:
@@ -56,24 +44,31 @@ class RefittedScores:
             kept = weights * np.bincount(train, minlength=len(weights))
             if not kept.any():
                 raise ValueError(f"cv must leave weight to train on, but split {fold} has none")
-            coef, intercept, scores, _ = fit_columns(replace(self.problem, weights=kept), alphas)
+            coef, intercept, scores, _ = fit_at(replace(self.problem, weights=kept), alphas)
             yield Block(fold, test, slice(None), scores[:, test], (coef, intercept))
 
 
 class AloScores:
     """The path over `alphas`, or over its own default grid, as a single fold."""
 
-    def __init__(self, problem: Problem, alphas: Floats | None) -> None:
-        X, loss, total = problem.X.core(), problem.loss.core(), problem.weights.sum()
-        z = np.empty(0) if alphas is None else alphas / total
-        self.path = _core.robust_path(X, problem.targets, loss, z, problem.options())
-        require_convergence(self.path.report)
-        fits = self.path.fits
-        self.alphas = total * np.array([fit.z for fit in fits]) if alphas is None else alphas
-        self.fits = dict(zip(self.alphas, fits, strict=True))
-        self.tests = [np.flatnonzero(problem.weights)]
+    def __init__(self, problem: Problem, alphas: Floats | None, votes: Floats) -> None:
+        total = problem.weights.sum()
+        with without_accuracy_warnings():
+            self.path = solve_path(problem, None if alphas is None else alphas / total, False)
+        if not self.path.report.converged:
+            raise ConvergenceError(f"{self.path.report.message}, and a larger max_iter may help")
+        self.alphas = total * self.path.z if alphas is None else alphas
+        self.z = dict(zip(self.alphas, self.path.z, strict=True))
+        self.tests = [np.flatnonzero(votes)]
 
     def blocks(self, alphas: Floats) -> Iterator[Block]:
         for k, alpha in enumerate(alphas):
-            scores = self.fits[alpha].alo_scores[self.tests[0]]
-            yield Block(0, self.tests[0], slice(k, k + 1), scores[None])
+            with without_accuracy_warnings():
+                scores = self.path.alo_scores(self.z[alpha])[self.tests[0]]
+            yield Block(0, self.tests[0], slice(k, k + 1), scores.reshape(1, len(scores), -1))
+
+    def chosen_scores(self, z: float) -> Floats:
+        """The held-out scores of all rows at z, with the warnings that bear on that z."""
+        others = _OF_EDGE if z == self.path.best_z else _OF_EDGE + _OF_BEST_Z
+        warn_accuracy(text for text in self.path.report.warnings if not text.startswith(others))
+        return self.path.alo_scores(z)

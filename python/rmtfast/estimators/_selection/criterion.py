@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_softmax
 from sklearn.metrics import get_scorer
 
+from ..._sample.robust_problem import Softmax
 from ..._targets import class_indices
 from ..._validation import Floats
 from ...losses import Loss
@@ -124,7 +126,10 @@ class Criterion:
         """The weighted mean of the head's own loss. A convex one is summed over the outputs."""
         if self.loss is None:
             return self.pooled(self.squared_errors(block))
-        values = self.loss.value(self.Y[block.rows], block.scores)
+        if isinstance(self.loss, Softmax):
+            values = -log_softmax(block.scores, axis=2) * self.Y[block.rows]
+        else:
+            values = self.loss.value(self.Y[block.rows], block.scores)
         return self._mean(block, values).sum(axis=1, keepdims=True)
 
     def __call__(self, block: Block, alphas: Floats) -> Floats:
