@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common.hpp"
+#include "loss/consistency.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -75,6 +76,7 @@ const Registration loss_registration(Stage::basics, [](py::module_& m) {
                              [](const Loss& loss) { return loss.traits().differentiable; })
       .def("kinks", &Loss::kinks, "y"_a)
       .def("evaluate", &evaluate, "order"_a, "y"_a, "score"_a, Released())
+      .def("derivative_mismatch", &derivative_mismatch, "y"_a, "centre"_a, "reach"_a, Released())
       .def("xi", &solve_xi, "u"_a, "kappa"_a, "y"_a, "with_slope"_a, Released());
 });
 

@@ -30,6 +30,9 @@ __all__ = [
     "xi",
 ]
 
+# A custom loss is checked at this many scores, within this distance of zero.
+_PROBES, _PROBE_REACH = 32, 3.0
+
 
 class Loss(VersionedPickle):
     """Base of the losses. Its methods broadcast their arguments. For a new loss, see `Custom`."""
@@ -141,13 +144,22 @@ class Huber(Loss):
 class Custom(Loss):
     """Your own convex loss, from three vectorised functions of (y, score).
 
-    Args:
-        function, first, second: The loss and its two derivatives in the score. Each gets two
-            vectors, and runs with the GIL held. Results pickle if these do.
-        margin: True for a function of y·s with y = ±1, False for a regression loss.
-        breakpoints: The margins y·s, or residuals s - y, at which a derivative jumps.
-        smooth: False if the first derivative jumps.
-        label: The name in summaries and messages.
+    A fit, a theory or a simulation first compares them by finite differences, and raises
+    ValueError if they disagree.
+
+    Parameters
+    ----------
+    function, first, second : callable
+        The loss and its two derivatives in the score. Each gets two vectors, and runs with the
+        GIL held. Results pickle if these do.
+    margin : bool
+        True for a function of y·s with y = ±1, False for a regression loss.
+    breakpoints : sequence of float
+        The margins y·s, or residuals s - y, at which a derivative jumps.
+    smooth : bool
+        False if the first derivative jumps.
+    label : str
+        The name in summaries and messages.
     """
 
     function: Callable[[Floats, Floats], ArrayLike]
@@ -170,6 +182,17 @@ class Custom(Loss):
 
     def core(self) -> _core.Loss:
         return _core.Loss.custom(self.label, self.margin, self.smooth, self.breakpoints, self._call)
+
+    def _require_consistent(self) -> None:
+        """At y = 1, which nearly every loss admits. A fit checks again at its own targets."""
+        y = np.resize([1.0, -1.0] if self.margin else [1.0], _PROBES)
+        try:
+            with np.errstate(all="ignore"):
+                mismatch = self.core().derivative_mismatch(y, 0.0, _PROBE_REACH)
+        except Exception:  # The functions may take only the targets that they were written for.
+            return
+        if mismatch:
+            raise ValueError(mismatch)
 
     def _call(self, order: int, y: Floats, score: Floats) -> Floats:
         name = ("function", "first", "second")[order]
@@ -202,7 +225,13 @@ NAMES = tuple(_BY_NAME)
 
 
 def resolve(loss: str | Loss) -> Loss:
-    """The loss of that name, or the loss itself."""
+    """The loss of that name, or the loss itself. A `Custom` one must agree with its derivatives."""
+    if isinstance(loss, Custom):
+        loss._require_consistent()
+    return _named(loss)
+
+
+def _named(loss: str | Loss) -> Loss:
     if isinstance(loss, Loss):
         return loss
     if isinstance(loss, str) and (key := loss.lower().replace("-", "_")) in _BY_NAME:
@@ -233,7 +262,7 @@ def xi(
         shapes = ", ".join(str(array.shape) for array in arrays)
         raise ValueError(f"u, kappa and y must broadcast, but have shapes {shapes}") from None
     u, kappa, y = (a.ravel() if a.size == 1 else np.broadcast_to(a, shape).ravel() for a in arrays)
-    roots, slopes = resolve(loss).core().xi(u, kappa, y, bool(derivative))
+    roots, slopes = _named(loss).core().xi(u, kappa, y, bool(derivative))
     if derivative:
         return roots.reshape(shape)[()], slopes.reshape(shape)[()]
     return roots.reshape(shape)[()]

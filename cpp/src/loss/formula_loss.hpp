@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "rmtfast/loss.hpp"
+#include "loss/consistency.hpp"
 #include "simd/dispatch.hpp"
 #include "simd/elementary.hpp"
 
@@ -29,9 +29,9 @@ RMTFAST_INLINE double nan_if_any(double a, double b, double c = 0) {
 }
 
 template <class Formula>
-class FormulaLoss : public Loss {
+class FormulaLoss : public BuiltInLoss {
  public:
-  FormulaLoss(Formula formula, Traits traits) : Loss(std::move(traits)), formula_(formula) {}
+  FormulaLoss(Formula formula, Traits traits) : BuiltInLoss(std::move(traits)), formula_(formula) {}
 
   void evaluate(Index count, const double* y, const double* score, double* value, double* first,
                 double* second) const override {

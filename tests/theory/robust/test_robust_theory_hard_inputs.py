@@ -122,7 +122,7 @@ def test_estimated_moments_warn():
 
 def test_derivatives_that_disagree_do_not_pass_silently():
     wrong = losses.Custom(lambda y, s: (s - y) ** 2, lambda y, s: 2 * (s - y), lambda y, s: 2.1)
-    with pytest.warns(AccuracyWarning, match="derivatives agree"):
+    with pytest.raises(ValueError, match="must agree with its derivatives"):
         robust_theory(MIXTURE, 50, loss=wrong)
 
 
