@@ -3,6 +3,7 @@ from functools import partial
 import numpy as np
 import psutil
 import pytest
+from sklearn.model_selection import GroupKFold
 
 from baselines.robust_path import cross_validated_z, logistic_xi
 from harness import Baseline, agree, fastest, optional_peer
@@ -93,4 +94,22 @@ def test_logistic_best_z(side_by_side, features):
         n=n,
         p=p,
         flops=path_flops(n, p),
+    )
+
+
+def test_logistic_path_with_groups(side_by_side, features):
+    """Groups of eight rows, against five folds of whole groups."""
+    (X, y), (n, p) = features, features[0].shape
+    groups = np.arange(n) // 8
+    folds = list(GroupKFold(5).split(X, y, groups))
+    solvers = {
+        solver: partial(cross_validated_z, X, y, Z, solver, folds)
+        for solver in ("newton-cholesky", "lbfgs")
+    }
+    side_by_side(
+        lambda: robust_path(X, y, Z, fit_intercept=True, groups=groups),
+        {"LogisticRegressionCV": fastest(solvers, target=10, slow=True)},
+        check=same_model(X, y),
+        n=n,
+        p=p,
     )

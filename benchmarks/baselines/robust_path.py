@@ -30,11 +30,11 @@ def logistic_xi(u, kappa):
     return result
 
 
-def cross_validated_z(X, y, z, solver):
-    """The z with the least 5-fold log-loss, and the coefficients there."""
+def cross_validated_z(X, y, z, solver, cv=5):
+    """The z with the least log-loss over the folds, and the coefficients there."""
     model = LogisticRegressionCV(
         Cs=np.sort(1 / (2 * len(X) * z)),
-        cv=5,
+        cv=cv,
         scoring="neg_log_loss",
         solver=solver,
         tol=1e-6,

@@ -13,6 +13,33 @@ RobustOptions make_options(bool fit_intercept, Vector sample_weight, Index max_i
           mixed_precision, std::move(groups),        gap};
 }
 
+// Issues an AccuracyWarning. Needs the GIL.
+void warn_from_robust(const std::string& message) {
+  py::module_::import("rmtfast._errors").attr("warn_accuracy")(message);
+}
+
+// The warnings are those of robust_fit at the same z, so only a failure is passed on.
+Matrix loo_coefficients_or_warning(const Data& X, VectorRef y, const Loss& loss, double z,
+                                   const IndexVector& rows, const RobustOptions& options,
+                                   MatrixRef start) {
+  Report report;
+  Matrix coefs = robust_loo_coefficients(X, y, loss, z, rows, options, start, &report);
+  const py::gil_scoped_acquire gil;
+  if (!report.converged)
+    warn_from_robust("the held-out coefficients are inexact: " + report.message);
+  return coefs;
+}
+
+double huber_threshold_or_warning(const Data& X, VectorRef y, const RobustOptions& options) {
+  Report report;
+  const double threshold = huber_threshold(X, y, options, &report);
+  if (!report.converged) report.warnings.push_back(report.message);
+  const py::gil_scoped_acquire gil;
+  for (const std::string& reason : report.warnings)
+    warn_from_robust("Huber's threshold may be too large, as its search ended early: " + reason);
+  return threshold;
+}
+
 const Registration robust_path_registration(Stage::functions, [](py::module_& m) {
   py::class_<RobustOptions>(m, "RobustOptions")
       .def(py::init(&make_options), "fit_intercept"_a, "sample_weight"_a, "max_iterations"_a,
@@ -34,6 +61,7 @@ const Registration robust_path_registration(Stage::functions, [](py::module_& m)
   py::class_<RobustPath>(m, "RobustPath")
       .def_readonly("fits", &RobustPath::fits)
       .def_readonly("best", &RobustPath::best)
+      .def_readonly("votes", &RobustPath::votes)
       .def_property_readonly("edge", [](const RobustPath& path) { return edge_name(path.edge); })
       .def_readonly("report", &RobustPath::report);
   py::class_<RobustFits>(m, "RobustFits")
@@ -46,9 +74,9 @@ const Registration robust_path_registration(Stage::functions, [](py::module_& m)
         Released());
   m.def("robust_fits", &robust_fits, "X"_a, "y"_a, "loss"_a, "z"_a, "options"_a, Released());
   m.def("robust_grid", &robust_grid, "X"_a, "Y"_a, "loss"_a, "options"_a, Released());
-  m.def("robust_loo_coefficients", &robust_loo_coefficients, "X"_a, "y"_a, "loss"_a, "z"_a,
+  m.def("robust_loo_coefficients", &loo_coefficients_or_warning, "X"_a, "y"_a, "loss"_a, "z"_a,
         "rows"_a, "options"_a, "start"_a, Released());
-  m.def("huber_threshold", &huber_threshold, "X"_a, "y"_a, "options"_a, Released());
+  m.def("huber_threshold", &huber_threshold_or_warning, "X"_a, "y"_a, "options"_a, Released());
   m.def(
       "least_huber_scale",
       [](const Vector& y, const Vector& weights, const Vector& grid, const py::function& held_out) {

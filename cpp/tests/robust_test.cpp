@@ -128,6 +128,20 @@ TEST(RobustDefaults, AFloatHessianKeepsTheCoefficients) {
   expect_stationary(X, y, *logistic_loss(), robust_fit(X, y, *logistic_loss(), 0.1), {});
 }
 
+TEST(RobustReports, TellOfFitsCutShort) {
+  const Matrix X = gaussian(40, 3);
+  const Vector y = gaussian(40, 1);
+  for (const Index steps : {1, 100}) {
+    const RobustOptions options{true, {}, steps};
+    Report of_threshold, of_coefficients;
+    huber_threshold(X, y, options, &of_threshold);
+    robust_loo_coefficients(X, y, *huber_loss(0.5), 0.1, indices({2}), options, {},
+                            &of_coefficients);
+    EXPECT_EQ(of_threshold.converged, steps > 1);
+    EXPECT_EQ(of_coefficients.converged, steps > 1);
+  }
+}
+
 TEST(RobustDefaults, TheHuberThresholdIgnoresOutliers) {
   const Matrix X = gaussian(150, 3);
   Vector y = combine(1, times(X, gaussian(3, 1)), 1, gaussian(150, 1));

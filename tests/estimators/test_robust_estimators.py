@@ -151,6 +151,7 @@ def test_huber_equals_scikit_learn_at_its_scale(contaminated):
 
 
 @pytest.mark.parametrize("estimator", [LogisticRegressionCV, HuberRegressorCV])
+@pytest.mark.filterwarnings("ignore:Huber.s threshold may be too large")
 def test_what_is_unsupported_is_refused(labelled, estimator):
     X, y = labelled[0], labelled[1] == "yes"
     with pytest.raises(TypeError, match="solver"):

@@ -54,3 +54,20 @@ def refit_scores(X, y, z, loss, intercept=False, rows=None):
             for i in (range(n) if rows is None else rows)
         ]
     )
+
+
+def fold_scores(X, y, z, loss, intercept, weights, groups, gap=0, one_step=False):
+    """Scores from a refit, or one Newton step, without each group and the rows near it."""
+    (A, penalty), w = _design(X, z, intercept), weights / weights.sum()
+    theta, scores, rows = fit(X, y, z, loss, intercept, w), np.zeros(len(X)), np.arange(len(X))
+    for label in np.unique(groups[w > 0]):
+        scored = (groups == label) & (w > 0)
+        rest = w * (abs(rows[:, None] - rows[scored]).min(axis=1) > gap)
+        if one_step:
+            hessian = A.T * (rest * loss.second_derivative(y, A @ theta)) @ A + np.diag(penalty)
+            gradient = A.T @ (rest * loss.derivative(y, A @ theta)) + penalty * theta
+            moved = theta - np.linalg.solve(hessian, gradient)
+        else:
+            moved = fit(X, y, z, loss, intercept, rest, theta)
+        scores[scored] = A[scored] @ moved
+    return scores

@@ -19,7 +19,8 @@ struct RobustOptions {
   // Lets a large, well-conditioned problem with n > p factorise its Hessian in float, at twice the
   // speed. Leverages are then good to about 1e-5. Coefficients keep their accuracy.
   bool mixed_precision = true;
-  // Empty, or a label for each row. Rows with the same label are left out together.
+  // Empty, or a label for each row. Rows with the same label are left out together: by a
+  // refit if they are a twelfth of the rows or more, and else by one Newton step.
   IndexVector groups = {};
   // Rows within this distance of a left-out row are left out too, without being scored.
   Index gap = 0;
@@ -30,16 +31,18 @@ struct RobustFit {
   double z = 0;
   Matrix coef;       // p×d
   Vector intercept;  // d
-  // n×d each, with alo_scores = scores + kappa·ℓ′(y, scores).
+  // n×d each. Without groups or a gap, alo_scores = scores + kappa·ℓ′(y, scores).
   Matrix scores, alo_scores, kappa, leverage;
   // n×d: leaving the sample out moves the fit so far that one Newton step may not follow it.
   MatrixOf<bool> doubtful_samples;
-  // Weighted means over the samples, summed over the columns.
+  // Weighted means over the samples, summed over the columns. alo_loss is over the rows that
+  // vote: see RobustPath.
   double train_loss = 0, alo_loss = 0;
   // For one column of two distinct targets, the share of ALO scores nearer the wrong one. For
   // several columns, the share that are largest in another column than Y is. Otherwise NaN.
   double alo_error_rate = 0;
-  // Doubtful samples weigh enough to put alo_loss in doubt.
+  // Doubtful samples weigh enough to put alo_loss in doubt or, at a path's best z, real refits
+  // contradict it.
   bool doubtful = false;
   // An estimate of the relative error that rounding leaves.
   double rounding_error = 0;
@@ -53,6 +56,9 @@ struct RobustPath {
   RobustFit best;
   GridEdge edge = GridEdge::none;
   Report report;
+  // The rows that count in alo_loss. Where Y codes classes as ±1, a row that takes its whole class
+  // with it does not. If fewer than two classes would remain, all count and the best z is a guess.
+  VectorOf<bool> votes = {};
 };
 
 // An empty z means robust_grid, extended for as long as the loss falls at one of its ends.
@@ -78,13 +84,17 @@ RMTFAST_API RobustFits robust_fits(const Data& X, VectorRef y, const Loss& loss,
                                    const RobustOptions& options = {});
 
 // The ALO coefficients without each of the listed rows: a column for each, with the intercept
-// below the p coefficients. `start` is as for robust_fit.
+// below the p coefficients. `start` is as for robust_fit. With groups or a gap, each is a refit
+// without the row's fold. Pass `report` to learn whether the fits converged, and of any doubts.
 RMTFAST_API Matrix robust_loo_coefficients(const Data& X, VectorRef y, const Loss& loss, double z,
                                            const IndexVector& rows,
-                                           const RobustOptions& options = {}, MatrixRef start = {});
+                                           const RobustOptions& options = {}, MatrixRef start = {},
+                                           Report* report = nullptr);
 
 // kHuberThreshold times the least robust_scale that ALO residuals of Huber fits reach over z.
-RMTFAST_API double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options = {});
+// `report` tells if a fit that did not converge, or rounding, cut the search short.
+RMTFAST_API double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options = {},
+                                   Report* report = nullptr);
 
 // The weighted median of |values − their median|, scaled to be a Gaussian's standard deviation.
 // Where most values are equal, it is that of the others; where all are, 1. `weights` may be empty.

@@ -201,6 +201,15 @@ def test_huber_converges_on_three_points(loss, y, z):
 
 
 @any_grid
+@pytest.mark.parametrize("loss", ["logistic", "huber"])
+def test_wide_columns_centred_beforehand_need_an_intercept(rng, loss):
+    X, y = sample(rng, 30, 100)
+    with pytest.warns(AccuracyWarning, match="centred beforehand.*fit_intercept=True"):
+        robust_path(X - X.mean(axis=0), y, 1, loss=loss)
+    assert_same(fit(X - X.mean(axis=0), y, 1, loss=loss), fit(X, y, 1, loss=loss), 1e-6)
+
+
+@any_grid
 def test_labels_come_back_as_given(rng):
     X, y = sample(rng, 60, 8)
     for negative, positive in [(0, 1), (False, True), ("no", "yes")]:
@@ -208,7 +217,8 @@ def test_labels_come_back_as_given(rng):
         assert_same(path, fit(X, y))
         assert path.classes.tolist() == [negative, positive]
         assert_array_equal(path.alo_predictions() == positive, path.alo_scores() > 0)
-    assert np.isfinite(fit(X, np.arange(60) == 0, None).alo_loss).all()
+    with pytest.warns(AccuracyWarning, match="only row of its class"):
+        assert np.isfinite(fit(X, np.arange(60) == 0, None).alo_loss).all()
     with pytest.raises(ValueError, match=r"only one class: \['no'\]"):
         fit(X, ["no"] * 60)
     with pytest.raises(ValueError, match=r"only one class: \[1\.0\]"):

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "base/random.hpp"
+#include "base/report.hpp"
+#include "sample/robust/block_step.hpp"
 
 namespace rmtfast::robust {
 namespace {
@@ -20,10 +22,7 @@ constexpr double kTolerableWeight = 0.05, kTolerableLoss = 0.5;
 double curvature_radius(const Objective& objective, const Vector& scores, double most) {
   const Vector curvature = objective.at(scores).curvature;
   const auto changes = [&](double shift) {
-    double change = 0;
-    for (const double offset : {-shift, shift})
-      change += (objective.at(scores.array() + offset).curvature - curvature).cwiseAbs().sum() / 2;
-    return !(change <= kTolerableChange * curvature.sum());
+    return !(curvature_change(objective, scores, curvature, shift) <= kTolerableChange);
   };
   if (!changes(most)) return HUGE_VAL;
   double low = 1e-9 * most, high = most;
@@ -54,18 +53,16 @@ double coupling(Side& side, const Vector& curvature, const Vector& h, const Vect
   return sum < probes * h.sum() ? sum / (probes * h.sum()) : 1;
 }
 
-// Without sample i the other scores move by δ, with Σ Dⱼδⱼ² ≈ coupling·slopeᵢ·shiftᵢ, which grows
+// Without sample i the other scores move by δ, with Σ Dⱼδⱼ² ≈ coupling·energyᵢ, which grows
 // as 1/(1 − hᵢ). It must stay within the distance over which the curvature changes. Near hᵢ = 1,
 // samples with little curvature, which that sum misses, can move much further.
-VectorOf<bool> moves_too_far(Side& side, const Newton& newton, const Alo& alo,
+VectorOf<bool> moves_too_far(Side& side, const Newton& newton, const Steps& steps, const Vector& h,
                              const Vector& slack) {
   const Objective& objective = newton.objective();
   const Vector &scores = newton.solution().scores, &curvature = newton.local().curvature;
   const double total = curvature.sum();
-  Vector others_shift = (alo.scores - scores).cwiseAbs();
-  if (total > 0)
-    others_shift = (alo.influence.cwiseProduct(slack).cwiseAbs().cwiseProduct(others_shift) / total)
-                       .cwiseSqrt();
+  const Vector others_shift =
+      total > 0 ? Vector((steps.energy / total).cwiseSqrt()) : Vector(steps.shift.cwiseAbs());
   const double limit = curvature_radius(objective, scores, others_shift.maxCoeff());
   const double least_slack = objective.is_uniform(curvature) ? 0 : kTolerableSlack;
   const auto too_far = [&](double share) -> VectorOf<bool> {
@@ -75,12 +72,20 @@ VectorOf<bool> moves_too_far(Side& side, const Newton& newton, const Alo& alo,
            slack.array() < share * least_slack;
   };
   const VectorOf<bool> at_worst = too_far(1);
-  return at_worst.any() ? too_far(coupling(side, curvature, alo.leverage, slack)) : at_worst;
+  return at_worst.any() ? too_far(coupling(side, curvature, h, slack)) : at_worst;
 }
 
 }  // namespace
 
-Alo leave_one_out(Side& side, const Newton& newton) {
+double curvature_change(const Objective& objective, const Vector& scores, const Vector& curvature,
+                        double shift) {
+  double change = 0;
+  for (const double offset : {-shift, shift})
+    change += (objective.at(scores.array() + offset).curvature - curvature).cwiseAbs().sum() / 2;
+  return change == 0 ? 0 : change / curvature.sum();
+}
+
+Alo leave_out(Side& side, const Newton& newton, const HeldOut& held_out, Index max_iterations) {
   const Objective& objective = newton.objective();
   const Vector &scores = newton.solution().scores, &curvature = newton.local().curvature;
   const Leverage leverage = side.leverage();
@@ -88,24 +93,50 @@ Alo leave_one_out(Side& side, const Newton& newton) {
   side.sharpen(slope, newton.solution(), leverage);
 
   Vector slack = leverage.slack.cwiseMax(leverage.slack_error).cwiseMax(1e-300);
-  const VectorOf<bool> unresolved = leverage.slack_error.array() > 1e-6 * slack.array();
+  Steps steps;
+  steps.unresolved = leverage.slack_error.array() > 1e-6 * slack.array();
   // Without the only sample that has curvature the intercept is free, and the step infinite.
   if (objective.intercept && (curvature.array() > 0).count() == 1) slack.setOnes();
 
   Alo alo;
   alo.influence = slope.cwiseQuotient(slack);
-  alo.scores = scores + alo.influence.cwiseProduct(leverage.form);
   alo.kappa = objective.weights.cwiseProduct(leverage.form).cwiseQuotient(slack);
   alo.leverage = curvature.cwiseProduct(leverage.form).cwiseMin(1);
-  const Vector losses = objective.losses(alo.scores);
-  alo.loss = losses.sum();
+  steps.shift = alo.influence.cwiseProduct(leverage.form);
+  steps.energy = slope.cwiseProduct(steps.shift).cwiseAbs();
 
-  alo.doubtful_samples = unresolved.array() || moves_too_far(side, newton, alo, slack).array();
+  std::vector<const sample::Fold*> stepped, refitted;
+  for (const sample::Fold& fold : held_out.folds()) {
+    const bool refit = held_out.is_large(fold) && objective.has_minimum_without(fold.left_out);
+    (refit ? refitted : stepped).push_back(&fold);
+  }
+  take_block_steps(side, stepped, slope, curvature, leverage, steps);
+  alo.scores = scores + steps.shift;
+  alo.doubtful_samples =
+      steps.unresolved.array() || moves_too_far(side, newton, steps, alo.leverage, slack).array();
+  for (const sample::Fold* fold : refitted) {
+    const Newton::Refit refit = newton.refit_without(fold->left_out, max_iterations);
+    merge(alo.refits, refit.report);
+    for (const Index row : fold->scored) {
+      alo.scores[row] = refit.solution.scores[row];
+      alo.doubtful_samples[row] = steps.unresolved[row] = !refit.report.converged;
+    }
+  }
+
+  // Rows without a vote are doubtful, but cast no doubt on the loss.
+  const auto votes = held_out.votes().array();
+  const auto voted = [&](const Vector& of) -> Vector {
+    return (votes > 0).select(votes * of.array(), 0);
+  };
+  const Vector losses = voted(objective.losses(alo.scores));
+  alo.loss = losses.sum();
+  alo.doubtful_samples = alo.doubtful_samples.array() || votes == 0;
   const auto share = [&](const Vector& of) {
     return alo.doubtful_samples.select(of.cwiseAbs(), 0).sum() / of.cwiseAbs().sum();
   };
-  alo.doubtful = unresolved.any() || !std::isfinite(alo.loss) ||
-                 share(objective.weights) > kTolerableWeight || share(losses) > kTolerableLoss;
+  alo.doubtful = (steps.unresolved.array() && votes > 0).any() || !std::isfinite(alo.loss) ||
+                 share(voted(objective.weights)) > kTolerableWeight ||
+                 share(losses) > kTolerableLoss;
   return alo;
 }
 

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "base/checks.hpp"
+#include "base/report.hpp"
 #include "sample/robust/problem.hpp"
 
 namespace rmtfast {
@@ -78,22 +78,29 @@ double robust::least_huber_scale(const Vector& y, const Vector& weights, const V
   return least;
 }
 
-double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options) {
+double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options, Report* report) {
   LossPtr loss = squared_loss();
   robust::Problem problem(X, y, *loss, options);
   const search::Range range = problem.range();
   const Vector &targets = problem.objective(0).y, &weights = problem.objective(0).weights;
+  Report outcome;
+  bool measured = false;
   const auto by_alo = [&](double z, double threshold) -> std::optional<std::pair<Vector, Vector>> {
     const LossPtr previous = std::exchange(loss, huber_loss(threshold));
     problem.set_loss(*loss);
     const RobustFit fit = problem.fit_at(z);
+    // Rounding ends every descent that goes far enough. It matters if it ends the first step.
+    merge(outcome, fit.report);
+    if (!measured) robust::warn_of_rounding(outcome, z, fit.rounding_error);
     if (!fit.report.converged || fit.rounding_error > robust::kTolerableRounding) return {};
+    measured = true;
     return std::pair(Vector(fit.alo_scores.col(0) - targets), weights);
   };
   Progress progress("Huber threshold", 1);
   const Vector grid = search::log_grid(range.low, range.high, range.per_decade);
   const double scale = robust::least_huber_scale(targets, weights, grid, by_alo);
   progress.advance();
+  if (report) *report = std::move(outcome);
   return kHuberThreshold * scale;
 }
 

@@ -41,6 +41,15 @@ Newton::Newton(Side& side, Objective objective, bool mixed_precision)
           " loss and its derivatives must be finite at y and a score of ", score, ", but are not");
 }
 
+Newton::Newton(const Newton& full, const IndexVector& left_out)
+    : side_(full.side_),
+      objective_(full.objective_),
+      mixed_precision_(full.mixed_precision_),
+      z_(full.z_) {
+  for (const Index row : left_out) objective_.weights[row] = 0;
+  move_to(full.point_);
+}
+
 void Newton::set_loss(const Loss& loss) {
   objective_.loss = &loss;
   nodes_.clear();
@@ -52,7 +61,9 @@ Objective::Local Newton::local_at(const Vector& scores) const {
   Objective::Local local = objective_.at(scores);
   if (objective_.intercept && local.curvature.sum() < 1e-300) {
     Index anchor;
-    objective_.losses(scores).cwiseQuotient(objective_.weights).minCoeff(&anchor);
+    const auto weights = objective_.weights.array();
+    const Vector losses = objective_.losses(scores).array() / weights;
+    (weights > 0).select(losses.array(), HUGE_VAL).minCoeff(&anchor);
     local.curvature[anchor] = objective_.weights[anchor];
   }
   return local;
@@ -254,6 +265,12 @@ bool Newton::iterate(Search& search, Index max_iterations) {
   report.residual = size;
   if (!std::isfinite(largest(step.move.scores))) return false;
 
+  if (size < search.enough && !step.over_budget) {
+    point_.add(1, step.move);
+    report.converged = true;
+    return false;
+  }
+
   // A step within the tolerance needs no line search.
   const Vector before = local_.curvature;
   Objective::Local after = local_at(point_.scores + step.move.scores);
@@ -279,20 +296,34 @@ bool Newton::iterate(Search& search, Index max_iterations) {
   return false;
 }
 
+void Newton::converge(Search& search, Index max_iterations) {
+  Report& report = search.report;
+  while (report.iterations < max_iterations && iterate(search, max_iterations)) checkpoint();
+  if (report.converged) return;
+  report.message =
+      join("Newton's method stopped at z = ", z_, " after ", report.iterations,
+           " steps, the last of relative size ", report.residual, " against a tolerance of ",
+           kTolerance, "; a larger z is easier, and so is an X with no huge rows");
+}
+
+// The factor that the side holds is of a Hessian at this z, and preconditions the first steps.
+Newton::Refit Newton::refit_without(const IndexVector& rows, Index max_iterations,
+                                    double enough) const {
+  Newton part(*this, rows);
+  Search search{{false, 0, 0, {}, {}}, false, enough};
+  part.converge(search, max_iterations);
+  if (side_.user == &part) side_.user = nullptr;
+  return {std::move(part.point_), std::move(search.report)};
+}
+
 Report Newton::solve(double z, Index max_iterations, const Vector& start) {
   z_ = z;
   if (start.size()) start_from(start);
   if (!nodes_.empty()) predict();
   const bool stale = side_.user != this || std::fabs(std::log(z / factored_z_)) > kFarthestFactor;
   Search search{{false, 0, 0, {}, {}}, stale};
-  Report& report = search.report;
-  while (report.iterations < max_iterations && iterate(search, max_iterations)) checkpoint();
-  if (!report.converged) {
-    report.message =
-        join("Newton's method stopped at z = ", z, " after ", report.iterations,
-             " steps, the last of relative size ", report.residual, " against a tolerance of ",
-             kTolerance, "; a larger z is easier, and so is an X with no huge rows");
-  }
+  converge(search, max_iterations);
+  const Report& report = search.report;
   if (!report.converged || report.residual > kTolerance) factorise(local_.curvature);
   if (!report.converged) return report;
   Vector tangent = -2 * z * penalised(point_.coef);

@@ -11,7 +11,7 @@ namespace rmtfast::robust {
 // The weighted loss of one column of targets, as a function of the scores.
 struct Objective {
   const Loss* loss;
-  Vector y, weights;  // The weights are positive and sum to 1.
+  Vector y, weights;  // The weights sum to 1, but a refit sets some to 0.
   bool intercept;
   // If positive, `at` describes the Moreau envelope min ℓ(ξ) + (ξ − s)²/(2·smoothing) instead.
   double smoothing = 0;
@@ -29,6 +29,8 @@ struct Objective {
   double null_score() const;
   // Whether all samples have the same ℓ″, as under the squared loss. ALO may then be exact.
   bool is_uniform(const Vector& curvature) const;
+  // False if the other rows hold one class, so that a margin loss sends the intercept to infinity.
+  bool has_minimum_without(const IndexVector& rows) const;
 };
 
 class Newton {
@@ -41,6 +43,14 @@ class Newton {
   double solved_above(double z) const;
   // Changes the loss, and keeps the last solution as a start.
   void set_loss(const Loss& loss);
+
+  struct Refit {
+    Move solution;
+    Report report;
+  };
+  // After solve(): the fit at the same z in which `rows` have no weight. Any step below `enough`
+  // score units ends the search. The side may be left with another factor.
+  Refit refit_without(const IndexVector& rows, Index max_iterations, double enough = 0) const;
 
   const Objective& objective() const { return objective_; }
   const Move& solution() const { return point_; }
@@ -61,9 +71,12 @@ class Newton {
   struct Search {
     Report report;
     bool stale_factor;    // It no longer serves as a preconditioner.
+    double enough = 0;    // Even an inexact step of this size ends the search.
     int idle_steps = 0;   // Exact steps in a row that changed next to nothing.
     int short_steps = 0;  // Steps that a linear piece of the loss cut short.
   };
+
+  Newton(const Newton& full, const IndexVector& left_out);
 
   void predict();
   void start_from(const Vector& scores);
@@ -79,6 +92,7 @@ class Newton {
   Index primal_dual_steps(Index most, bool smooth_first);
   bool factor_is_current() const;
   bool iterate(Search& search, Index max_iterations);
+  void converge(Search& search, Index max_iterations);
   void escape_linear_pieces(Search& search, Index max_iterations);
 
   Side& side_;

@@ -58,8 +58,15 @@ double Objective::line_search(const Vector& scores, const Vector& direction, dou
 }
 
 bool Objective::is_uniform(const Vector& curvature) const {
-  const Vector second = curvature.cwiseQuotient(weights);
-  return second.maxCoeff() <= (1 + 1e-12) * second.minCoeff();
+  Index heaviest;
+  weights.maxCoeff(&heaviest);
+  const double second = curvature[heaviest] / weights[heaviest];
+  return ((curvature - second * weights).array().abs() <= 1e-12 * second * weights.array()).all();
+}
+
+bool Objective::has_minimum_without(const IndexVector& rows) const {
+  if (!intercept || !loss->is_margin()) return true;
+  return std::fabs(y.sum() - y(rows).sum()) < y.size() - rows.size();
 }
 
 double Objective::null_score() const {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/report.hpp"
-#include "sample/robust/problem.hpp"
+#include "sample/robust/refit_check.hpp"
 
 namespace rmtfast {
 namespace {
@@ -34,6 +34,24 @@ bool is_sound(const RobustFit& fit) {
   return fit.report.converged && fit.rounding_error <= kTolerableRounding;
 }
 
+// Above the grid the loss tends to that of the constant fit, which may lie below a minimum further
+// down. What is left to gain there is a few times the last step's gain at most.
+void climb_while_promising(Problem& problem, const search::Range& range, Fits& fits) {
+  constexpr double kStepsOfGain = 5;
+  double least = HUGE_VAL;
+  for (const RobustFit& fit : fits) least = std::min(least, criterion(fit));
+  while (fits.size() > 1) {
+    const double top = criterion(fits[0]), gain = criterion(fits[1]) - top;
+    const double z = fits[0].z * std::pow(10.0, 1 / range.per_decade);
+    const bool promising =
+        gain > search::kGainThatMatters * std::fabs(top) && top - kStepsOfGain * gain < least;
+    if (!promising || z > range.ceiling || !std::isnormal(2 * z)) return;
+    RobustFit fit = problem.fit_at(z);
+    if (!is_sound(fit)) return;
+    fits.insert(fits.begin(), std::move(fit));
+  }
+}
+
 // Beyond the default grid's first stretch, a z at which rounding or the solver gives out is
 // dropped. Within it, so are those at its lower end, and any that does not converge.
 Fits fit_default_grid(Problem& problem, const search::Range& range, Progress& progress) {
@@ -52,6 +70,7 @@ Fits fit_default_grid(Problem& problem, const search::Range& range, Progress& pr
     fits.insert(place, std::move_iterator(more.begin()), std::move_iterator(more.end()));
     return values;
   });
+  climb_while_promising(problem, range, fits);
   return fits;
 }
 
@@ -72,6 +91,15 @@ void refine(Problem& problem, const Fits& fits, double work, RobustPath& path) {
   path.edge = search::refine(curve, trial, work < kLargeWork ? 1e-4 : 1e-2).edge;
 }
 
+// Where held-out scores cannot choose: the guess itself, or the nearest z of a given grid.
+RobustFit guessed_fit(Problem& problem, const Fits& fits, bool given) {
+  const double z = problem.guessed_z();
+  if (!given) return problem.fit_at(z);
+  return *std::min_element(fits.begin(), fits.end(), [z](const RobustFit& a, const RobustFit& b) {
+    return std::fabs(std::log(a.z / z)) < std::fabs(std::log(b.z / z));
+  });
+}
+
 void warn_of_doubt(Report& report, const RobustFit& fit) {
   if (!fit.doubtful) return;
   report.warnings.push_back(
@@ -84,6 +112,43 @@ void warn_of_doubt(Report& report, const RobustFit& fit) {
 void add_warnings(RobustFit& fit) {
   robust::warn_of_rounding(fit.report, fit.z, fit.rounding_error);
   warn_of_doubt(fit.report, fit);
+}
+
+void append(Report& report, const std::vector<std::string>& warnings) {
+  report.warnings.insert(report.warnings.end(), warnings.begin(), warnings.end());
+}
+
+// Moves from the solution by one Newton step without each row at `places`.
+Matrix steps_without(Problem& problem, const robust::Alo& alo, const IndexVector& places) {
+  Matrix coefs = problem.side().score_gradients(places);
+  for_each_panel(places.size(), coefs.rows(), [&](Index first, Index count) {
+    problem.side().solve(coefs.middleCols(first, count));
+  });
+  for (Index k = 0; k < places.size(); ++k)
+    coefs.col(k) = problem.solver(0).solution().coef + alo.influence[places[k]] * coefs.col(k);
+  return coefs;
+}
+
+// Refits without the fold that scores each row at `places`.
+Matrix refits_without(Problem& problem, const IndexVector& places, Report& report) {
+  Matrix coefs(problem.side().size(), places.size());
+  const std::map<Index, IndexVector> wanted = sample::rows_by_label(places);
+  for (const auto& [scored, left_out] : problem.held_out().folds()) {
+    Vector coef;
+    for (const Index row : scored) {
+      if (!wanted.count(row)) continue;
+      if (coef.size() == 0) {
+        require(problem.objective(0).has_minimum_without(left_out),
+                "rows must leave both classes to fit, but the fold of row ", problem.kept()[row],
+                " does not");
+        auto refit = problem.solver(0).refit_without(left_out, problem.max_iterations());
+        merge(report, refit.report);
+        coef = std::move(refit.solution.coef);
+      }
+      for (const Index k : wanted.at(row)) coefs.col(k) = coef;
+    }
+  }
+  return coefs;
 }
 
 }  // namespace
@@ -99,10 +164,16 @@ RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z
   // The last steps stand for the refinement.
   const Index closing_steps = grid.size() > 1 ? 4 * Y.cols() : 0;
   Progress progress("Newton path", grid.size() * Y.cols() + closing_steps);
+  const bool can_choose = problem.held_out().can_choose();
   Fits fits = given ? problem.fit(grid, {}, &progress) : fit_default_grid(problem, range, progress);
 
   RobustPath path;
-  refine(problem, fits, 1.0 * X.rows() * X.cols() * std::min(X.rows(), X.cols()), path);
+  if (can_choose) {
+    refine(problem, fits, 1.0 * X.rows() * X.cols() * std::min(X.rows(), X.cols()), path);
+  } else {
+    path.best = guessed_fit(problem, fits, given);
+  }
+  const std::vector<std::string> contradiction = robust::check_by_refits(problem, path.best);
   for (const RobustFit& fit : fits) {
     merge(path.report, fit.report);
     robust::warn_of_rounding(path.report, fit.z, fit.rounding_error);
@@ -116,10 +187,22 @@ RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z
 
   fits.push_back(std::move(path.best));
   problem.publish(fits);
-  for (RobustFit& fit : fits) add_warnings(fit);
+  warn_of_doubt(path.report, fits.back());
+  const std::vector<std::string> at_every_z = problem.held_out_warnings();
+  append(path.report, contradiction);
+  append(path.report, at_every_z);
+  for (RobustFit& fit : fits) {
+    add_warnings(fit);
+    append(fit.report, at_every_z);
+    if (fit.z != fits.back().z || contradiction.empty()) continue;
+    fit.doubtful = true;
+    append(fit.report, contradiction);
+  }
   path.best = std::move(fits.back());
   fits.pop_back();
-  warn_of_doubt(path.report, path.best);
+  path.votes = VectorOf<bool>::Zero(X.rows());
+  for (Index i = 0; i < problem.kept().size(); ++i)
+    path.votes[problem.kept()[i]] = problem.held_out().votes()[i] > 0;
   if (!given) path.fits.assign(std::move_iterator(fits.rbegin()), std::move_iterator(fits.rend()));
   std::map<double, Index> first_places;
   for (Index k = 0; k < z.size(); ++k) {
@@ -174,25 +257,38 @@ RobustFits robust_fits(const Data& X, VectorRef y, const Loss& loss, VectorRef z
 
 Matrix robust_loo_coefficients(const Data& X, VectorRef y, const Loss& loss, double z,
                                const IndexVector& rows, const RobustOptions& options,
-                               MatrixRef start) {
+                               MatrixRef start, Report* report) {
   require_positive("z", z);
   require_rows(rows, X.rows());
   require_memory(16.0 * rows.size() * X.cols(), join(rows.size(), " sets of coefficients"));
   Problem problem(X, y, loss, options);
-  problem.solve(0, z, start);
-  const Vector influence = robust::leave_one_out(problem.side(), problem.solver(0)).influence;
+  auto [outcome, rounding] = problem.solve(0, z, start);
+  robust::warn_of_rounding(outcome, z, rounding);
+  // Without a row of weight zero, the fit is the full one.
   const IndexVector& kept = problem.kept();
-  IndexVector places(rows.size());
-  for (Index k = 0; k < rows.size(); ++k)
-    places[k] = std::lower_bound(kept.begin(), kept.end() - 1, rows[k]) - kept.begin();
-  Matrix coefs = problem.side().score_gradients(places);
-  for_each_panel(rows.size(), coefs.rows(), [&](Index first, Index count) {
-    problem.side().solve(coefs.middleCols(first, count));
-  });
+  std::vector<Index> listed, places;
   for (Index k = 0; k < rows.size(); ++k) {
-    const double length = kept[places[k]] == rows[k] ? influence[places[k]] : 0;
-    coefs.col(k) = problem.solver(0).solution().coef + length * coefs.col(k);
+    const auto place = std::lower_bound(kept.begin(), kept.end(), rows[k]);
+    if (place == kept.end() || *place != rows[k]) continue;
+    listed.push_back(k);
+    places.push_back(place - kept.begin());
   }
+  const IndexVector moved = Eigen::Map<const IndexVector>(places.data(), places.size());
+  Matrix without;
+  if (problem.held_out().folds().empty()) {
+    const robust::Alo alo = robust::leave_out(problem.side(), problem.solver(0), problem.held_out(),
+                                              options.max_iterations);
+    without = steps_without(problem, alo, moved);
+    if (const Index doubtful = alo.doubtful_samples(moved).count()) {
+      outcome.warnings.push_back(join("approximate leave-one-out is doubtful at z = ", z, ": ",
+                                      doubtful, " of the listed rows move the fit too far"));
+    }
+  } else {
+    without = refits_without(problem, moved, outcome);
+  }
+  Matrix coefs = problem.solver(0).solution().coef.replicate(1, rows.size());
+  for (Index k = 0; k < moved.size(); ++k) coefs.col(listed[k]) = without.col(k);
+  if (report) *report = std::move(outcome);
   return problem.coefficients(std::move(coefs));
 }
 

@@ -84,6 +84,19 @@ class PrimalSide : public Side {
     return leverage();
   }
 
+  Matrix cross_forms(const IndexVector& rows) override {
+    const Matrix F = whitened_rows(rows);
+    return linalg::product(F.transpose(), F);
+  }
+
+  Matrix whitened_rows(const IndexVector& rows) override {
+    Matrix F(p_ + 1, rows.size());
+    X_.gather<double>(rows.data(), nullptr, mean_, F.topRows(p_).transpose());
+    linalg::trmm(linalg::Triangle::lower, factor_.lower(), F.topRows(p_));
+    F.row(p_).setConstant(std::sqrt(intercept_form_));
+    return F;
+  }
+
  private:
   Vector with_intercept(const Vector& head, double last) const {
     Vector whole(p_ + 1);

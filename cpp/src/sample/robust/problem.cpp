@@ -4,8 +4,11 @@
 #include <limits>
 
 #include "base/report.hpp"
+#include "data/centred_rows.hpp"
 #include "data/column_moments.hpp"
 #include "data/squares.hpp"
+#include "loss/consistency.hpp"
+#include "sample/robust/large_columns.hpp"
 #include "sample/robust/scales.hpp"
 
 namespace rmtfast::robust {
@@ -27,6 +30,26 @@ void require_signs(const Loss& loss, MatrixRef Y) {
               " loss, but row ", i, " holds ", Y(i, j));
     }
   }
+}
+
+// At the caller's own targets, within a Newton step of the best constant fit.
+void require_consistent(const Objective& objective) {
+  if (dynamic_cast<const BuiltInLoss*>(objective.loss)) return;
+  const double centre = objective.null_score();
+  const Objective::Local local = objective.at(Vector::Constant(objective.y.size(), centre));
+  const double step = local.slope.cwiseAbs().sum() / local.curvature.sum();
+  const std::string mismatch =
+      derivative_mismatch(*objective.loss, objective.y, centre, std::isnormal(step) ? step : 1);
+  require(mismatch.empty(), mismatch);
+}
+
+// As z falls on separable data, the margins that matter close in on the kink of a margin loss,
+// until rounding decides their side of it. This is the size of the scores over that distance.
+double kink_condition(const Newton& newton) {
+  const Loss& loss = *newton.objective().loss;
+  if (!loss.is_margin() || loss.traits().kinks.empty()) return 0;
+  const double distance = newton.local().slope.cwiseAbs().sum() / newton.local().curvature.sum();
+  return distance >= 0 ? newton.solution().scores.cwiseAbs().maxCoeff() / distance : HUGE_VAL;
 }
 
 template <class T>
@@ -55,6 +78,7 @@ Problem::Problem(const Data& X, std::pair<sample::TrainingSet, sample::RowSplit>
       options_(options),
       set_(std::move(checked.first)),
       rows_(std::move(checked.second)),
+      held_out_(set_, rows_.kept, X.rows(), options),
       design_{set_.X} {}
 
 Problem::Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptions& options)
@@ -75,6 +99,7 @@ Problem::Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptio
     const Vector& y = objectives_.back().y;
     require(!loss.is_margin() || !set_.intercept || y.minCoeff() < y.maxCoeff(),
             "y must hold both classes with positive weight, but holds only ", y[0]);
+    require_consistent(objectives_.back());
   }
   if (rows_.dropped.size()) require_finite_data("X", X);
   ColumnMoments columns = column_moments(set_.X, set_.weights, set_.intercept);
@@ -120,7 +145,10 @@ void Problem::set_loss(const Loss& loss) {
 }
 
 Side& Problem::side() {
-  if (!side_) side_ = (set_.is_wide() ? dual_side : primal_side)(design_, set_.intercept);
+  if (side_) return *side_;
+  side_ = set_.is_wide()
+              ? dual_side(design_, set_.intercept, large_columns(variances_, set_.rows()))
+              : primal_side(design_, set_.intercept);
   return *side_;
 }
 
@@ -149,6 +177,18 @@ search::Range Problem::range() const {
     slopes.Y.col(j) = objective.at(scores).slope.cwiseQuotient(objective.weights);
   }
   return default_range(std::move(slopes), variances_, total_variance_, null_curvature());
+}
+
+// A share of the mean eigenvalue of the Hessian of the constant fit.
+double Problem::guessed_z() const {
+  constexpr double share = 0.01;
+  return share * null_curvature() * (total_variance_ > 0 ? total_variance_ : 1) / set_.order();
+}
+
+std::vector<std::string> Problem::held_out_warnings() const {
+  std::vector<std::string> warnings = sample::centring_warnings(set_);
+  if (std::string lone = held_out_.warning(); !lone.empty()) warnings.push_back(std::move(lone));
+  return warnings;
 }
 
 // Under a margin loss with kinks, a long jump in z can take a step for each sample that changes
@@ -185,7 +225,8 @@ std::pair<Report, double> Problem::solve(Index column, double z, MatrixRef start
   // Rounding errors have random signs. A margin loss turns absolute errors in scores of up to
   // about 30 into relative ones in its derivatives.
   const double growth = (objectives_[column].loss->is_margin() ? 30 : 4) / std::sqrt(side().size());
-  const double rounding = std::numeric_limits<double>::epsilon() * growth * side().condition();
+  const double rounding = std::numeric_limits<double>::epsilon() *
+                          std::max(growth * side().condition(), kink_condition(solver(column)));
   return {report, report.converged ? std::max(rounding, report.residual) : rounding};
 }
 
@@ -205,8 +246,9 @@ std::vector<RobustFit> Problem::fit(VectorRef z, MatrixRef start, Progress* prog
         fit.doubtful_samples.resize(n, d);
       }
       const auto [report, rounding] = solve(j, z[k], start);
-      const Alo alo = leave_one_out(side(), solver(j));
+      const Alo alo = leave_out(side(), solver(j), held_out_, options_.max_iterations);
       merge(fit.report, report);
+      merge(fit.report, alo.refits);
       fit.rounding_error = std::max(fit.rounding_error, rounding);
       fit.coef.col(j) = solver(j).solution().coef;
       fit.scores.col(j) = solver(j).solution().scores;

@@ -23,12 +23,18 @@ class Problem {
   Index outputs() const { return objectives_.size(); }
   const IndexVector& kept() const { return rows_.kept; }
   const Objective& objective(Index column) const { return objectives_[column]; }
+  const HeldOut& held_out() const { return held_out_; }
+  Index max_iterations() const { return options_.max_iterations; }
   void set_loss(const Loss& loss);
   Side& side();
   Newton& solver(Index column);
 
   // The default grid.
   search::Range range() const;
+  // A z at which the fit follows the data closely, for when held-out scores cannot choose one.
+  double guessed_z() const;
+  // What is wrong with the held-out scores at every z.
+  std::vector<std::string> held_out_warnings() const;
   // Solves one column at z, from `start` (scores of all rows) if that is not empty. The result
   // warns of nothing, and its second part is the rounding error.
   std::pair<Report, double> solve(Index column, double z, MatrixRef start = {});
@@ -55,6 +61,7 @@ class Problem {
   RobustOptions options_;
   sample::TrainingSet set_;
   sample::RowSplit rows_;
+  HeldOut held_out_;
   Design design_;
   Vector variances_;  // Of the bulk of each column.
   double total_variance_ = 0;

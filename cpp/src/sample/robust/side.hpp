@@ -58,6 +58,10 @@ class Side {
   // These two describe the last Hessian factorised.
   virtual double condition() = 0;
   virtual Leverage leverage() = 0;
+  // After leverage(): x̃ᵢᵀH⁻¹x̃ⱼ for the listed rows, where i ≠ j. The diagonal is unspecified.
+  virtual Matrix cross_forms(const IndexVector& rows) = 0;
+  // Likewise, on the p×p side only: columns fᵢ with fᵢᵀfⱼ = x̃ᵢᵀH⁻¹x̃ⱼ.
+  virtual Matrix whitened_rows(const IndexVector& /*rows*/) { return {}; }
 
   // At a solution: improves wℓ′ where the coefficients determine it better than the scores do.
   virtual void sharpen(Vector& /*slope*/, const Move&, const Leverage&) const {}
@@ -69,6 +73,7 @@ class Side {
 };
 
 std::unique_ptr<Side> primal_side(Design X, bool intercept);
-std::unique_ptr<Side> dual_side(Design X, bool intercept);
+// The `large` columns keep coefficients of their own, and stay out of XXᵀ.
+std::unique_ptr<Side> dual_side(Design X, bool intercept, IndexVector large);
 
 }  // namespace rmtfast::robust
