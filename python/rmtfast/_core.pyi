@@ -494,6 +494,7 @@ class WidthForecast:
         ...
     @property
     def points(self) -> list[WidthPoint]:
+        ...
 class SoftmaxFit:
     @property
     def alo_error_rate(self) -> float:
