@@ -58,6 +58,7 @@ nav:
   - Guides:
       - guides/time-series.md
       - guides/large-data.md
+      - guides/groups-kernels-outputs.md
       - guides/class-statistics.md
       - guides/embed.md
   - Reference:

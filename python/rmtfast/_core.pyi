@@ -3,10 +3,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'Sums', 'best_ridge', 'close_to_other_threads', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'least_huber_scale', 'multiply', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'standardised', 'to_array', 'usable_cores']
-__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'Sums', 'WidthForecast', 'WidthPoint', 'best_ridge', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'curve_minimum', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'forecast_width', 'gain_interval', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'layer_kernel', 'least_huber_scale', 'mse_interval', 'multiply', 'rate_interval', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'standardised', 'tail_allowance', 'to_array']
-__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'SoftmaxFit', 'SoftmaxFits', 'SoftmaxPath', 'Spectrum', 'Spike', 'Sums', 'best_ridge', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'least_huber_scale', 'multiply', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'softmax_fit', 'softmax_fits', 'softmax_path', 'standardised', 'to_array']
-__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'Sums', 'WidthForecast', 'WidthPoint', 'best_ridge', 'close_to_other_threads', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'curve_minimum', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'forecast_width', 'gain_interval', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'layer_kernel', 'least_huber_scale', 'mse_interval', 'multiply', 'rate_interval', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'standardised', 'tail_allowance', 'to_array', 'usable_cores']
+__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'SoftmaxFit', 'SoftmaxFits', 'SoftmaxPath', 'Spectrum', 'Spike', 'Sums', 'WidthForecast', 'WidthPoint', 'best_ridge', 'close_to_other_threads', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'curve_minimum', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'forecast_width', 'gain_interval', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'layer_kernel', 'least_huber_scale', 'mse_interval', 'multiply', 'rate_interval', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'softmax_fit', 'softmax_fits', 'softmax_path', 'standardised', 'tail_allowance', 'to_array', 'usable_cores']
 class Report:
     @property
     def converged(self) -> bool:
@@ -277,6 +274,9 @@ class RidgeCurve:
     def best_z(self) -> float:
         ...
     @property
+    def best_z_by_output(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
     def dof(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
         ...
     @property
@@ -300,18 +300,59 @@ class RidgeCurve:
     @property
     def z(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
         ...
+class OutputErrors:
+    @property
+    def mse(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
+        ...
+    @property
+    def report(self) -> Report:
+        ...
+class OutputMinima:
+    @property
+    def edge(self) -> list[str | None]:
+        ...
+    @property
+    def grid(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def mse(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def report(self) -> Report:
+        ...
+    @property
+    def z(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
 class Ridge:
-    def __init__(self, X: Data, Y: numpy.typing.ArrayLike, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], gap: typing.SupportsInt | typing.SupportsIndex = 0) -> None:
+    def __init__(self, X: Data, Y: numpy.typing.ArrayLike, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], gap: typing.SupportsInt | typing.SupportsIndex, precomputed_kernel: bool, penalty_factors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> None:
         ...
     def fit(self, z: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> RidgeFit:
         ...
+    def fit_each(self, z: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> RidgeFit:
+        ...
+    def held_out_errors(self, Y: Data, z: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> OutputErrors:
+        ...
     def leave_one_out(self, z: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> LeaveOneOut:
+        ...
+    def output_minima(self, Y: Data) -> OutputMinima:
         ...
     def path(self, z: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> RidgeCurve:
         ...
-    def smoother(self, X_new: Data, z: typing.SupportsFloat | typing.SupportsIndex) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
+    def smoother(self, X_new: Data, z: typing.SupportsFloat | typing.SupportsIndex) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], Report]:
+        ...
+    def streamed_path(self, Y: Data, z: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> RidgeCurve:
+        ...
+    def test_errors(self, Y: Data, rows: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], z: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> OutputErrors:
+        ...
+    def with_targets(self, Y: numpy.typing.ArrayLike) -> Ridge:
         ...
     def without(self, rows: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"]) -> Ridge:
+        ...
+    @property
+    def fit_reads_rows(self) -> bool:
+        ...
+    @property
+    def reductions(self) -> int:
         ...
     @property
     def warnings(self) -> list[str]:
@@ -554,6 +595,29 @@ class SoftmaxPath:
 class SoftmaxFits:
     @property
     def coefficients(self) -> list[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]]:
+        ...
+    @property
+    def report(self) -> Report:
+        ...
+class WidthPoint:
+    @property
+    def error_rate(self) -> float:
+        ...
+    @property
+    def is_bound(self) -> bool:
+        ...
+    @property
+    def mse(self) -> float:
+        ...
+    @property
+    def z(self) -> float:
+        ...
+class WidthForecast:
+    @property
+    def floor(self) -> WidthPoint:
+        ...
+    @property
+    def points(self) -> list[WidthPoint]:
         ...
     @property
     def report(self) -> Report:

@@ -110,7 +110,6 @@ def needs_no_weights(estimator, X, y):
         (RidgeCV(gcv_mode="svd"), "gcv_mode must be"),
         (RidgeCV(fit_intercept="no"), "fit_intercept must be True or False"),
         (RidgeCV(cv=3, store_cv_results=True), "store_cv_results=True needs leave-one-out"),
-        (RidgeCV(cv=3, alpha_per_target=True), "alpha_per_target=True needs leave-one-out"),
         (RidgeCV(cv=1), "cv must be an integer of at least 2"),
         (RidgeCV(cv=[]), "at least one split"),
         (RidgeCV(cv=[([0, 1, 2], [99])]), "cv must give indices"),

@@ -16,6 +16,10 @@ struct RidgeOptions {
   IndexVector groups = {};     // Rows with one value here are left out together. Empty for none.
   // Rows this near to a group, or to a row if there are none, also leave the fit that scores it.
   Index gap = 0;
+  // X is a kernel K, n×n. The coefficients are the dual ones, and new rows are K(new, train).
+  bool precomputed_kernel = false;
+  // The penalty is z Σ f_j β_j², and f_j may be 0. Empty for ones.
+  Vector penalty_factors = {};
 };
 
 // For d outputs, the columns that belong to the k-th z start at k·d.
@@ -39,14 +43,22 @@ class RMTFAST_API Ridge {
   Ridge(Data X, MatrixRef Y, RidgeOptions options = {});
 
   RidgeFit fit(VectorRef z) const;
+  // Output c at z[c]: the coefficients are p × d.
+  RidgeFit fit_each(VectorRef z) const;
   // Leaving rows out keeps the penalty z·Σw as it was.
   LeaveOneOut leave_one_out(VectorRef z) const;
-  // S (n × new rows) such that the predictions at X_new are SᵀY.
-  Matrix smoother(const Data& X_new, double z) const;
+  // S (n × new rows) such that the predictions at X_new are SᵀY. Doubts go in `report`.
+  Matrix smoother(const Data& X_new, double z, Report* report = nullptr) const;
   // The problem in which these rows have zero weight, from a downdate of the Gram matrix.
   // Its z is relative to its own Σw.
   Ridge without(const IndexVector& rows) const;
 
+  // The problem with other targets, on the same reduction.
+  Ridge with_targets(MatrixRef Y) const;
+
+  // How many reductions have been made from X, and whether `fit` reads X even with no new one.
+  Index reductions() const;
+  bool fit_reads_rows() const;
   // Reasons to doubt any held-out score of this problem. Its paths and scores repeat them.
   const std::vector<std::string>& warnings() const;
 
@@ -69,6 +81,7 @@ struct RidgeCurve {
   double best_z = 0, best_mse = 0;
   GridEdge edge = GridEdge::none;
   Report report;
+  Vector best_z_by_output = {};  // The same minimum of each column of loo_mse_by_output.
 };
 
 // An empty z stands for a grid that is fitted to the data and extends until it holds the minimum.

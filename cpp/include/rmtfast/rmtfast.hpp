@@ -16,6 +16,7 @@
 #include "rmtfast/moments.hpp"
 #include "rmtfast/resolvent.hpp"
 #include "rmtfast/ridge.hpp"
+#include "rmtfast/ridge_outputs.hpp"
 #include "rmtfast/ridge_theory.hpp"
 #include "rmtfast/robust_path.hpp"
 #include "rmtfast/robust_theory.hpp"

@@ -140,20 +140,29 @@ RowGram row_scatter(const TrainingSet& set) {
   const bool centred = set.intercept;
   const Index n = X.rows(), p = X.cols();
   GramSum<T> gram(n);
-  RowGram sums{Mean::zero(p), {}};
+  RowGram sums{Mean::zero(p), {}, Vector(p)};
   const Vector roots = weights.cwiseSqrt();
   const View<const T> whole = centred || weights.size() ? View<const T>() : in_memory<T>(X);
   Panel<T> panel;
   Progress progress("Gram matrix", p);
+  const auto add = [&](Index first, View<const T> block) {
+    gram.add(block);
+    const View<const T> columns = block.transpose();
+    if (columns.rowStride() == 1 || columns.colStride() == 1) {
+      return squared_row_norms(columns, sums.squares.data() + first);
+    }
+    sums.squares.segment(first, block.cols()) =
+        block.eigen().template cast<double>().colwise().squaredNorm();
+  };
   for_each_panel(p, n, [&](Index first, Index count) {
     if (whole.data()) {
-      gram.add(whole.middleCols(first, count));
+      add(first, whole.middleCols(first, count));
     } else {
       const View<T> block = Design{X}.read_cols(first, count, panel);
       const Mean mean = centre_and_weigh(block, or_null(roots), centred);
       sums.x_mean.value.segment(first, count) = mean.value;
       sums.x_mean.remainder.segment(first, count) = mean.remainder;
-      gram.add(block);
+      add(first, block);
     }
     progress.advance(count);
   });

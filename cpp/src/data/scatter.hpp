@@ -26,7 +26,8 @@ struct Scatter {
 // The n×n side.
 struct RowGram {
   Mean x_mean;
-  Matrix gram;  // lower(AAᵀ)
+  Matrix gram;          // lower(AAᵀ)
+  Vector squares = {};  // The diagonal of AᵀA.
 };
 
 // Products are in T. A NaN or an infinity in X is refused; a float that overflows only leaves

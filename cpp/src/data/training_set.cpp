@@ -17,6 +17,8 @@ TrainingSet TrainingSet::select_rows(const IndexVector& rows) const {
   for (Index c = 0; c < Y.cols(); ++c)
     for (Index i = 0; i < rows.size(); ++i) part.Y(i, c) = Y(rows[i], c);
   for (Index i = 0; i < part.weights.size(); ++i) part.weights[i] = weights[rows[i]];
+  if (kernel_columns.size()) part.kernel_columns = kernel_columns(rows);
+  part.penalty_factors = penalty_factors;
   return part;
 }
 

@@ -12,6 +12,10 @@ struct TrainingSet {
   Matrix Y;
   Vector weights;  // Empty if they are equal.
   bool intercept = false;
+  // For ridge, and otherwise empty: if X is a kernel, each row's own column in it; and the factor
+  // of each column's penalty.
+  IndexVector kernel_columns = {};
+  Vector penalty_factors = {};
 
   Index rows() const { return X.rows(); }
   double weight(Index row) const { return weights.size() ? weights[row] : 1; }

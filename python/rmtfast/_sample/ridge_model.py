@@ -1,13 +1,15 @@
 """A ridge problem and the queries that it answers at any z."""
 
+import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._data import as_samples
+from .._fingerprint import Fingerprint
 from .._result import Versioned, checked_report, per_z
 from .._storage.pickles import added
 from .._validation import Floats, as_count, as_floats, as_grid, as_scalar, as_weights, encode_labels
@@ -44,6 +46,25 @@ class RidgeFits(Versioned):
         shape = len(grid), self.one_output, scalar
         return unstack(fit.coef, *shape), unstack(fit.intercept, *shape)
 
+    def fit_each(self, z: ArrayLike) -> tuple[Floats, Any]:
+        """The same with output c at z[c]."""
+        grid = query_grid(z)[0]
+        distinct, place = np.unique(grid, return_inverse=True)
+        coef, intercept = self.fit(distinct)
+        outputs = np.arange(len(self.z_by_output(z, intercept[0].size)))
+        if self.one_output:
+            return coef[0], intercept[0]
+        return coef[place, :, outputs].T, intercept[place, outputs]
+
+    @staticmethod
+    def z_by_output(z: ArrayLike, outputs: int) -> Floats:
+        grid = query_grid(z)[0]
+        if len(grid) != outputs:
+            raise ValueError(
+                f"z must have one value for each of the {outputs} outputs, but has {len(grid)}"
+            )
+        return grid
+
 
 class HeldOutFits(RidgeFits):
     """Fits that still have their rows, and so can leave them out."""
@@ -51,6 +72,10 @@ class HeldOutFits(RidgeFits):
     def leave_one_out(self, z: ArrayLike) -> tuple[Any, Any]:
         """The held-out scores, and the leverages (None with groups or a gap)."""
         raise NotImplementedError
+
+    def leave_each_out(self, z: ArrayLike) -> Floats:
+        """The held-out scores with output c at z[c]."""
+        raise ValueError("per_output scores need the rows in this process: use rmtfast.ridge_path")
 
     def error_rate(self, z: ArrayLike) -> Any:
         """The weighted share of rows whose held-out scores miss their one-hot target."""
@@ -61,7 +86,7 @@ class RidgeModel(HeldOutFits):
     """The data, and the core's reduction of them, which is made when first needed."""
 
     _transient = ("core",)
-    _migrations = (added(gap=0),)
+    _migrations = (added(gap=0), added(kernel=False, factors=np.empty(0), fingerprint=None))
 
     def __init__(
         self,
@@ -72,10 +97,12 @@ class RidgeModel(HeldOutFits):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         gap: int = 0,
+        kernel: str | None = None,
+        penalty_factors: ArrayLike | None = None,
     ) -> None:
         self.X = as_samples(X)
         n = len(self.X)
-        self.Y = as_floats("Y", Y, 1, 2).copy()
+        self.Y = self._own_targets(Y)
         self.one_output = self.Y.ndim == 1
         self.fit_intercept = bool(fit_intercept)
         self.weights = as_weights(sample_weight, n)
@@ -83,26 +110,99 @@ class RidgeModel(HeldOutFits):
             np.empty(0, np.intp) if groups is None else encode_labels("groups", groups, n)[1]
         )
         self.gap = as_count("gap", gap, 0)
+        if not (kernel is None or (isinstance(kernel, str) and kernel == "precomputed")):
+            raise ValueError(
+                f"kernel must be None or 'precomputed', but is {kernel!r}: pass the kernel matrix "
+                "as X, or use estimators.KernelRidgeCV"
+            )
+        self.kernel = kernel is not None
+        self.factors = np.empty(0)
+        if penalty_factors is not None:
+            self.factors = as_floats("penalty_factors", penalty_factors, 1).copy()
+            if self.factors.size == 0:
+                raise ValueError("penalty_factors must have a value for each column, but is empty")
+        self.fingerprint: Fingerprint | None = None
         self._lock_arrays()
+
+    def _own_targets(self, Y: Any) -> NDArray[Any]:
+        return as_floats("Y", Y, 1, 2).copy()
+
+    def _core_targets(self) -> NDArray[Any]:
+        return self.Y
+
+    def watch(self) -> None:
+        """From now on, refuse any query that would read a changed X."""
+        self.fingerprint = Fingerprint(self.X)
+
+    def require_unchanged(self) -> None:
+        if self.fingerprint is not None:
+            self.fingerprint.require_unchanged(self.X)
 
     @cached_property
     def core(self) -> _core.Ridge:
-        return _core.Ridge(self.X.core(), self.Y, self.fit_intercept, self.weights, self.groups, self.gap)
+        self.require_unchanged()
+        options = self.fit_intercept, self.weights, self.groups, self.gap, self.kernel, self.factors
+        return _core.Ridge(self.X.core(), self._core_targets(), *options)
 
     @property
     def total_weight(self) -> float:
         """Σw, so that scikit-learn's alpha is `total_weight * z`."""
         return float(self.weights.sum()) if self.weights.size else float(len(self.Y))
 
-    def _fit(self, z: Floats) -> _core.RidgeFit:
-        return self.core.fit(z)
+    def curve(self, z: Floats) -> _core.RidgeCurve:
+        """The path on a grid, or on the default one if z is empty."""
+        return self.core.path(z)
+
+    def errors_by_output(self, z: Floats) -> Floats:
+        """The held-out MSE, (z, d)."""
+        curve = self.curve(z)
+        checked_report(curve.report)
+        return np.array(curve.loo_mse_by_output)
+
+    def _fit(self, z: Floats, each: bool = False) -> _core.RidgeFit:
+        core = self.core
+        reductions = core.reductions
+        try:
+            return core.fit_each(z) if each else core.fit(z)
+        finally:
+            # On the p×p side a fit needs no pass over X, unless it makes a better reduction.
+            if self.fingerprint and (core.fit_reads_rows or core.reductions > reductions):
+                self._keep_core_if_unchanged()
+
+    def _keep_core_if_unchanged(self) -> None:
+        try:
+            self.require_unchanged()
+        except ValueError:
+            vars(self).pop("core", None)  # Its reduction may be of the changed X.
+            raise
+
+    def fit_each(self, z: ArrayLike) -> tuple[Floats, Any]:
+        fit = self._fit(query_grid(z)[0], each=True)
+        checked_report(fit.report)
+        shape = 1, self.one_output, True
+        return unstack(fit.coef, *shape), unstack(fit.intercept, *shape)
 
     def leave_one_out(self, z: ArrayLike) -> tuple[Floats, Any]:
         grid, scalar = query_grid(z)
+        self.require_unchanged()
         held = self.core.leave_one_out(grid)
         checked_report(held.report)
         scores = unstack(held.scores, len(grid), self.one_output, scalar)
-        return scores, None if self.groups.size or self.gap else per_z(held.leverages.T.copy(), scalar)
+        return scores, None if self.groups.size or self.gap else per_z(
+            held.leverages.T.copy(), scalar
+        )
+
+    def leave_each_out(self, z: ArrayLike) -> Floats:
+        Y = self.Y.reshape(len(self.Y), -1)
+        each, scores = self.z_by_output(z, Y.shape[1]), np.empty(Y.shape)
+        if each.min() == each.max():
+            return self.leave_one_out(each[0])[0]
+        self.require_unchanged()
+        part: RidgeModel = self
+        for value in np.unique(each):
+            part = part.with_targets(Y[:, each == value])
+            scores[:, each == value] = part.leave_one_out(value)[0]
+        return scores
 
     def error_rate(self, z: ArrayLike) -> Any:
         grid, scalar = query_grid(z)
@@ -113,13 +213,27 @@ class RidgeModel(HeldOutFits):
 
     def smoother(self, X_new: Any, z: float) -> Floats:
         """S, (new rows, n), such that the predictions at `X_new` are S @ Y."""
-        return self.core.smoother(as_samples(X_new, "X_new").core(), as_scalar("z", z)).T
+        S, report = self.core.smoother(as_samples(X_new, "X_new").core(), as_scalar("z", z))
+        checked_report(report)
+        return S.T
 
-    def without(self, rows: NDArray[np.intp]) -> "RidgeModel":
+    def without(self, rows: NDArray[np.intp]) -> Self:
         """The problem with zero weight on these rows, by a downdate. Its z goes with its own Σw."""
-        core = self.core.without(rows)
         weights = self.weights.copy() if self.weights.size else np.ones(len(self.Y))
         weights[rows] = 0
-        rest = object.__new__(RidgeModel)
-        vars(rest).update(vars(self), weights=weights, core=core)
+        rest = self.replaced(weights=weights)
+        rest.core = self.core.without(rows)
         return rest
+
+    def with_targets(self, Y: NDArray[Any]) -> "RidgeModel":
+        """The problem with other targets, (n, d), on the same reduction. It does not watch X."""
+        other = object.__new__(RidgeModel)
+        core = self.core.with_targets(Y)
+        vars(other).update(vars(self), Y=Y, one_output=False, core=core, fingerprint=None)
+        return other
+
+    def replaced(self, **arrays: NDArray[Any]) -> Self:
+        """The problem with other `weights` or `groups`, and no reduction yet."""
+        other = copy.copy(self)
+        vars(other).update(arrays)
+        return other

@@ -1,6 +1,6 @@
 """Exact leave-one-out for ridge regression over a grid of z."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,14 +15,21 @@ from .._storage.pickles import added
 from .._targets import classes_of, indicators, require_labels
 from .._validation import Floats, as_grid, as_scalar
 from .ridge_model import HeldOutFits, RidgeFits, RidgeModel
+from .streamed_ridge import model_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RidgeCurve(Result):
     """Training error, GCV and degrees of freedom for each z, and coefficients at any z.
 
-    best_z: the minimum, refined between grid points, and `best_mse` the value there.
-    best_z_at_edge: "lower" or "upper" if the curve still falls at that end of the grid, else None.
+    Attributes
+    ----------
+    z, train_mse, gcv, dof : ndarray
+        The grid and the values on it.
+    best_z, best_mse : float
+        The minimum, refined between grid points, and the value there.
+    best_z_at_edge : {"lower", "upper"} or None
+        The end of the grid at which the curve still falls.
     """
 
     z: Floats
@@ -40,20 +47,37 @@ class RidgeCurve(Result):
         """`best_mse`, by the name that `RobustPath` also has."""
         return self.best_mse
 
-    def coef(self, z: ArrayLike | None = None) -> Floats:
-        """β at any z, `best_z` by default: (p, d), or (p,) for a one-dimensional Y."""
-        return self._model.fit(self._or_best(z))[0]
+    def coef(self, z: ArrayLike | None = None, *, per_output: bool = False) -> Floats:
+        """β at any z, `best_z` by default: (p, d), or (p,) for a one-dimensional Y.
 
-    def intercept(self, z: ArrayLike | None = None) -> Any:
+        With `per_output`, z has a value for each output, `best_z_by_output` by default.
+        """
+        return self._fit(z, per_output)[0]
+
+    def intercept(self, z: ArrayLike | None = None, *, per_output: bool = False) -> Floats | float:
         """The intercept at any z: (d,), or a number for a one-dimensional Y."""
-        return self._model.fit(self._or_best(z))[1]
+        return self._fit(z, per_output)[1]
 
-    def predict(self, X_new: Any, z: float | None = None) -> Floats:
+    def predict(
+        self, X_new: Any, z: ArrayLike | None = None, *, per_output: bool = False
+    ) -> Floats:
         """The scores of new rows: (m, d), or (m,) for a one-dimensional Y."""
-        return linear_scores(X_new, *self._model.fit(as_scalar("z", self._or_best(z))))
+        one = z if per_output or z is None else as_scalar("z", z)
+        return linear_scores(X_new, *self._fit(one, per_output))
+
+    def _fit(self, z: ArrayLike | None, per_output: bool) -> tuple[Floats, Any]:
+        if per_output:
+            return self._model.fit_each(self._or_each_best(z))
+        return self._model.fit(self._or_best(z))
 
     def _or_best(self, z: ArrayLike | None) -> ArrayLike:
         return self.best_z if z is None else z
+
+    def _or_each_best(self, z: ArrayLike | None) -> ArrayLike:
+        each = getattr(self, "best_z_by_output", None) if z is None else z
+        if each is None:
+            raise ValueError("z must have a value for each output, as GCV has chosen only one")
+        return each
 
     def _criteria(self) -> dict[str, Any]:
         return {"gcv": self.gcv}
@@ -68,21 +92,38 @@ class RidgeCurve(Result):
         return "\n".join([*lines, format_table(columns)])
 
 
+def _add_best_z_by_output(attributes: dict[str, Any]) -> None:
+    z = np.atleast_1d(attributes["z"])
+    errors = np.reshape(attributes["loo_mse_by_output"], (len(z), -1))
+    one = errors.shape[1] == 1
+    attributes["best_z_by_output"] = (
+        np.array([attributes["best_z"]]) if one else z[errors.argmin(axis=0)]
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RidgePath(RidgeCurve):
     """A `RidgeCurve` with leave-one-out errors, which set `best_z`.
 
-    classes: with `classify`, the sorted labels, one for each column of scores.
+    It refers to X, and a query that would read a changed X is refused. A pickle includes X.
 
-    It refers to X, which must not change while it is in use; a pickle includes X.
+    Attributes
+    ----------
+    loo_mse, loo_mse_by_output : ndarray
+        The held-out MSE at each z, and its part from each output.
+    classes : ndarray or None
+        With `classify`, the sorted labels, one for each column of scores.
+    best_z_by_output : ndarray of shape (d,)
+        Each output's own minimum within the grid's range.
     """
 
     loo_mse: Floats
     loo_mse_by_output: Floats
     _model: HeldOutFits
     classes: NDArray[Any] | None = None
+    best_z_by_output: Floats = field(default_factory=lambda: np.empty(0))
 
-    _migrations = (added(classes=None),)
+    _migrations = (added(classes=None), _add_best_z_by_output)
 
     @cached_property
     def loo_error_rate(self) -> Any:
@@ -94,14 +135,18 @@ class RidgePath(RidgeCurve):
         """The same at `best_z`."""
         return None if self.classes is None else float(self._model.error_rate(self.best_z))
 
-    def loo_scores(self, z: ArrayLike | None = None) -> Floats:
+    def loo_scores(self, z: ArrayLike | None = None, *, per_output: bool = False) -> Floats:
         """Each row's score from the fit without it, or without its group: (n, d), or (n,)."""
+        if per_output:
+            return self._model.leave_each_out(self._or_each_best(z))
         return self._model.leave_one_out(self._or_best(z))[0]
 
     def leverages(self, z: ArrayLike | None = None) -> Floats:
         """The hat matrix's diagonal h, (n,). The class means of h/(1 − h) estimate δ."""
         if (leverages := self._model.leave_one_out(self._or_best(z))[1]) is None:
-            raise ValueError("leverages belong to single rows: call ridge_path without groups or a gap")
+            raise ValueError(
+                "leverages belong to single rows: call ridge_path without groups or a gap"
+            )
         return leverages
 
     def _criteria(self) -> dict[str, Any]:
@@ -115,10 +160,13 @@ class RidgePath(RidgeCurve):
 def curve_fields(curve: _core.RidgeCurve, scalar: bool) -> dict[str, Any]:
     """The fields of a `RidgeCurve`, and those of a `RidgePath` if the curve has them."""
     names = ["z", "train_mse", "gcv", "dof"]
+    own = {}
     if curve.loo_mse.size:
+        own = {"best_z_by_output": np.array(curve.best_z_by_output)}
         names += ["loo_mse", "loo_mse_by_output"]
     return {
         **{name: per_z(np.array(getattr(curve, name)), scalar) for name in names},
+        **own,
         "best_z": curve.best_z,
         "best_mse": curve.best_mse,
         "best_z_at_edge": curve.edge,
@@ -130,7 +178,7 @@ def path_of(
     model: RidgeModel, z: ArrayLike | None, classes: NDArray[Any] | None = None
 ) -> RidgePath:
     grid, scalar = as_grid(z)
-    return RidgePath(**curve_fields(model.core.path(grid), scalar), _model=model, classes=classes)
+    return RidgePath(**curve_fields(model.curve(grid), scalar), _model=model, classes=classes)
 
 
 def ridge_path(
@@ -142,28 +190,59 @@ def ridge_path(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     gap: int = 0,
+    kernel: Literal["precomputed"] | None = None,
+    penalty_factors: ArrayLike | None = None,
     classify: bool = False,
     progress: Progress = None,
 ) -> RidgePath:
     """Minimise Σ w‖y − b − βᵀx‖²/Σw + z‖β‖² for every z, with exact leave-one-out errors.
 
-    X: (n, p): an array of any real type, a memory map, a DataFrame, a sparse matrix or lazy
-        features. It is read by panels and never copied.
-    Y: (n,) or (n, d).
-    z: positive; scikit-learn's alpha is z·Σw. None is a grid fitted to the data, which extends
+    Parameters
+    ----------
+    X : array of shape (n, p)
+        Of any real type; or a memory map, a DataFrame, a sparse matrix or lazy features. It is read
+        by panels and never copied.
+    Y : array of shape (n,) or (n, d)
+        Many outputs are read in blocks, and are not copied if they are float32 or a memory map.
+    z : float, array or None
+        Positive; scikit-learn's alpha is z·Σw. None is a grid fitted to the data, which extends
         until it holds the minimum.
-    groups: a label for each row. Rows with one label are left out together.
-    gap: rows this near to a group, or to a row if there are no groups, also leave its fit.
-    classify: take Y as a label for each row, and fit one-hot targets.
-    progress: True for a bar, or a callback (stage, done, total).
+    fit_intercept : bool
+    sample_weight : array of shape (n,), optional
+    groups : array of shape (n,), optional
+        Rows with one label are left out together.
+    gap : int
+        Rows this near to a group, or to a row if there are no groups, also leave its fit.
+    kernel : "precomputed", optional
+        X is a kernel K, (n, n). `coef` then gives dual coefficients, and `predict` takes
+        K(new, train).
+    penalty_factors : array of shape (p,), optional
+        The penalty is z Σ f_j β_j². A column of factor 0 is not penalised.
+    classify : bool
+        Take Y as a label for each row, and fit one-hot targets.
+    progress : bool or callable
+        True for a bar, or a callback (stage, done, total).
+
+    Returns
+    -------
+    RidgePath
     """
     X, classes = as_samples(X), None
     if classify:
         classes = classes_of(Y, len(X), name="Y")
         require_labels(classes)
         Y = indicators(Y, classes)
-    model = RidgeModel(
-        X, Y, fit_intercept=fit_intercept, sample_weight=sample_weight, groups=groups, gap=gap
+    model = model_for(
+        X,
+        Y,
+        fit_intercept=fit_intercept,
+        sample_weight=sample_weight,
+        groups=groups,
+        gap=gap,
+        kernel=kernel,
+        penalty_factors=penalty_factors,
     )
     with reporting(progress):
-        return path_of(model, z, classes)
+        path = path_of(model, z, classes)
+    model.watch()
+    return path

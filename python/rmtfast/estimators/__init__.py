@@ -3,6 +3,7 @@
 from .._storage.pickles import publish
 from ._elm import ELMClassifier, ELMRegressor
 from ._huber import HuberRegressorCV
+from ._kernel_ridge import KernelRidgeCV
 from ._logistic import LogisticRegressionCV
 from ._ridge_classifier import RidgeClassifierCV
 from ._ridge_regressor import RidgeCV
@@ -11,6 +12,7 @@ __all__ = [
     "ELMClassifier",
     "ELMRegressor",
     "HuberRegressorCV",
+    "KernelRidgeCV",
     "LogisticRegressionCV",
     "RidgeCV",
     "RidgeClassifierCV",

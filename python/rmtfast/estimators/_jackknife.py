@@ -20,10 +20,7 @@ class Jackknife:
     def __init__(self, model: RidgeModel, alpha: float | Floats) -> None:
         self.model, self.rows = model, positive_rows(model)
         self.z = np.broadcast_to(alpha / model.total_weight, model.Y.shape[1])
-        self.residuals = np.empty((len(self.z), len(self.rows)))
-        for z in np.unique(self.z):
-            residuals = (model.Y - model.leave_one_out(z)[0])[self.rows].T
-            self.residuals[self.z == z] = residuals[self.z == z]
+        self.residuals = (model.Y - model.leave_each_out(self.z))[self.rows].T
 
     def margins(self, X: Samples, coverage: float) -> tuple[Floats, Floats]:
         """What to add to the predictions for the two ends of the intervals, each (rows, d)."""

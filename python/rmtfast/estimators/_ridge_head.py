@@ -1,20 +1,40 @@
 """Fitting a ridge head and choosing its alpha, at once or batch by batch."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from .._errors import warn_accuracy
 from .._sample.moments import Moments
 from .._sample.ridge_model import RidgeModel
-from .._validation import Floats
+from .._sample.streamed_ridge import StreamedModel, model_for
+from .._validation import Floats, encode_labels
 from ._base import LinearHead
 from ._selection.criterion import Criterion
-from ._selection.folds import make_folds
-from ._selection.ridge import by_folds, by_leave_one_out, choose_on_curve, held_out_scores
+from ._selection.folds import Folds, Rows, make_folds
+from ._selection.outputs import StreamedRater, by_scouting
+from ._selection.ridge import Model, by_folds, by_leave_one_out, choose_on_curve, held_out_scores
 from ._selection.search import Choice, Rater, given_grid
 from ._training_rows import TrainingRows
+
+
+class RidgeRows(TrainingRows):
+    """Also the groups, and a check on a Y that is only referred to."""
+
+    def __init__(
+        self, X: Any, model: RidgeModel, weights: Floats | None, groups: ArrayLike | None
+    ) -> None:
+        super().__init__(X, model.Y, weights, model.fit_intercept, groups is not None)
+        self.groups = None if groups is None else encode_labels("groups", groups, len(model.Y))[1]
+        self.Y_fingerprint = getattr(model, "Y_fingerprint", None)
+
+    def inputs(self) -> Any:
+        if self.Y_fingerprint is not None:
+            self.Y_fingerprint.require_unchanged(self.Y, "y")
+        return super().inputs()
 
 
 class RidgeHead(LinearHead):
@@ -28,6 +48,7 @@ class RidgeHead(LinearHead):
     keep_data: bool
     random_state: Any
 
+    _model_options: Mapping[str, Any] = {}  # Further arguments of `RidgeModel`.
     _rows: TrainingRows | None = None  # What `fit` saw.
     _moments: Moments | None = None  # The sums of all rows, once `partial_fit` has been called.
 
@@ -46,6 +67,39 @@ class RidgeHead(LinearHead):
         super()._forget()
         self._rows = self._moments = None
 
+    @property
+    def loo_scores_(self) -> Floats:
+        """Each training row's score at `alpha_` from the fit without it, or without its group.
+
+        It is computed on request, from the rows that `keep_data` keeps.
+        """
+        check_is_fitted(self)
+        try:
+            rows = self._kept_rows("loo_scores_")
+        except ValueError as error:
+            raise AttributeError(str(error)) from None
+        if rows.grouped and self._groups is None:
+            raise AttributeError("loo_scores_ needs the groups, which were not kept: fit again")
+        model = self._kept_model(rows, self._groups)
+        scores = model.leave_each_out(
+            np.broadcast_to(self.alpha_, rows.Y.shape[1]) / model.total_weight
+        )
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @property
+    def _groups(self) -> Rows | None:
+        return getattr(self._rows, "groups", None)
+
+    def _kept_model(self, rows: TrainingRows, groups: Rows | None = None) -> RidgeModel:
+        return model_for(
+            self._training_features(rows.inputs()),
+            rows.Y,
+            fit_intercept=rows.fit_intercept,
+            sample_weight=rows.weights,
+            groups=groups,
+            **self._model_options,
+        )
+
     def _fit_ridge(
         self,
         X: Any,
@@ -55,44 +109,90 @@ class RidgeHead(LinearHead):
         groups: ArrayLike | None,
         per_target: bool = False,
     ) -> Rater:
-        self._require_flags("fit_intercept", "store_cv_results", "keep_data")
-        grid, classes = given_grid("alphas", self.alphas), getattr(self, "classes_", None)
-        scoring, folds = self.scoring, None
-        if self.cv is not None:
-            self._refuse(("store_cv_results", "alpha_per_target"), "needs leave-one-out: cv=None")
-            folds = make_folds(self.cv, X, y, groups, classes is not None, self.random_state)
-            if scoring is None:
-                scoring = "r2" if classes is None else "accuracy"
-
-        self._fit_features(X, weights)
-        model = RidgeModel(
-            self._training_features(X),
-            Y,
-            fit_intercept=self.fit_intercept,
-            sample_weight=weights,
-            groups=groups if folds is None else None,
-        )
+        grid, folds, scoring = self._selection(X, y, groups)
+        classes = getattr(self, "classes_", None)
+        model = self._training_model(RidgeModel, X, Y, weights, groups)
         criterion = Criterion(scoring, y, Y, weights, classes, per_target)
-        if callable(scoring):
+        need_fits = callable(scoring) and not per_target
+        if need_fits:
             criterion.show_fits(self._stand_in, X)
-        held_out = held_out_scores(model, folds, need_fits=callable(scoring))
-        rate = Rater(held_out, criterion, keep=classes is not None)
+        rate = Rater(held_out_scores(model, folds, need_fits), criterion, keep=classes is not None)
         if folds is None:
             choice = by_leave_one_out(model, None if scoring is None else rate, grid, per_target)
         else:
             choice = by_folds(model, rate, grid)
-            warn_accuracy(model.core.warnings)
+        self._adopt(choice, model, X, weights, groups)
+        return rate
 
-        distinct, place = np.unique(np.broadcast_to(choice.alpha, Y.shape[1]), return_inverse=True)
-        coef, intercept = model.fit(distinct / model.total_weight)
+    def _fit_many_outputs(
+        self,
+        X: Any,
+        Y: NDArray[Any],
+        weights: Floats | None,
+        groups: ArrayLike | None,
+        per_target: bool,
+    ) -> None:
+        """`_fit_ridge` for a regression that is scored by its squared errors."""
+        grid, folds, scoring = self._selection(X, Y, groups)
+        model = self._training_model(StreamedModel, X, Y, weights, groups)
+        rate = StreamedRater(model, folds, scoring, per_target)
+        if folds is not None:
+            choice = by_folds(model, rate, grid)
+        elif per_target and grid is None and scoring is None and groups is None:
+            choice = by_scouting(model)
+        else:
+            choice = by_leave_one_out(model, None if scoring is None else rate, grid, per_target)
+        self._adopt(choice, model, X, weights, groups)
+
+    def _selection(
+        self, X: Any, y: NDArray[Any], groups: ArrayLike | None
+    ) -> tuple[Floats | None, Folds | None, Any]:
+        """The grid, the folds and the scoring."""
+        self._require_flags("fit_intercept", "store_cv_results", "keep_data")
+        grid, classify = given_grid("alphas", self.alphas), hasattr(self, "classes_")
+        if self.cv is None:
+            return grid, None, self.scoring
+        self._refuse(("store_cv_results",), "needs leave-one-out: cv=None")
+        folds = make_folds(self.cv, X, y, groups, classify, self.random_state)
+        usual = "accuracy" if classify else "r2"
+        return grid, folds, usual if self.scoring is None else self.scoring
+
+    def _training_model(
+        self,
+        kind: type[Model],
+        X: Any,
+        Y: NDArray[Any],
+        weights: Floats | None,
+        groups: ArrayLike | None,
+    ) -> Model:
+        self._fit_features(X, weights)
+        return kind(
+            self._training_features(X),
+            Y,
+            fit_intercept=self.fit_intercept,
+            sample_weight=weights,
+            groups=groups if self.cv is None else None,
+            **self._model_options,
+        )
+
+    def _adopt(
+        self,
+        choice: Choice,
+        model: RidgeModel,
+        X: Any,
+        weights: Floats | None,
+        groups: ArrayLike | None,
+    ) -> None:
+        if self.cv is not None:
+            warn_accuracy(model.core.warnings)
+        z = choice.alpha / model.total_weight
+        fit = model.fit(z[0]) if len(z) == 1 else model.fit_each(z)
         if self.store_cv_results:
             self.cv_results_ = self._cv_results(model, choice.alphas)
         if self.keep_data:
-            self._rows = TrainingRows(X, model.Y, weights, self.fit_intercept, groups is not None)
-        outputs = np.arange(Y.shape[1])
+            self._rows = RidgeRows(X, model, weights, groups)
         self._set_choice(choice)
-        self._set_fit(coef[place, :, outputs].T, intercept[place, outputs])
-        return rate
+        self._set_fit(*fit)
 
     def _add_batch(self, X: Any, Y: Floats, weights: Floats | None) -> None:
         self._require_flags("fit_intercept")
@@ -114,7 +214,7 @@ class RidgeHead(LinearHead):
             unit = moments.weight / (moments.count * Y.shape[1])
             choice = choose_on_curve(curve, curve.gcv, grid, moments.weight, unit)
             best_z = choice.alpha[0] / moments.weight
-            self._set_fit(curve.coef(best_z), curve.intercept(best_z))
+            self._set_fit(curve.coef(best_z), np.asarray(curve.intercept(best_z)))
             self._set_choice(choice)
         elif not self.__sklearn_is_fitted__():  # One row gives an intercept, and nothing more.
             self._set_choice(Choice(np.empty(0), np.array([np.inf]), np.array([-np.inf]), [None]))

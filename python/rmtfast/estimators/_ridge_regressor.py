@@ -9,12 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import as_samples, multiply
 from .._errors import warn_accuracy
-from .._sample.ridge_model import RidgeModel
-from .._validation import Floats, as_scalar
+from .._sample.streamed_ridge import has_many_outputs
+from .._validation import Floats, as_real, as_scalar
 from ._base import LinearRegressor
 from ._inputs import checked_samples, checked_targets, checked_weights
 from ._jackknife import Jackknife
 from ._ridge_head import RidgeHead
+from ._selection.outputs import SCORINGS
 
 
 class RidgeRegressorHead(MultiOutputMixin, LinearRegressor, RidgeHead):
@@ -32,6 +33,13 @@ class RidgeRegressorHead(MultiOutputMixin, LinearRegressor, RidgeHead):
         self._forget()
         self._require_flags("alpha_per_target")
         X = checked_samples(self, X, reset=True)
+        if self._streams(X, y):
+            self._vector_y = False
+            Y = as_real("y", y)
+            self._fit_many_outputs(
+                X, Y, checked_weights(sample_weight, Y), groups, self.alpha_per_target
+            )
+            return self
         y = checked_targets(y, X.shape[0], multi_output=True)
         Y, weights = y.reshape(len(y), -1), checked_weights(sample_weight, y)
         self._vector_y = y.ndim == 1
@@ -39,6 +47,18 @@ class RidgeRegressorHead(MultiOutputMixin, LinearRegressor, RidgeHead):
         if self.store_cv_results and self._vector_y:
             self.cv_results_ = self.cv_results_[:, 0]
         return self
+
+    def _streams(self, X: Any, y: Any) -> bool:
+        """Whether y is an array of many outputs, whose scores need never be held."""
+        if not (isinstance(y, np.ndarray) and y.shape[:1] == X.shape[:1]):
+            return False
+        by_errors = not callable(self.scoring) and self.scoring in SCORINGS
+        return (
+            by_errors and not self.store_cv_results and has_many_outputs(self._feature_shape(X), y)
+        )
+
+    def _feature_shape(self, X: Any) -> tuple[int, int]:
+        return X.shape[0], getattr(self, "n_features", X.shape[1])
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add a batch to the rows seen so far, and choose alpha again, by GCV.
@@ -66,17 +86,11 @@ class RidgeRegressorHead(MultiOutputMixin, LinearRegressor, RidgeHead):
             raise ValueError(f"coverage must be at least 0.5 and below 1, but is {coverage}")
         rows = self._kept_rows("predict_interval")
         features = self._training_features(checked_samples(self, X, reset=False))
-        inputs = rows.inputs()
+        rows.inputs()  # Refuses rows that have changed.
         if rows.grouped:
             warn_accuracy("the intervals leave out single rows, so may be too short for new groups")
         if rows.jackknife is None:
-            model = RidgeModel(
-                self._training_features(inputs),
-                rows.Y,
-                fit_intercept=rows.fit_intercept,
-                sample_weight=rows.weights,
-            )
-            rows.jackknife = Jackknife(model, self.alpha_)
+            rows.jackknife = Jackknife(self._kept_model(rows), self.alpha_)
         centre = multiply(features, self.coef_.T) + self.intercept_
         lower, upper = rows.jackknife.margins(as_samples(features), coverage)
         return centre + lower.reshape(centre.shape), centre + upper.reshape(centre.shape)
@@ -104,10 +118,10 @@ class RidgeCV(RidgeRegressorHead):
     store_cv_results : bool
         Keep `cv_results_`. Needs `cv=None`.
     alpha_per_target : bool
-        Choose an alpha for each column of y. Needs `cv=None`.
+        Choose an alpha for each column of y.
     keep_data : bool
-        Keep the training rows, in pickles too. `predict_interval` needs them, and so does
-        `partial_fit` after `fit`.
+        Keep the training rows, in pickles too. `predict_interval` and `loo_scores_` need them, and
+        so does `partial_fit` after `fit`.
     random_state : int, RandomState, Generator or None
         If given, shuffles the rows when `cv` is a number of folds. Nothing else is random.
 
@@ -122,6 +136,8 @@ class RidgeCV(RidgeRegressorHead):
         The end of the grid at which the score still improves.
     cv_results_ : array of shape (n, len(alphas_)) or (n, d, len(alphas_))
         Weighted squared leave-one-out errors, or with `scoring` the predictions.
+    loo_scores_ : array of shape (n,) or (n, d)
+        The leave-one-out or leave-group-out predictions at `alpha_`, computed on request.
     """
 
     def __init__(

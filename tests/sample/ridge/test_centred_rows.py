@@ -1,6 +1,5 @@
 """Wide X that was centred beforehand leaks each row's target, unless an intercept is fitted."""
 
-import numpy as np
 import pytest
 
 from rmtfast import AccuracyWarning, ridge_path

@@ -12,8 +12,6 @@ namespace {
 
 // The curve is analytic for |Im log z| < π, so at this spacing nine points interpolate it closely.
 constexpr Index kPerDecade = 8, kStencil = 9;
-// A value whose rounding estimate exceeds this cannot be the minimum.
-constexpr double kSpoiled = 1e-2;
 
 enum Column : Index { kZ, kCriterion, kRounding, kTrainMse, kGcv, kDof, kOutputs };
 
@@ -39,20 +37,28 @@ Matrix tabulate(const Reduction& r, const Vector& z, const CurveSums& sums) {
 }
 
 // The criterion, with values that rounding has spoiled as failures if there are others.
-Vector trusted_criterion(const Matrix& table) {
-  if (table.col(kRounding).minCoeff() > kSpoiled) return table.col(kCriterion);
-  return (table.col(kRounding).array() > kSpoiled).select(HUGE_VAL, table.col(kCriterion));
+Vector trusted_criterion(const Matrix& table, Index column = kCriterion) {
+  if (table.col(kRounding).minCoeff() > kSpoiled) return table.col(column);
+  return (table.col(kRounding).array() > kSpoiled).select(HUGE_VAL, table.col(column));
 }
 
-search::Curve curve_in(const Matrix& table) {
-  return search::curve_of(table.col(kZ), trusted_criterion(table));
+search::Curve curve_in(const Matrix& table, Index column = kCriterion) {
+  return search::curve_of(table.col(kZ), trusted_criterion(table, column));
 }
 
-search::Point refined_minimum(const Matrix& table) {
-  const search::Curve curve = curve_in(table);
+search::Point refined_minimum(const Matrix& table, Index column) {
+  const search::Curve curve = curve_in(table, column);
   const Index best = search::least(curve);
   const search::Point refined = search::interpolated_minimum(curve, best, kStencil);
   return refined.value >= 0 ? refined : curve[best];
+}
+
+// The least of a column: at a point that is `shown`, or between the evenly spaced points of `fine`.
+search::Point minimum_of(const Matrix& shown, const Matrix& fine, Index column) {
+  const search::Curve given = curve_in(shown, column);
+  const search::Point best = given[search::least(given)];
+  const search::Point refined = fine.rows() ? refined_minimum(fine, column) : best;
+  return refined.value < best.value * (1 - 1e-13) ? refined : best;
 }
 
 double usual_lower_end(const Reduction& r) {
@@ -64,6 +70,19 @@ double negligible(const RidgeSystem& system) {
   return system.rhs.variance() * (system.reduction->method == Method::single_gram ? 1e-6 : 1e-11);
 }
 
+// GCV can misjudge a small column that few rows have. So the grid also goes down to the smallest
+// column, unless the training error has stopped falling before: leverages only grow as z falls.
+double lower_end_for_columns(const RidgeSystem& system) {
+  const Reduction& r = *system.reduction;
+  const double low = std::max(r.least_useful_z(), r.least_scale() / 100), high = usual_lower_end(r);
+  if (!(low < high)) return high;
+  const Vector z = search::log_grid(low, high, 1), mse = training_error(system, z).mse;
+  const double settled = mse[0] * (1 + 5 * search::kGainThatMatters) + negligible(system);
+  Index k = 0;
+  while (k + 1 < z.size() && mse[k + 1] <= settled) ++k;
+  return k + 1 < z.size() ? z[k] : high;
+}
+
 // The default grid is a stretch of the lattice (mean eigenvalue)·10^(j/8), so it scales with X.
 search::Range default_range(const RidgeSystem& system) {
   const Reduction& r = *system.reduction;
@@ -72,7 +91,8 @@ search::Range default_range(const RidgeSystem& system) {
     return anchor * std::pow(10.0, std::round(kPerDecade * std::log10(z / anchor)) / kPerDecade);
   };
   const double floor = r.least_useful_z();
-  const double low = std::max(floor, std::min(usual_lower_end(r), scouted_z(system) / 100));
+  const double low =
+      std::max(floor, std::min(lower_end_for_columns(system), scouted_z(system) / 100));
   return {on_lattice(low), r.top() * 1e3,  kPerDecade,        floor,
           r.top() * 1e9,   3 * kPerDecade, negligible(system)};
 }
@@ -183,7 +203,7 @@ RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
   const Reduction& r = *system.reduction;
   const auto table_at = [&](const Vector& points) { return tabulate(r, points, evaluate(points)); };
   RidgeCurve curve;
-  Matrix shown;
+  Matrix shown, fine;
   search::Point best;
   if (z.size() == 0) {
     shown = default_table(system, table_at);
@@ -191,7 +211,8 @@ RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
     const Index spare = dispensable(system, shown.col(kCriterion), shown.col(kRounding));
     shown = shown.bottomRows(shown.rows() - spare).eval();
     if (spare > 0 && curve.edge == GridEdge::lower) curve.edge = GridEdge::none;
-    best = refined_minimum(shown);
+    fine = shown;
+    best = minimum_of(shown, fine, kCriterion);
   } else {
     const Vector extra = refining_grid(r, z);
     Vector points(z.size() + extra.size());
@@ -199,12 +220,10 @@ RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
     points.tail(extra.size()) = extra;
     const Matrix table = table_at(points);
     shown = table.topRows(z.size());
-    const search::Curve given = curve_in(shown);
-    best = given[search::least(given)];
-    const search::Point refined =
-        extra.size() ? refined_minimum(table.bottomRows(extra.size())) : best;
-    if (refined.value < best.value * (1 - 1e-13)) best = refined;
-    if (best.x <= z.minCoeff() || best.x >= z.maxCoeff()) curve.edge = search::falling_edge(given);
+    fine = table.bottomRows(extra.size());
+    best = minimum_of(shown, fine, kCriterion);
+    if (best.x <= z.minCoeff() || best.x >= z.maxCoeff())
+      curve.edge = search::falling_edge(curve_in(shown));
   }
   curve.z = shown.col(kZ);
   curve.train_mse = shown.col(kTrainMse);
@@ -213,6 +232,9 @@ RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
   curve.loo_mse_by_output = shown.rightCols(shown.cols() - kOutputs);
   if (shown.cols() > kOutputs) curve.loo_mse = shown.col(kCriterion);
   curve.best_z = best.x;
+  curve.best_z_by_output.setConstant(shown.cols() - kOutputs, best.x);
+  for (Index c = 0, d = curve.best_z_by_output.size(); d > 1 && c < d; ++c)
+    curve.best_z_by_output[c] = minimum_of(shown, fine, kOutputs + c).x;
   curve.best_mse = best.value;
   curve.report.warnings = system.doubts;
   warn_of_rounding(curve.report, "the residuals", curve.z, shown.col(kRounding));

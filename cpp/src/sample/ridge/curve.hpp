@@ -6,6 +6,9 @@
 
 namespace rmtfast::sample {
 
+// A value whose rounding estimate exceeds this cannot be the minimum.
+constexpr double kSpoiled = 1e-2;
+
 // What a pass over some of the rows gives, an entry or a row for each z.
 struct CurveSums {
   TrainingSums training;
@@ -36,5 +39,9 @@ Index dispensable(const RidgeSystem& system, const Vector& criterion, const Vect
 // The curve at z, or on a default grid if z is empty.
 RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
                        const std::function<CurveSums(const Vector&)>& evaluate);
+
+// The same from passes over a problem's rows, on better systems until they are accurate.
+using HeldOutPass = std::function<CurveSums(const RidgeSystem&, const Vector& z)>;
+RidgeCurve held_out_curve(const Ridge::State& state, const Vector& z, const HeldOutPass& pass);
 
 }  // namespace rmtfast::sample

@@ -8,24 +8,17 @@ namespace rmtfast::sample {
 
 using namespace linalg;
 
-Coefficients coefficients(const RidgeSystem& system, const TrainingSet* set, const Vector& z) {
+Coefficients coefficients(const RidgeSystem& system, const TrainingSet* set, const Shifts& shifts) {
   const Reduction& r = *system.reduction;
-  const Index d = system.rhs.outputs(), m = z.size();
-  const Mean &x_mean = r.x_mean, &y_mean = system.rhs.mean;
-  const Matrix x = ShiftedFactors(r.T, z).solve(system.rhs.rotated);
-  Coefficients fit{r.coefficients(set, x), {}, Vector(m)};
-  fit.intercept = y_mean.value.replicate(m, 1) - product(fit.coef.transpose(), x_mean.value);
-  for (Index k = 0; k < m; ++k) {
-    // After an SVD, the condition number enters whole only through the residual.
-    double share = 1;
-    if (r.method == Method::orthogonal) {
-      const double fitted = std::sqrt(r.spectrum.upper) * fit.coef.middleCols(k * d, d).norm();
-      const double residual = std::sqrt(r.training_mse(system.rhs, z[k], x.middleCols(k * d, d)));
-      if (residual < fitted) share = residual / fitted;
-    }
-    fit.rounding[k] = std::max(r.rounding(z[k]), r.epsilon() * r.condition(z[k]) * share);
-  }
-  return fit;
+  Solved solved = r.solve(set, system.rhs, shifts);
+  Vector intercept =
+      system.rhs.mean.value.replicate(solved.values.cols() / system.rhs.outputs(), 1) -
+      product(solved.values.transpose(), r.x_mean.value);
+  return {std::move(solved.values), std::move(intercept), std::move(solved.rounding)};
+}
+
+Coefficients coefficients(const RidgeSystem& system, const TrainingSet* set, const Vector& z) {
+  return coefficients(system, set, Shifts{z, system.rhs.outputs()});
 }
 
 Matrix predict(const RidgeSystem& system, const Data& X, MatrixRef coef) {
@@ -36,11 +29,9 @@ Matrix predict(const RidgeSystem& system, const Data& X, MatrixRef coef) {
   return scores;
 }
 
-Matrix smoother(const Reduction& r, const TrainingSet& set, const Data& X_new, double z) {
-  Matrix points(X_new.cols(), X_new.rows());
-  r.read_centred<double>(X_new, {0}, 0, points.transpose());
-  Matrix S = r.smoother(set, points, z);
-  if (r.intercept) S.colwise() += set.shares();
+Solved smoother(const Reduction& r, const TrainingSet& set, const Data& X_new, double z) {
+  Solved S = r.smoother(set, centred_points(r, X_new), z);
+  if (r.intercept) S.values.colwise() += set.shares();
   return S;
 }
 
@@ -48,7 +39,7 @@ TrainingError training_error(const RidgeSystem& system, const Vector& z) {
   constexpr Index block = 16;
   const Reduction& r = *system.reduction;
   const Index d = system.rhs.outputs();
-  const double unreached = r.count - r.intercept - r.order();
+  const double unreached = r.count - r.intercept - r.unpenalised.cols() - r.order();
   TrainingError error{Vector(z.size()), Vector(z.size()), Vector(z.size())};
   for (Index first = 0; first < z.size(); first += block) {
     const Vector part = z.segment(first, std::min(block, z.size() - first));

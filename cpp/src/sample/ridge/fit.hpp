@@ -12,12 +12,13 @@ struct Coefficients {
 };
 // The primal side needs no `set`.
 Coefficients coefficients(const RidgeSystem& system, const TrainingSet* set, const Vector& z);
+Coefficients coefficients(const RidgeSystem& system, const TrainingSet* set, const Shifts& shifts);
 
 // The predictions at the rows of X from `coef`, which is p × d·m.
 Matrix predict(const RidgeSystem& system, const Data& X, MatrixRef coef);
 
 // See Ridge::smoother.
-Matrix smoother(const Reduction& reduction, const TrainingSet& set, const Data& X_new, double z);
+Solved smoother(const Reduction& reduction, const TrainingSet& set, const Data& X_new, double z);
 
 // From traces alone.
 struct TrainingError {

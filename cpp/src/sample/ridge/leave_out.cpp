@@ -33,8 +33,7 @@ void split(const Reduction& r, const Vector& z, std::vector<Index> places, doubl
   Vector values(m);
   for (Index k = 0; k < m; ++k) values[k] = z[places[k]];
   if (values[m - 1] / kWidestSkeleton <= values[0]) {
-    const double tolerance = r.epsilon() * (r.method == Method::single_gram ? 1 : 8);
-    const Skeleton basis = skeleton(values, r.spectrum, tolerance);
+    const Skeleton basis = skeleton(values, r.spectrum, r.skeleton_tolerance());
     const Index nodes = basis.nodes.size();
     if (m == 1 || nodes * per_node <= std::max(0x1p24, 2.0 * r.order() * r.order())) {
       Matrix combination(nodes + 1, m);
@@ -98,6 +97,12 @@ class PanelFit {
     for (Index c = 0; c < d; ++c)
       for (Index i = 0; i < count; ++i)
         fits(i, d * nodes + c) = set_.Y(rows[i], c) - mean.value[c] - mean.remainder[c];
+    if (r_.unpenalised.cols()) {
+      Matrix along(count, r_.unpenalised.cols());
+      for (Index i = 0; i < count; ++i)
+        along.row(i) = r_.unpenalised.row(rows[i]) / std::sqrt(shares[i]);
+      gemm(-1, along, rhs_.explained, 1, fits.middleCols(d * nodes, d));
+    }
     if (scales.b.size()) shift_and_scale(fits, nullptr, scales.b.data());
   }
 
@@ -173,7 +178,9 @@ TrainingSums sweep_rows_in(const TrainingSet& set, const RidgeSystem& system, co
       panel.factors.forms(panel.U, terms.middleCols(0, nodes));
       const Vector& scales = panel.scales.a;
       if (scales.size()) shift_and_scale(terms.middleCols(0, nodes), nullptr, scales.data());
-      for (Index i = 0; i < count; ++i) terms(i, nodes) = 1 - r.intercept * panel.shares[i];
+      for (Index i = 0; i < count; ++i)
+        terms(i, nodes) =
+            1 - r.intercept * panel.shares[i] - r.unpenalised_hat(first + i, first + i);
       inverse.resize(count);
       panel.for_each_z(terms, [&](Index k, View<double> residuals, double* slack) {
         leave_each_out(residuals, slack, panel.shares.data(), r.hat_form().least_slack,
@@ -265,7 +272,9 @@ Vector sweep_groups_in(const TrainingSet& set, const RidgeSystem& system, const 
       for_each_group(&terms(0, nodes), [&](Index row, View<double> block) {
         for (Index j = 0; j < block.cols(); ++j)
           for (Index i = j; i < block.rows(); ++i)
-            block(i, j) = (i == j) - r.intercept * roots[row + i] * roots[row + j];
+            block(i, j) =
+                (i == j) - r.intercept * roots[row + i] * roots[row + j] -
+                r.unpenalised_hat(groups.rows[first + row + i], groups.rows[first + row + j]);
       });
       panel.for_each_z(terms, [&](Index k, View<double> residuals, double* blocks) {
         for_each_group(blocks, [&](Index row, View<double> S) {

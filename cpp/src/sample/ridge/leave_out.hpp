@@ -40,7 +40,8 @@ struct Groups {
   Index size(Index g) const { return starts[g + 1] - starts[g]; }
 };
 
-// e_g = (I − H_gg)⁻¹r_g, equation (R1). Returns, for each z, about the least eigenvalue of any I − H_gg.
+// e_g = (I − H_gg)⁻¹r_g, equation (R1). Returns, for each z, about the least eigenvalue of any I −
+// H_gg.
 Vector sweep_groups(const TrainingSet& set, const RidgeSystem& system, const Groups& groups,
                     const Vector& z, const Visitor& visit);
 

@@ -6,22 +6,15 @@ namespace rmtfast {
 
 using namespace sample;
 
-RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
-  const RidgeSolver& solver = ridge.state().solver;
-  const Groups& groups = ridge.state().groups;
-  const TrainingSet& set = solver.set();
+RidgeCurve sample::held_out_curve(const Ridge::State& state, const Vector& grid,
+                                  const HeldOutPass& pass) {
+  const RidgeSolver& solver = state.solver;
   if (grid.size()) require_positive("z", grid);
   const SharedSystem first = grid.size() ? solver.system_for(grid) : survey(solver);
   RidgeCurve curve = trace_curve(*first, grid, [&](const Vector& z) {
     CurveSums sums;
     solver.run(z, [&](const RidgeSystem& system) {
-      const Reduction& r = *system.reduction;
-      sums = leave_one_out_sums(set, system, z);
-      if (groups.count()) {
-        sums.held_out.setZero();
-        const Visitor add = add_squares(set, r, sums.held_out);
-        sums.rounding = beyond_tolerance(r, solver.leave_groups_out(system, groups, z, add));
-      }
+      sums = pass(system, z);
       Vector needed = sums.rounding;
       if (grid.size() == 0)
         needed.head(dispensable(system, sums.held_out.rowwise().sum(), needed)).setZero();
@@ -29,8 +22,23 @@ RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
     });
     return sums;
   });
-  for (const std::string& doubt : ridge.state().doubts) curve.report.warnings.push_back(doubt);
+  for (const std::string& doubt : state.doubts) curve.report.warnings.push_back(doubt);
   return curve;
+}
+
+RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
+  const RidgeSolver& solver = ridge.state().solver;
+  const Groups& groups = ridge.state().groups;
+  return held_out_curve(ridge.state(), grid, [&](const RidgeSystem& system, const Vector& z) {
+    const Reduction& r = *system.reduction;
+    CurveSums sums = leave_one_out_sums(solver.set(), system, z);
+    if (groups.count()) {
+      sums.held_out.setZero();
+      const Visitor add = add_squares(solver.set(), r, sums.held_out);
+      sums.rounding = beyond_tolerance(r, solver.leave_groups_out(system, groups, z, add));
+    }
+    return sums;
+  });
 }
 
 }  // namespace rmtfast

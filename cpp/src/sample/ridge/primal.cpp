@@ -27,6 +27,14 @@ class Primal : public Reduction {
             to_basis(sums_->cross) / weight};
   }
 
+  RightHandSide right_hand_side(const TrainingSet& set) const override {
+    RightHandSide rhs = centred_targets(set);
+    const Design A{set.X, intercept ? x_mean.value : Vector(), set.shares().cwiseSqrt()};
+    rhs.rotated = to_basis(multiply_transposed(A, rhs.rotated));
+    rhs.from_product = true;
+    return rhs;
+  }
+
   // 1 − h comes from a subtraction.
   HatForm hat_form() const override { return {1, -1, 0, 1e-17}; }
   RowScales row_scales(const Vector& shares) const override { return {shares, {}}; }
@@ -40,6 +48,10 @@ class Primal : public Reduction {
     return rotate(X, rows, size, read, rotated);
   }
 
+  std::optional<Matrix> embed(const TrainingSet&, MatrixRef points) const override {
+    return to_basis(points);
+  }
+
   Matrix coefficients(const TrainingSet*, MatrixRef x) const override { return from_basis(x); }
 
   double training_mse(const RightHandSide& rhs, double z,
@@ -47,8 +59,9 @@ class Primal : public Reduction {
     return std::max(0.0, rhs.variance() - x.cwiseProduct(rhs.rotated + z * x).sum());
   }
 
-  Matrix smoother(const TrainingSet& set, MatrixRef points, double z) const override {
-    return set.shares().asDiagonal() * centred_product(set.X, resolve(z, points));
+  Solved smoother(const TrainingSet& set, MatrixRef points, double z) const override {
+    return {set.shares().asDiagonal() * centred_product(set.X, resolve(z, points)),
+            Vector::Constant(1, rounding(z))};
   }
 
   double least_useful_z() const override {
@@ -58,14 +71,16 @@ class Primal : public Reduction {
     return std::max(least, 3e-3 * std::max(T.diagonal.sum(), top() / 2) / count);
   }
 
-  bool hides_scales() const override {
-    for (Index j = 0; j < order(); ++j) {
-      const double variance = sums_->gram(j, j) / weight, mean = x_mean.value[j];
-      const bool constant = variance <= 1e-28 * mean * mean;
-      if (!constant && variance < 1e-12 * spectrum.upper) return true;
+  double least_scale() const override {
+    double least = top();
+    for (Index j = 0; sums_ && j < order(); ++j) {
+      const double variance = sums_->gram(j, j) / weight;
+      if (!is_constant(variance, x_mean.value[j])) least = std::min(least, variance);
     }
-    return false;
+    return least;
   }
+
+  bool hides_scales() const override { return least_scale() < 1e-12 * spectrum.upper; }
 
   // From the triangular factor of [A B].
   RidgeSystem by_svd(const TrainingSet& set, const RightHandSide& rhs) const override {
@@ -106,11 +121,11 @@ class Primal : public Reduction {
     return kPerCube * std::pow(order(), 3) + kPerRow * count + kFixed;
   }
 
- private:
   double amplification(double loss, double root, double damping, double slack) const override {
     return loss * std::min(1 / slack, 1 / std::sqrt(damping * slack)) + root / slack;
   }
 
+ private:
   template <class Real>
   View<const Real> rotate(const Data& X, Rows rows, Index size, Panel<Real>& read,
                           Panel<Real>& rotated) const {

@@ -8,6 +8,7 @@
 #include "data/squares.hpp"
 #include "linalg/lapack.hpp"
 #include "sample/ridge/dual.hpp"
+#include "sample/ridge/penalty_factors.hpp"
 #include "sample/ridge/primal.hpp"
 
 namespace rmtfast::sample {
@@ -15,43 +16,38 @@ namespace {
 
 using namespace linalg;
 
-// Reduces the Gram matrix, less its first row and column after the reflection by a non-empty v.
+// Reduces the Gram matrix, less a leading row and column for each reflector in V.
 template <class T>
-Tridiagonal reduce_gram(const Matrix& gram, double scale, const Vector& v, MatrixOf<T>& basis) {
-  const Index size = gram.rows(), skip = v.size() > 0, order = size - skip;
-  Vector u;  // (I − vvᵀ)G(I − vvᵀ) = G − uvᵀ − vuᵀ
-  if (skip) {
-    u.resize(size);
-    symm(1, gram, v, 0, u);
-    u -= u.dot(v) / 2 * v;
+Tridiagonal reduce_gram(const Matrix& gram, double scale, const Matrix& V, MatrixOf<T>& basis) {
+  const Index size = gram.rows(), skip = V.cols(), order = size - skip;
+  Matrix U(size, skip);  // After the reflections, G is G − UVᵀ − VUᵀ.
+  if (skip) symm(1, gram, V, 0, U);
+  for (Index k = 0; k < skip; ++k) {
+    for (Index l = 0; l < k; ++l) {
+      const double along_v = V.col(l).dot(V.col(k)), along_u = U.col(l).dot(V.col(k));
+      U.col(k) -= along_v * U.col(l) + along_u * V.col(l);
+    }
+    U.col(k) -= U.col(k).dot(V.col(k)) / 2 * V.col(k);
   }
   Panel<T> storage;
   const View<T> work = storage.shape(order, order);
+  Vector column(size);
   for (Index j = skip; j < size; ++j) {
-    T* column = &work(0, j - skip);
-    for (Index i = j; i < size; ++i) {
-      const double correction = skip ? u[i] * v[j] + v[i] * u[j] : 0;
-      column[i - skip] = static_cast<T>(scale * (gram(i, j) - correction));
-    }
+    const Index below = size - j;
+    column.head(below) = gram.col(j).tail(below);
+    for (Index k = 0; k < skip; ++k)
+      column.head(below) -= U.col(k).tail(below) * V(j, k) + V.col(k).tail(below) * U(j, k);
+    T* out = &work(j - skip, j - skip);
+    for (Index i = 0; i < below; ++i) out[i] = static_cast<T>(scale * column[i]);
   }
   basis.resize(size, order);
   Tridiagonal reduced = reduce_to_tridiagonal<T>(work, View<T>(basis).middleRows(skip, order));
-  if (skip) {
-    basis.row(0).setZero();
-    reflect<T>(v, basis);
+  basis.topRows(skip).setZero();
+  for (Index k = skip - 1; k >= 0; --k) {
+    const VectorOf<T> v = V.col(k).cast<T>();
+    gemm<T>(-1, v, product<T>(v.transpose(), basis), 1, basis);
   }
   return reduced;
-}
-
-bool may_use_floats(const TrainingSet& set) {
-  if (!gains_from_floats(set.X)) return false;
-  if (set.weights.size() && !suits_floats(set.weights.minCoeff())) return false;
-  for (Index c = 0; c < set.Y.cols(); ++c) {
-    const double low = set.Y.col(c).minCoeff(), high = set.Y.col(c).maxCoeff();
-    const double size = set.intercept ? high - low : std::max(-low, high);
-    if (size > 0 && !suits_floats(size)) return false;
-  }
-  return true;
 }
 
 Matrix times(const Reduction& r, bool transposed, MatrixRef B) {
@@ -68,27 +64,78 @@ Matrix times(const Reduction& r, bool transposed, MatrixRef B) {
 
 }  // namespace
 
-template <class T>
-void reflect(const Vector& v, View<T> W) {
-  const VectorOf<T> direction = v.cast<T>();
-  gemm<T>(-1, direction, product<T>(direction.transpose(), W), 1, W);
+bool may_use_floats(const TrainingSet& set) {
+  if (!gains_from_floats(set.X) || set.kernel_columns.size()) return false;
+  if (set.weights.size() && !suits_floats(set.weights.minCoeff())) return false;
+  for (Index c = 0; c < set.Y.cols(); ++c) {
+    const double low = set.Y.col(c).minCoeff(), high = set.Y.col(c).maxCoeff();
+    const double size = set.intercept ? high - low : std::max(-low, high);
+    if (size > 0 && !suits_floats(size)) return false;
+  }
+  return true;
 }
-template void reflect(const Vector&, View<double>);
 
-void Reduction::tridiagonalise(const Matrix& gram, const Vector& v) {
-  T = method == Method::single_gram ? reduce_gram(gram, 1 / weight, v, single_basis)
-                                    : reduce_gram(gram, 1 / weight, v, basis);
+RightHandSide centred_targets(const TrainingSet& set) {
+  const Vector roots = set.weights.cwiseSqrt();
+  Matrix B = set.Y;
+  const Mean mean =
+      centre_and_weigh<double>(B, roots.size() ? roots.data() : nullptr, set.intercept);
+  const Vector squares = B.colwise().squaredNorm();
+  require_finite_squares("Y", MatrixRef(set.Y), squares.sum());
+  B /= std::sqrt(set.total_weight());
+  return {mean, squares / set.total_weight(), 0, std::move(B)};
+}
+
+Matrix centred_points(const Reduction& r, const Data& X_new) {
+  Matrix points(X_new.cols(), X_new.rows());
+  r.read_centred<double>(X_new, {0}, 0, points.transpose());
+  return points;
+}
+
+void Reduction::tridiagonalise(const Matrix& gram, const Matrix& reflectors) {
+  T = method == Method::single_gram ? reduce_gram(gram, 1 / weight, reflectors, single_basis)
+                                    : reduce_gram(gram, 1 / weight, reflectors, basis);
   spectrum = eigenvalue_range(T);
 }
 
-void Reduction::adopt_svd(const Vector& values, MatrixRef Vt, const Vector& v) {
+void Reduction::adopt_svd(const Vector& values, MatrixRef Vt) {
   const Index size = values.size();
   method = Method::orthogonal;
   T = {values.cwiseAbs2(), Vector::Zero(size - 1)};
   spectrum = {T.diagonal[size - 1], T.diagonal[0]};
-  basis.setZero(size + (v.size() > 0), size);
-  copy<double, double>(Vt.transpose(), basis.bottomRows(size));
-  if (v.size()) reflect<double>(v, basis);
+  basis.resize(size, size);
+  copy<double, double>(Vt.transpose(), basis);
+}
+
+Solved Reduction::solve(const TrainingSet* set, const RightHandSide& rhs,
+                        const Shifts& shifts) const {
+  const Vector& z = shifts.z;
+  const Index span = shifts.span, d = rhs.outputs();
+  Matrix x(order(), z.size() * span);
+  if (span == d) {
+    x = ShiftedFactors(T, z).solve(rhs.rotated);
+  } else {
+    for (Index c = 0; c < d; ++c)
+      x.col(c) = ShiftedFactors(T, z.segment(c, 1)).solve(rhs.rotated.col(c));
+  }
+  Solved solved{coefficients(set, x), Vector(z.size())};
+  for (Index k = 0; k < z.size(); ++k) {
+    // After an SVD, the condition number enters whole only through the residual.
+    double share = 1;
+    if (loss(z[k]) < condition(z[k])) {
+      const Index first = k * span % d;
+      const RightHandSide part{
+          {}, rhs.variances.segment(first, span), 0, rhs.rotated.middleCols(first, span)};
+      const double fitted =
+          std::sqrt(spectrum.upper) * solved.values.middleCols(k * span, span).norm();
+      const double residual =
+          std::sqrt(rhs.from_product ? part.variance()
+                                     : training_mse(part, z[k], x.middleCols(k * span, span)));
+      if (residual < fitted) share = residual / fitted;
+    }
+    solved.rounding[k] = std::max(rounding(z[k]), epsilon() * condition(z[k]) * share);
+  }
+  return solved;
 }
 
 Matrix Reduction::from_basis(MatrixRef B) const { return times(*this, false, B); }
@@ -119,17 +166,20 @@ Matrix Reduction::centred_product(const Data& X, MatrixRef B) const {
 
 double Reduction::top() const { return spectrum.upper > kLeastSquare ? spectrum.upper : 1; }
 
+double Reduction::loss(double z) const {
+  return method == Method::orthogonal ? std::sqrt(condition(z)) : condition(z);
+}
+
 // First-order bounds under a backward error of ε‖T‖, or of ε‖A‖ for the SVD. They use
 // ‖Qx_i‖²ω_i ≤ (1 − h_i)/z, which keeps them small for a row of high leverage at a moderate z.
 double Reduction::rounding(double z, double slack) const {
   if (method == Method::single_gram && (z > 1e12 * spectrum.upper || z < 1e-12 * spectrum.upper)) {
     return std::numeric_limits<double>::infinity();  // Products would leave the range of floats.
   }
-  const double root = std::sqrt(condition(z)),
-               loss = method == Method::orthogonal ? root : root * root;
+  if (z < kDeficitMargin * deficit) return std::numeric_limits<double>::infinity();
   const double damping = z / (spectrum.lower + z);
   slack = std::clamp(slack, 1e-300, 1.0);  // A pivot lost in rounding can take it far above 1.
-  return epsilon() * amplification(loss, root, damping, slack);
+  return epsilon() * amplification(loss(z), std::sqrt(condition(z)), damping, slack);
 }
 
 Vector Reduction::rounding(const Vector& z, const Vector& slack) const {
@@ -169,9 +219,13 @@ bool gram_is_usable(const TrainingSet& set, const Matrix& gram, Method method) {
 RidgeSystem reduce(const TrainingSet& set, Method method) {
   if (!may_use_floats(set)) method = Method::double_gram;
   require_workspace(set, method == Method::single_gram);
-  const RidgeSystem system =
-      set.is_wide() ? reduce_rows(set, method, feature_gram()) : reduce_columns(set, method);
-  require_no_underflow("Y", MatrixRef(set.Y), set.intercept, system.rhs.variance());
+  const RidgeSystem system = [&] {
+    if (set.kernel_columns.size()) return reduce_kernel(set);
+    if (set.penalty_factors.size()) return reduce_with_factors(set, method);
+    return set.is_wide() ? reduce_rows(set, method, feature_gram()) : reduce_columns(set, method);
+  }();
+  require_no_underflow("Y", MatrixRef(set.Y), set.intercept,
+                       system.rhs.variance() + system.rhs.explained.squaredNorm());
   return system;
 }
 

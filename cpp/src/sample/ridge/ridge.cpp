@@ -4,6 +4,7 @@
 #include "data/centred_rows.hpp"
 #include "data/design.hpp"
 #include "data/folds.hpp"
+#include "sample/ridge/penalty_factors.hpp"
 #include "sample/ridge/solver.hpp"
 
 namespace rmtfast {
@@ -23,11 +24,27 @@ void require_grid(const Vector& z, Index numbers_per_z) {
   require_memory(8.0 * z.size() * numbers_per_z, join("results at ", z.size(), " values of z"));
 }
 
+RidgeFit reported_fit(const RidgeSolver& solver, const Shifts& shifts) {
+  Coefficients solved = solver.coefficients(shifts);
+  RidgeFit fit{std::move(solved.coef), std::move(solved.intercept), {}};
+  warn_of_rounding(fit.report, "the coefficients", shifts.z, solved.rounding);
+  return fit;
+}
+
 }  // namespace
 
 Ridge::Ridge(Data X, MatrixRef Y, RidgeOptions options) {
-  auto [set, rows] = checked_training_set(
-      {X, Y.eigen(), std::move(options.sample_weight), options.fit_intercept}, "Y");
+  TrainingSet given{X, Y.eigen(), std::move(options.sample_weight), options.fit_intercept};
+  require_penalty_factors(options.penalty_factors, X.cols());
+  given.penalty_factors = std::move(options.penalty_factors);
+  if (options.precomputed_kernel) {
+    require(X.rows() == X.cols(), "a precomputed kernel X must be square, but has shape (",
+            X.rows(), ", ", X.cols(), ")");
+    require(given.penalty_factors.size() == 0,
+            "penalty_factors belong to columns, which a kernel has not");
+    given.kernel_columns = complement({}, X.rows());
+  }
+  auto [set, rows] = checked_training_set(given, "Y");
   require_workspace(set, gains_from_floats(X));
   if (rows.dropped.size()) require_finite_data("X", X);
   Groups groups = gather_groups(options.groups, options.gap, rows.kept, X.rows());
@@ -40,10 +57,15 @@ Ridge::Ridge(Data X, MatrixRef Y, RidgeOptions options) {
 RidgeFit Ridge::fit(VectorRef grid) const {
   const Vector z = grid;
   require_grid(z, state_->X.cols() * state_->solver.set().Y.cols());
-  Coefficients solved = state_->solver.coefficients(z);
-  RidgeFit fit{std::move(solved.coef), std::move(solved.intercept), {}};
-  warn_of_rounding(fit.report, "the coefficients", z, solved.rounding);
-  return fit;
+  return reported_fit(state_->solver, {z, state_->solver.set().Y.cols()});
+}
+
+RidgeFit Ridge::fit_each(VectorRef z) const {
+  const Index d = state_->solver.set().Y.cols();
+  require(z.size() == d, "z must have one value for each of the ", d, " outputs, but has ",
+          z.size());
+  require_grid(z, state_->X.cols());
+  return reported_fit(state_->solver, {z, 1});
 }
 
 LeaveOneOut Ridge::leave_one_out(VectorRef grid) const {
@@ -71,7 +93,7 @@ LeaveOneOut Ridge::leave_one_out(VectorRef grid) const {
   return result;
 }
 
-Matrix Ridge::smoother(const Data& X_new, double z) const {
+Matrix Ridge::smoother(const Data& X_new, double z, Report* report) const {
   const State& state = *state_;
   require_positive("z", z);
   require_samples("X_new", X_new);
@@ -79,14 +101,35 @@ Matrix Ridge::smoother(const Data& X_new, double z) const {
           " columns of X, but has ", X_new.cols());
   require_finite_data("X_new", X_new);
   require_memory(24.0 * X_new.rows() * (state.X.rows() + state.X.cols()), "the smoother matrix");
-  const SharedSystem system = state.solver.system_for(Vector::Constant(1, z));
-  Matrix S = sample::smoother(*system->reduction, state.solver.set(), X_new, z);
+  const Vector at = Vector::Constant(1, z);
+  Matrix S;
+  const Vector rounding = state.solver.run(at, [&](const RidgeSystem& system) {
+    Solved solved = sample::smoother(*system.reduction, state.solver.set(), X_new, z);
+    S = std::move(solved.values);
+    return solved.rounding;
+  });
+  if (report) warn_of_rounding(*report, "the smoother matrix", at, rounding);
   if (state.rows.dropped.size() == 0) return S;
   Matrix whole = Matrix::Zero(state.X.rows(), S.cols());
   for (Index i = 0; i < S.rows(); ++i) whole.row(state.rows.kept[i]) = S.row(i);
   return whole;
 }
 
+Ridge Ridge::with_targets(MatrixRef Y) const {
+  const State& state = *state_;
+  require(Y.rows() == state.X.rows() && Y.cols() > 0, "Y must have one row for each of the ",
+          state.X.rows(), " rows of X and a column, but has shape (", Y.rows(), ", ", Y.cols(),
+          ")");
+  require_finite("Y", Y);
+  Matrix kept(state.rows.kept.size(), Y.cols());
+  Data(Y, nullptr).source().read({0, state.rows.kept.data()}, 0, View<double>(kept));
+  return Ridge(
+      std::make_shared<State>(State{state.X, state.rows, state.solver.with_targets(std::move(kept)),
+                                    state.groups, state.labels, state.gap, state.doubts}));
+}
+
+Index Ridge::reductions() const { return state_->solver.reductions(); }
+bool Ridge::fit_reads_rows() const { return state_->solver.set().is_wide(); }
 const std::vector<std::string>& Ridge::warnings() const { return state_->doubts; }
 
 Ridge Ridge::without(const IndexVector& rows) const {

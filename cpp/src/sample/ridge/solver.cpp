@@ -9,6 +9,7 @@ namespace rmtfast::sample {
 
 SharedSystem RidgeSolver::keep(RidgeSystem made) const {
   const SharedSystem shared = std::make_shared<RidgeSystem>(std::move(made));
+  ++*reductions_;
   std::atomic_store(&system_, shared);
   return shared;
 }
@@ -44,19 +45,35 @@ Vector RidgeSolver::run(const Vector& z,
 RidgeSolver RidgeSolver::without(const IndexVector& rows) const {
   TrainingSet rest = set_.select_rows(complement(rows, set_.rows()));
   const SharedSystem whole = system();
-  if (rows.size() == 0) return RidgeSolver(std::move(rest), whole);
+  if (rows.size() == 0 && !borrowed_) return RidgeSolver(std::move(rest), whole);
   std::optional<RidgeSystem> start;
-  if (whole->reduction->method != Method::orthogonal && rest.rows() > rest.intercept) {
+  if (!borrowed_ && whole->reduction->method != Method::orthogonal &&
+      rest.rows() > rest.intercept) {
     start = whole->reduction->without(set_, rows, rest);
   }
   return RidgeSolver(std::move(rest),
                      start ? std::make_shared<RidgeSystem>(std::move(*start)) : nullptr);
 }
 
+RidgeSolver RidgeSolver::with_targets(Matrix Y) const {
+  RidgeSolver other(TrainingSet{set_.X, std::move(Y), set_.weights, set_.intercept,
+                                set_.kernel_columns, set_.penalty_factors});
+  other.reductions_ = reductions_;
+  const std::shared_ptr<const Reduction> r = system()->reduction;
+  if (r->method == Method::single_gram && !may_use_floats(other.set_)) return other;
+  other.system_ = std::make_shared<RidgeSystem>(RidgeSystem{r, r->right_hand_side(other.set_)});
+  other.borrowed_ = true;
+  return other;
+}
+
 Coefficients RidgeSolver::coefficients(const Vector& z) const {
+  return coefficients(Shifts{z, set_.Y.cols()});
+}
+
+Coefficients RidgeSolver::coefficients(const Shifts& shifts) const {
   Coefficients fit;
-  const Vector excess = run(z, [&](const RidgeSystem& system) {
-    fit = sample::coefficients(system, &set_, z);
+  const Vector excess = run(shifts.z, [&](const RidgeSystem& system) {
+    fit = sample::coefficients(system, &set_, shifts);
     return fit.rounding;
   });
   fit.rounding = excess;
@@ -66,17 +83,14 @@ Coefficients RidgeSolver::coefficients(const Vector& z) const {
 // A small group goes through its block of the hat matrix, a large one through a new reduction.
 Vector RidgeSolver::leave_groups_out(const RidgeSystem& system, const Groups& groups,
                                      const Vector& z, const Visitor& visit) const {
-  constexpr Index kUsualNodes = 40;  // Of a skeleton.
   const Reduction& r = *system.reduction;
   const Index m = z.size(), d = set_.Y.cols();
-  const double order = r.order(), nodes = std::min(m, kUsualNodes);
   Vector rounding = Vector::Zero(m);
   Groups small;
   for (Index g = 0; g < groups.count(); ++g) {
     const Fold fold = groups.fold(g);
     const Index size = groups.size(g);
-    const double by_block = (nodes * order + m * size / 3.0) * size * size;
-    if (by_block < r.downdate_cost()) {
+    if (!is_refitted(r, size, m)) {
       small.add(fold);
       continue;
     }
@@ -104,6 +118,12 @@ Vector RidgeSolver::leave_groups_out(const RidgeSystem& system, const Groups& gr
   }
   if (small.count() == 0) return rounding;
   return rounding.cwiseMax(r.rounding(z, sweep_groups(set_, system, small, z, visit)));
+}
+
+bool is_refitted(const Reduction& r, Index rows, Index m) {
+  constexpr Index kUsualNodes = 40;  // Of a skeleton.
+  const double nodes = std::min(m, kUsualNodes);
+  return (nodes * r.order() + m * rows / 3.0) * rows * rows >= r.downdate_cost();
 }
 
 Vector beyond_tolerance(const Reduction& r, Vector rounding) {

@@ -1,6 +1,8 @@
 // A ridge problem with the cheapest reduction that has so far been accurate enough.
 #pragma once
 
+#include <atomic>
+
 #include "data/row_set.hpp"
 #include "sample/ridge/fit.hpp"
 #include "sample/ridge/leave_out.hpp"
@@ -25,8 +27,13 @@ class RidgeSolver {
   // The problem without these rows, which ascend. Its Gram matrix comes from this one's.
   RidgeSolver without(const IndexVector& rows) const;
 
+  // The problem with other targets, on this reduction.
+  RidgeSolver with_targets(Matrix Y) const;
+  Index reductions() const { return *reductions_; }
+
   // The fit, with `rounding` as `run` leaves it.
   Coefficients coefficients(const Vector& z) const;
+  Coefficients coefficients(const Shifts& shifts) const;
 
   // Visits every row's residual without its group. Returns the rounding estimates.
   Vector leave_groups_out(const RidgeSystem& system, const Groups& groups, const Vector& z,
@@ -38,7 +45,13 @@ class RidgeSolver {
   TrainingSet set_;
   // Swapped atomically. No lock is held during the work, which may call back into the caller.
   mutable SharedSystem system_;
+  std::shared_ptr<std::atomic<Index>> reductions_ = std::make_shared<std::atomic<Index>>(0);
+  bool borrowed_ = false;  // The reduction's sums are of other targets, so it cannot lose rows.
 };
+
+// Whether leaving out so many rows, at m values of z, costs less by a new reduction than by their
+// block of the hat matrix.
+bool is_refitted(const Reduction& reduction, Index rows, Index m);
 
 // Zeroes the estimates that are within the reduction's tolerance.
 Vector beyond_tolerance(const Reduction& reduction, Vector rounding);

@@ -1,6 +1,7 @@
 """Ridge scores of rows that the fit has not seen, for many alphas, without refitting."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +18,9 @@ _NUMBERS_PER_BLOCK = 2**22
 # With more folds than this, blocks of the hat matrix cost less than a reduction for each fold.
 _MOST_DOWNDATES = 10
 _PER_DECADE = 4
+_NARROWEST_KERNEL_SCALE = 1e-4
+
+Model = TypeVar("Model", bound=RidgeModel)
 
 
 def positive_rows(model: RidgeModel) -> Rows:
@@ -47,7 +51,7 @@ def by_leave_one_out(
         return choose_on_curve(path, path.loo_mse, grid, weight, unit / model.Y.shape[1])
 
     def by_path(alphas: Floats) -> tuple[Floats, Floats]:
-        errors = path_of(model, alphas / weight).loo_mse_by_output
+        errors = model.errors_by_output(alphas / weight)
         return -unit * errors[..., None], errors
 
     if grid is not None:
@@ -61,14 +65,31 @@ def by_folds(model: RidgeModel, rate: Rate, grid: Floats | None) -> Choice:
     # From far below the narrowest column's sum of squares to far above that of all columns.
     # It is the same for whole weights as for repeated rows.
     _ = model.core  # Refuses a problem too large for memory, before a pass over X.
-    mean, variance = _core.column_moments(model.X.core(), model.weights)
-    squares = model.total_weight * (variance if model.fit_intercept else variance + mean**2)
+    squares = model.total_weight * _scales(model)
     squares = squares[squares > 0] if squares.any() else np.ones(1)
-    decades = min(4 + np.log10(squares.sum() / squares.min()), 24)
+    decades = min(4 + np.log10(squares.sum() / squares.min()), 32)
     steps = np.arange(-np.ceil(_PER_DECADE * decades - 1e-6), 2 * _PER_DECADE + 1)
     # Its low end may be lost in rounding. That matters only if it wins, and the fit then warns.
     with without_accuracy_warnings():
         return on_default_grid(rate, squares.sum() * 10 ** (steps / _PER_DECADE))
+
+
+def _scales(model: RidgeModel) -> Floats:
+    """Each column's mean square. A kernel has no columns, so a range below its trace stands in."""
+    if model.kernel:
+        weights = model.weights if model.weights.size else None
+        trace = np.average(np.asarray(model.X).diagonal(), weights=weights)
+        return np.array([_NARROWEST_KERNEL_SCALE * trace, trace])
+    mean, variance = _core.column_moments(model.X.core(), model.weights)
+    return variance if model.fit_intercept else variance + mean**2
+
+
+def trained_on(model: Model, train: Rows) -> Model:
+    times = np.bincount(train, minlength=len(model.Y))
+    if times.max() <= 1:
+        return model.without(np.flatnonzero(times == 0))
+    # A bootstrap sample.
+    return model.replaced(weights=times * (model.weights if model.weights.size else 1.0))
 
 
 def _runs(count: int, numbers_per_alpha: int) -> Iterator[slice]:
@@ -98,21 +119,11 @@ class DowndatedScores:
     def blocks(self, alphas: Floats) -> Iterator[Block]:
         p, d = self.model.X.shape[1], self.model.Y.shape[1]
         for fold, (train, rows) in enumerate(zip(self.trains, self.tests, strict=True)):
-            rest, X_test = self._trained_on(train), self.model.X.select_rows(rows)
+            rest, X_test = trained_on(self.model, train), self.model.X.select_rows(rows)
             for run in _runs(len(alphas), d * max(p, len(rows))):
                 coef, intercept = rest.fit(alphas[run] / rest.total_weight)
                 scores = multiply(X_test, coef.swapaxes(0, 1)) + intercept
                 yield Block(fold, rows, run, scores.swapaxes(0, 1), (coef, intercept))
-
-    def _trained_on(self, train: Rows) -> RidgeModel:
-        model = self.model
-        times = np.bincount(train, minlength=len(model.Y))
-        if times.max() <= 1:
-            return model.without(np.flatnonzero(times == 0))
-        weights = times * model.weights if model.weights.size else times  # A bootstrap sample.
-        return RidgeModel(
-            model.X, model.Y, fit_intercept=model.fit_intercept, sample_weight=weights
-        )
 
 
 def held_out_scores(
@@ -127,11 +138,7 @@ def held_out_scores(
     groups = np.empty(len(model.Y), np.intp)
     for fold, (_, test) in enumerate(folds):
         groups[test] = fold
-    weights = model.weights if model.weights.size else None
-    grouped = RidgeModel(
-        model.X, model.Y, fit_intercept=model.fit_intercept, sample_weight=weights, groups=groups
-    )
-    return HatMatrixScores(grouped, tests)
+    return HatMatrixScores(model.replaced(groups=groups), tests)
 
 
 def _is_partition(folds: Folds, n: int) -> bool:
