@@ -134,3 +134,23 @@ def test_a_better_factor_is_found_once(rng):
     assert_allclose(resolvent.loo_forms(progress=lambda stage, *_: second.append(stage)), forms)
     assert "QR factorisation" in first and set(second) == {"Quadratic forms"}
     check(resolvent.without(4), np.delete(X, 4, 0), 0.1, 30, rng, tolerance=1e-7)
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (40, 70)])
+def test_a_changed_sample_is_refused(rng, shape):
+    X, b = rng.standard_normal(shape), np.ones(shape[1])
+    original, resolvent = X.copy(), Resolvent(X, 0.1)
+    updated = resolvent.without(0)
+    X[5, 3] += 1
+    for query in (resolvent.loo_forms, updated.loo_vectors, lambda: pickle.dumps(updated)):
+        with pytest.raises(ValueError, match="X has changed"):
+            query()
+    X *= 2
+    for query in (resolvent.trace, lambda: updated.solve(b), lambda: resolvent.without(1)):
+        with pytest.raises(ValueError, match="X has changed"):
+            query()
+    X[:] = original
+    check(updated, X[1:], 0.1, len(X), rng)
+    assert pickle.loads(pickle.dumps(resolvent.without(np.arange(len(X))))).solve(b)[
+        0
+    ] == pytest.approx(10)
