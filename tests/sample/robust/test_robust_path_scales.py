@@ -45,7 +45,7 @@ def test_a_timestamp_among_more_columns_than_rows(rng, loss, intercept):
     assert_allclose(path.alo_scores(), held_out, atol=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(24), 33, 390])
 def test_the_default_search_finds_the_best_loss_or_warns(seed):
     miss, warned = search_miss(seed)
     assert miss <= 0.01 or warned

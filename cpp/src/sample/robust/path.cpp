@@ -34,12 +34,32 @@ bool is_sound(const RobustFit& fit) {
   return fit.report.converged && fit.rounding_error <= kTolerableRounding;
 }
 
+double least_criterion(const Fits& fits) {
+  double least = HUGE_VAL;
+  for (const RobustFit& fit : fits) least = std::min(least, criterion(fit));
+  return least;
+}
+
+// The scout sees only the slopes at the constant fit, and can miss a small column that tells once
+// the large ones are fitted. If one fit that shrinks no column beats the grid, the grid follows.
+void probe_smallest_column(Problem& problem, const search::Range& range, Fits& fits) {
+  const double z = problem.negligible_z(), least = least_criterion(fits);
+  if (!std::isnormal(z) || z > fits.back().z / 100) return;
+  const RobustFit probe = problem.fit_at(z);
+  const bool gains = criterion(probe) < least - search::kGainThatMatters * std::fabs(least);
+  if (!gains || !is_sound(probe) || probe.doubtful) return;
+  while (fits.back().z > z) {
+    RobustFit fit = problem.fit_at(fits.back().z / std::pow(10.0, 1 / range.per_decade));
+    if (!is_sound(fit)) return;
+    fits.push_back(std::move(fit));
+  }
+}
+
 // Above the grid the loss tends to that of the constant fit, which may lie below a minimum further
 // down. What is left to gain there is a few times the last step's gain at most.
 void climb_while_promising(Problem& problem, const search::Range& range, Fits& fits) {
   constexpr double kStepsOfGain = 5;
-  double least = HUGE_VAL;
-  for (const RobustFit& fit : fits) least = std::min(least, criterion(fit));
+  const double least = least_criterion(fits);
   while (fits.size() > 1) {
     const double top = criterion(fits[0]), gain = criterion(fits[1]) - top;
     const double z = fits[0].z * std::pow(10.0, 1 / range.per_decade);
@@ -71,6 +91,8 @@ Fits fit_default_grid(Problem& problem, const search::Range& range, Progress& pr
     return values;
   });
   climb_while_promising(problem, range, fits);
+  // On separable classes, a fit at so small a z takes many steps.
+  if (!problem.objective(0).loss->is_margin()) probe_smallest_column(problem, range, fits);
   return fits;
 }
 

@@ -179,6 +179,14 @@ search::Range Problem::range() const {
   return default_range(std::move(slopes), variances_, total_variance_, null_curvature());
 }
 
+double Problem::negligible_z() const {
+  constexpr double share = 1e-3;
+  if (set_.is_wide()) return HUGE_VAL;
+  const auto variances = variances_.array();
+  return share * null_curvature() *
+         (variances > kLeastSquare).select(variances, HUGE_VAL).minCoeff();
+}
+
 // A share of the mean eigenvalue of the Hessian of the constant fit.
 double Problem::guessed_z() const {
   constexpr double share = 0.01;

@@ -31,6 +31,8 @@ class Problem {
 
   // The default grid.
   search::Range range() const;
+  // A z that shrinks not even the smallest column. Infinite if a fit can interpolate.
+  double negligible_z() const;
   // A z at which the fit follows the data closely, for when held-out scores cannot choose one.
   double guessed_z() const;
   // What is wrong with the held-out scores at every z.
