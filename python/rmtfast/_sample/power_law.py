@@ -19,7 +19,7 @@ from .subsamples import PARTS, Measured
 
 _EXPONENTS = np.linspace(0.3, 1.0, 15)
 # The law's own error: at each level as a share of the excess there, and as a share of a gain.
-_MISFIT, _DOUBT = 0.1, 0.2
+_MISFIT, _DOUBT = 0.1, 0.25
 _LEAST_FACTOR, _MOST_FACTOR = 1 / PARTS[-1], 16
 _LEAST_LEVELS = 2
 _SIZES_SEARCHED = 113  # 16 for each doubling.

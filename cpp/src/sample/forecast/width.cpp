@@ -27,16 +27,24 @@ constexpr double kLeastSpare = 1e-3;  // The least (width − d₁)/width that t
 constexpr double kMostInflation = 3, kHarmlessRemoved = 0.1;
 // Nor is more than this share of the pilot's MSE ever taken away.
 constexpr double kMostRemoved = 0.9;
+// The search also ends once the MSE has risen by this share, or one row has this share of Σρ, as
+// when a unit is active for it alone.
+constexpr double kRise = 0.01, kMostRowShare = 0.2;
+// A fit whose d₁ exceeds this share of the pilot's width is held back by that width.
+constexpr double kCrowded = 2.0 / 3;
 
 // Means over the rows at one z.
 struct WidthMeans {
   double loss = 0, row_factor = 0;  // Of e_i² and ρ_i/λ.
+  double largest_factor = 0;        // One row's part in row_factor.
   bool resolved = true;
 
   void add(const PilotPanel& panel, double n) {
     loss += panel.residuals.eigen().squaredNorm() / n;
     for (Index i = 0; i < panel.residuals.rows(); ++i) {
-      row_factor += WidthLaw::row_factor(panel, i) / n;
+      const double part = WidthLaw::row_factor(panel, i) / n;
+      row_factor += part;
+      largest_factor = std::max(largest_factor, part);
       if (panel.diagonal[i] > 0 && panel.slack[i] < kLeastSlack) resolved = false;
     }
   }
@@ -88,16 +96,21 @@ class WidthScan {
     const WidthLaw last = law_at(low);
     const double rank = (pilot_.eigenvalues().array() > 0).count();
     const bool reaches_zero = rank < pilot_width_ && last.dof() >= 0.99 * rank;
-    return {std::exp(least.x), width > pilot_width_ && at_end && !reaches_zero};
+    const bool crowded = law_at(least.x).dof() > kCrowded * pilot_width_;
+    return {std::exp(least.x), width > pilot_width_ && (crowded || (at_end && !reaches_zero))};
   }
 
  private:
   WidthLaw law_at(double log_z) const { return {pilot_, pilot_width_, std::exp(log_z)}; }
 
+  // The grid's last point that is not above this one.
+  Index place_of(double log_z) const {
+    return static_cast<Index>((log_z - log_z_[0]) / (log_z_[1] - log_z_[0]));
+  }
+
   // Interpolated in the logarithms.
   WidthMeans means_at(double log_z) const {
-    const Index place = static_cast<Index>((log_z - log_z_[0]) / (log_z_[1] - log_z_[0]));
-    const Index first = std::clamp(place - 2, resolved_, log_z_.size() - kWidthStencil);
+    const Index first = std::clamp(place_of(log_z) - 2, resolved_, log_z_.size() - kWidthStencil);
     const Vector weights = search::lagrange_weights(log_z_.segment(first, kWidthStencil), log_z);
     double loss = 0, row_factor = 0;
     for (Index k = 0; k < kWidthStencil; ++k) {
@@ -112,8 +125,11 @@ class WidthScan {
       const WidthMeans mean = means_at(log_z);
       return -mean.change(law_at(log_z), width) / mean.loss;
     };
+    const auto mse = [&](double log_z) { return means_at(log_z).loss * (1 - removed(log_z)); };
     const auto sound = [&](double log_z) {
-      const bool steady = pilot_.traces(std::exp(log_z)).inflation <= kMostInflation;
+      const WidthMeans& near = means_[std::max(resolved_, place_of(log_z))];
+      const bool steady = pilot_.traces(std::exp(log_z)).inflation <= kMostInflation &&
+                          near.largest_factor <= kMostRowShare * near.row_factor;
       return removed(log_z) <= (steady ? kMostRemoved : kHarmlessRemoved);
     };
     const auto own_best = std::min_element(means_.begin() + resolved_, means_.end(),
@@ -122,7 +138,11 @@ class WidthScan {
     const double step = (log_z_[1] - log_z_[0]) / 4;
     double log_z = log_z_[own_best - means_.begin()];
     while (log_z < high && !(removed(log_z) <= kMostRemoved)) log_z = std::min(log_z + step, high);
-    while (log_z > low && sound(log_z - step)) log_z = std::max(log_z - step, low);
+    double least = mse(log_z);
+    while (log_z > low && sound(log_z - step) && mse(log_z) <= (1 + kRise) * least) {
+      log_z = std::max(log_z - step, low);
+      least = std::min(least, mse(log_z));
+    }
     return log_z;
   }
 
