@@ -186,11 +186,9 @@ def _path_of(
     options: dict[str, Any] = {
         "fit_intercept": pilot.fit_intercept,
         "sample_weight": pilot.weights,
+        "groups": pilot.groups,
+        "gap": pilot.gap,
     }
-    if pilot.groups is not None:
-        options["groups"] = pilot.groups
-    if pilot.gap:
-        options["gap"] = pilot.gap
     if _is_ridge(loss):
         return ridge_path(pilot.X, pilot.Y, z, **options)
     return robust_path(pilot.X, y, z, loss=loss, classify=pilot.classification, **options)

@@ -105,6 +105,26 @@ def test_noiseless_constant_and_featureless_problems(rng):
     assert separated.error_rate == 0 and 0.01 < separated.error_interval[1] < 0.05
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        forecast,
+        lambda X, y, size, **more: forecast(X, y, size, groups=np.arange(40) // 2, **more),
+        rmtfast.forecast_width,
+        lambda *given, **more: rmtfast.forecast_width(
+            *given, layer=rmtfast.RandomFeatures(1, "identity"), **more
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:no forecast", "ignore:the rows'", "ignore:up to z")
+def test_wide_rows_that_were_centred_beforehand_are_warned_of(rng, call):
+    X, y = rng.standard_normal((40, 100)), rng.standard_normal(40)
+    X, y = X - X.mean(axis=0), y - y.mean()
+    with pytest.warns(AccuracyWarning, match="centred beforehand.*fit_intercept=True"):
+        call(X, y, 80)
+    assert call(X, y, 80, fit_intercept=True).mse > 0.5 * y.var()
+
+
 def test_rows_too_many_to_keep_are_read_again(rng):
     n, p = 90_000, 96
     X = scipy.sparse.random_array((n, p), density=0.05, rng=rng, format="csr")

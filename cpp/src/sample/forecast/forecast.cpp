@@ -105,6 +105,7 @@ bool is_uneven(const Trial& trial) {
 struct LearningCurve::State {
   State(const Ridge& ridge, ForecastOptions given)
       : options(given),
+        doubts(ridge.warnings()),
         pilot(ridge),
         signs(options.classification ? std::optional(Signs(pilot, options.seed)) : std::nullopt),
         scan(pilot),
@@ -127,6 +128,7 @@ struct LearningCurve::State {
   }
 
   ForecastOptions options;
+  std::vector<std::string> doubts;  // About the pilot's leave-one-out.
   Pilot pilot;
   std::optional<Signs> signs;
   PilotScan scan;
@@ -297,6 +299,7 @@ Forecast LearningCurve::at(VectorRef sizes) const {
                          " may be off by more than its interval. Scale the rows to one norm, "
                          "raise z, or use a larger pilot"));
   }
+  warnings.insert(warnings.begin(), state.doubts.begin(), state.doubts.end());
   return result;
 }
 

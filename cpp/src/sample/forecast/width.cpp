@@ -7,6 +7,7 @@
 #include "base/checks.hpp"
 #include "base/constants.hpp"
 #include "base/random.hpp"
+#include "data/centred_rows.hpp"
 #include "linalg/blas.hpp"
 #include "rmtfast/features.hpp"
 #include "sample/forecast/error_counts.hpp"
@@ -238,8 +239,10 @@ namespace rmtfast {
 
 WidthForecast forecast_width(const Data& X, MatrixRef Y, VectorRef widths, WidthOptions options) {
   sample::require_widths(widths);
-  const sample::Pilot pilot(Ridge(X, Y, {options.fit_intercept}));
-  return sample::forecast_from(pilot, X.cols(), widths, options);
+  const Ridge ridge(X, Y, {options.fit_intercept});
+  WidthForecast result = sample::forecast_from(sample::Pilot(ridge), X.cols(), widths, options);
+  result.report.warnings = ridge.warnings();
+  return result;
 }
 
 WidthForecast forecast_width(const RandomLayerOptions& layer, const Data& inputs, MatrixRef Y,
@@ -252,7 +255,11 @@ WidthForecast forecast_width(const RandomLayerOptions& layer, const Data& inputs
   require_memory(24 * n * n,
                  join("the eigenvectors of a ", set.rows(), " x ", set.rows(), " kernel"));
   const sample::Pilot pilot(layer_kernel(layer, inputs), std::move(set));
-  return sample::forecast_from(pilot, kInfinity, widths, options);
+  WidthForecast result = sample::forecast_from(pilot, kInfinity, widths, options);
+  // Only a linear layer keeps the rows' sum at 0.
+  if (layer.activation == Activation::identity && layer.bias_scale == 0)
+    result.report.warnings = sample::centring_warnings(pilot.set());
+  return result;
 }
 
 }  // namespace rmtfast
