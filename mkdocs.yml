@@ -56,6 +56,8 @@ nav:
       - index.md
       - start/notation.md
   - Guides:
+      - guides/more-data.md
+      - guides/width.md
       - guides/time-series.md
       - guides/large-data.md
       - guides/groups-kernels-outputs.md
@@ -87,6 +89,7 @@ nav:
           - methods/ridge.md
           - methods/robust.md
           - methods/forecast.md
+          - methods/width.md
           - methods/features.md
           - methods/estimators.md
           - methods/scale.md

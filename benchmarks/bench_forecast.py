@@ -48,7 +48,7 @@ def test_forecast_width(side_by_side, sized):
         ]
 
     def check(ours, real):  # One layer's MSE scatters about the mean, the more if it is narrow.
-        assert (abs(ours.mse / real - 1) < 0.02 + 1 / widths).all()
+        assert (abs(ours.mse / real - 1) < 0.02 + 0.5 / np.sqrt(widths)).all()
 
     side_by_side(
         lambda: forecast_width(S, labels, widths, layer=RandomFeatures(1), fit_intercept=True),

@@ -208,7 +208,13 @@ def test_intervals_follow_the_level_and_the_pilots_size(rng):
         return np.array([np.ptp(result.mse_interval), np.ptp(result.error_interval)])
 
     assert_allclose(widths(3200, 0.99) / widths(3200, 0.9), 2.5758 / 1.6449, rtol=0.01)
-    assert_allclose(widths(800, 0.9) / widths(3200, 0.9), 2, rtol=0.15)
+
+    def sampling_noise(n):  # The error rate's lower end also allows for a share of the gain.
+        result = forecast(X[:n], y[:n], 10_000)
+        allowance = 1.6449 * 0.15 * result.error_gain
+        return np.array([np.ptp(result.mse_interval), np.ptp(result.error_interval) - allowance])
+
+    assert_allclose(sampling_noise(800) / sampling_noise(3200), 2, rtol=0.15)
 
 
 def test_rows_keep_their_order_and_a_scalar_has_none(rng):

@@ -1,0 +1,145 @@
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize_scalar
+from sklearn.datasets import load_digits
+
+import rmtfast
+from oracles.width import by_dense_resolvent
+from rmtfast import RandomFeatures, forecast_width
+
+
+def problem(rng, n=80, q=12):
+    S = rng.standard_normal((n, q))
+    return S, np.c_[np.sin(S[:, 0]), S[:, 1] * S[:, 2] + 3] + 0.3 * rng.standard_normal((n, 2))
+
+
+@pytest.fixture(scope="module")
+def digits():
+    images, y = load_digits(return_X_y=True)
+    rows = np.random.default_rng(0).permutation(len(y))[:300]
+    images = images - images.mean(axis=0)
+    return images[rows] / images.std(), y[rows]
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("pilot_width", [50, 200, np.inf])
+@pytest.mark.parametrize("width", [20, 90])
+def test_equals_the_minimum_of_the_dense_formula(rng, intercept, pilot_width, width):
+    S, Y = problem(rng)
+    if np.isinf(pilot_width):
+        layer = RandomFeatures(1, bias=0.5)
+        K, result = (
+            layer.kernel(S),
+            forecast_width(S, Y, width, layer=layer, fit_intercept=intercept),
+        )
+    else:
+        X = RandomFeatures(pilot_width, random_state=0).fit_transform(S)
+        K, result = X @ X.T / pilot_width, forecast_width(X, Y, width, fit_intercept=intercept)
+
+    def dense(log_ridge):
+        z, mse = by_dense_resolvent(K, Y, np.exp(log_ridge), width, pilot_width, intercept)
+        return z, mse if z > 0 else 1e3 - log_ridge
+
+    best = minimize_scalar(lambda x: dense(x)[1], bounds=(-4, 6), options={"xatol": 1e-7})
+    assert_allclose(result.mse, best.fun, rtol=1e-7)
+    assert_allclose(result.z, dense(best.x)[0], rtol=2e-3)
+
+
+@pytest.mark.parametrize("width", [60, 500])
+def test_the_pilots_own_width_gives_leave_one_out(digits, width):
+    X = RandomFeatures(width, random_state=0).fit_transform(digits[0])
+    result = forecast_width(X, digits[1], width, fit_intercept=True)
+    path = rmtfast.ridge_path(X, digits[1], result.z, classify=True, fit_intercept=True)
+    assert_allclose([result.mse, result.error_rate], [path.loo_mse, path.loo_error_rate])
+    assert not result.is_bound
+
+
+@pytest.mark.parametrize("activation", ["relu", "erf", "cos"])
+def test_meets_real_layers(digits, activation):
+    S, y = digits
+    widths, options = [40, 150, 600], {"fit_intercept": True}
+    real, from_one = [], []
+    for seed in range(8):
+        X = RandomFeatures(600, activation, random_state=seed, bias=0.5).fit_transform(S)
+        paths = [rmtfast.ridge_path(X[:, :p], y, classify=True, **options) for p in widths]
+        real.append([(path.best_mse, path.best_error_rate, path.best_z) for path in paths])
+        from_one.append(forecast_width(X[:, :150], y, widths, **options))
+    mse, rate, z = np.mean(real, axis=0).T
+    result = forecast_width(S, y, widths, layer=RandomFeatures(1, activation, bias=0.5), **options)
+    # The theory is for many units, and with 40 it errs by a few percent.
+    assert_allclose(result.mse[0], mse[0], rtol=0.06)
+    assert_allclose(result.mse[1:], mse[1:], rtol=0.02)
+    assert_allclose(result.error_rate[1:], rate[1:], atol=0.015)
+    assert_allclose(result.z, z, rtol=0.25)
+    misses = np.mean([each.mse for each in from_one], axis=0) / mse - 1
+    bounds = np.mean([each.is_bound for each in from_one], axis=0) >= 0.5
+    assert misses[0] > -0.06
+    assert (misses[1:] > -0.03).all() and ((misses < 0.03) | bounds).all()
+    assert not result.is_bound.any() and result.floor.mse < result.mse[-1]
+
+
+def test_the_floor_of_a_linear_layer_is_ridge_on_its_inputs(rng):
+    S, Y = problem(rng)
+    result = forecast_width(S, Y, 30, layer=RandomFeatures(1, "identity"), fit_intercept=True)
+    assert_allclose(result.floor.mse, rmtfast.ridge_path(S, Y, fit_intercept=True).best_mse, 1e-6)
+
+
+def test_far_beyond_a_narrow_pilot_the_forecast_is_a_bound(digits):
+    S, y = digits
+    result = forecast_width(RandomFeatures(30, random_state=0).fit_transform(S), y, [15, 3000])
+    assert_array_equal(result.is_bound, [False, True])
+    assert result.floor.is_bound and "at most" in repr(result)
+    assert result.mse[1] > forecast_width(S, y, 3000, layer=RandomFeatures(1)).mse
+
+
+def test_order_scale_and_form_change_nothing(rng):
+    S, Y = problem(rng)
+    layer = RandomFeatures(7)
+    result = forecast_width(S, Y, [300, 20, np.inf], layer=layer)
+    single = forecast_width(1e50 * scipy.sparse.csr_array(S), 1e-80 * Y, 20, layer=layer)
+    assert_allclose([single.mse * 1e160, single.z / 1e100], [result.mse[1], result.z[1]], rtol=1e-4)
+    assert result.mse[2] == result.floor.mse and result.error_rate is None
+    copy = pickle.loads(pickle.dumps(result))
+    assert repr(copy) == repr(result) and not hasattr(layer, "n_features_in_")
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_no_answer_is_missing(seed):
+    rng = np.random.default_rng(seed)
+    n, p = rng.choice([3, 4, 8, 30]), rng.choice([1, 2, 7, 29, 30, 60])
+    X = rng.standard_normal((n, p)) * rng.choice([0, 1, 1, 1, 1e4])
+    X[0] *= rng.choice([1, 1, 0, 1e7])
+    X[-1] = X[rng.choice([-1, -2])]
+    y = np.r_[0, 1, rng.integers(4, size=n - 2)] if seed % 2 else X[:, 0] + 0.5
+    layer = RandomFeatures(1, rng.choice(["relu", "cos", "identity"])) if seed % 3 else None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rmtfast.AccuracyWarning)
+        result = forecast_width(X, y, [1, p, 4 * p, 1e9], layer=layer, fit_intercept=seed % 5 < 3)
+    assert np.isfinite([result.mse, result.z]).all() and (result.z > 0).all()
+    assert (result.mse >= 0).all() and result.floor.mse >= 0
+    assert seed % 2 == 0 or ((result.error_rate >= 0) & (result.error_rate <= 1)).all()
+
+
+@pytest.mark.parametrize("layer", [None, RandomFeatures(1)])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"widths": [5, 0]}, r"widths\[1\] is 0"),
+        ({"widths": np.nan}, r"widths\[0\] is nan"),
+        ({"widths": []}, "widths must hold at least one"),
+        ({"y": [0.5, 1]}, "20 rows of X"),
+        ({"X": np.r_[np.ones((19, 3)), [[1, np.inf, 1]]]}, r"X\[19, 1\] is inf"),
+        ({"X": np.ones((2, 3)), "y": [0, 1]}, "at least 3 rows"),
+        ({"layer": "relu"}, "layer must be a RandomFeatures"),
+        ({"layer": RandomFeatures(3, weights="orthogonal")}, "weights='gaussian'"),
+    ],
+)
+def test_bad_arguments_are_refused_by_name(rng, layer, change, message):
+    S, Y = problem(rng, 20, 3)
+    with pytest.raises(ValueError, match=message):
+        forecast_width(**{"X": S, "y": Y, "widths": 40, "layer": layer, **change})
