@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from .._data import as_samples
 from .._sample.ridge_path import ridge_path
-from .._targets import choose_task
+from .._storage.refusal import one_line
+from .._targets import as_column, choose_task
 from .._validation import Floats, as_count, as_floats, encode_labels
 from . import _observe
 from ._diagnosis import ClassDiagnosis, Diagnosis, Observation
@@ -92,9 +93,7 @@ def diagnose(
             f"{_some('row', outliers)}"
         )
     if len(duplicates):
-        # A subsample holds a row's twin only as often as it holds any row.
-        matters = len(duplicates) / screen.size >= 0.01 * screen.size / n
-        (reasons if matters else notes).append(
+        (reasons if repeats_matter(len(duplicates), screen.size, n) else notes).append(
             "duplicated rows, which make leave-one-out estimates optimistic: "
             f"{_some('row', duplicates)}"
         )
@@ -115,6 +114,11 @@ def diagnose(
     )
 
 
+def repeats_matter(found: int, screened: int, n: int) -> bool:
+    """Whether 1% of n rows are repeats. A subsample holds a row's twin as often as any row."""
+    return found > 0 and found / screened >= 0.01 * screened / n
+
+
 def _read_targets(y: ArrayLike | None, task: str, n: int) -> tuple[list[Any], Any, Floats | None]:
     """The labels, each row's place among them, and continuous targets as (n, d) or None."""
     labelled = choose_task([] if y is None else y, task) == "classification"
@@ -122,7 +126,7 @@ def _read_targets(y: ArrayLike | None, task: str, n: int) -> tuple[list[Any], An
     if y is None:
         return [None], together, None
     if labelled:
-        labels, index = encode_labels("y", y, n)
+        labels, index = encode_labels("y", as_column(y), n)
         return labels.tolist(), index, None
     targets = as_floats("y", y, 1, 2)
     if len(targets) != n or targets.size == 0:
@@ -215,7 +219,7 @@ def _class_reasons(classes: list[ClassDiagnosis]) -> list[str]:
     reasons = []
     for objection, cases in raised.items():
         (first, evidence), others = cases[0], [label for label, _ in cases[1:]]
-        where = "" if first is None else f"in class {first} "
+        where = "" if first is None else f"in class {one_line(str(first))} "
         likewise = f"; likewise {_some('class', others)}" if others else ""
         reasons.append(f"{objection}: {where}{evidence}{likewise}")
     return reasons
@@ -224,4 +228,4 @@ def _class_reasons(classes: list[ClassDiagnosis]) -> list[str]:
 def _some(noun: str, items: Any) -> str:
     plural = "" if len(items) == 1 else "es" if noun.endswith("s") else "s"
     more = f" and {len(items) - 5:,} more" if len(items) > 5 else ""
-    return f"{noun}{plural} {', '.join(map(str, items[:5]))}{more}"
+    return f"{noun}{plural} {one_line(', '.join(map(str, items[:5])))}{more}"

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from .._result import Result, format_table
 from .._storage.json import plain
 from .._storage.pickles import VersionedPickle
+from .._storage.refusal import one_line
 
 FORMAT_VERSION = 1
 
@@ -145,7 +146,7 @@ def _table_row(entry: ClassDiagnosis) -> dict[str, str]:
 
     observations = {"linear": entry.linear, "norm": entry.norm, "form/δ": entry.quadratic}
     return {
-        "class": "all" if entry.label is None else str(entry.label),
+        "class": "all" if entry.label is None else one_line(str(entry.label)),
         "rows": str(entry.samples),
         **{
             name: f"{seen.diameter:.3g} ({number(seen.tail_exponent, '.1f')})"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .._storage.refusal import one_line
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -51,8 +53,8 @@ def markers(series: int) -> dict[str, Any]:
 
 
 def plain(label: object) -> str:
-    """A user's label, kept from being read as mathematics."""
-    return str(label).replace("$", r"\$")
+    """A user's label, kept from being read as mathematics or as control codes."""
+    return one_line(str(label)).replace("$", r"\$")
 
 
 def finish(ax: Axes, xlabel: str, ylabel: str) -> Axes:
