@@ -4,7 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import _runtime, concentration, losses  # noqa: F401  (_runtime connects the core to BLAS)
-from ._analysis import Analysis, ClassReport, analyze
+from ._analysis import (
+    Analysis,
+    ClassReport,
+    Comparison,
+    Head,
+    Performance,
+    Suspect,
+    analyze,
+    compare,
+)
 from ._core import __version__
 from ._datasets import Dataset, load_dataset
 from ._errors import AccuracyWarning, ConvergenceError
@@ -33,6 +42,7 @@ __all__ = [
     "AccuracyWarning",
     "Analysis",
     "ClassReport",
+    "Comparison",
     "ContaminatedNoise",
     "ConvergenceError",
     "Dataset",
@@ -40,9 +50,11 @@ __all__ = [
     "Forecast",
     "ForecastErrors",
     "GaussianNoise",
+    "Head",
     "LinearTargets",
     "Mixture",
     "Moments",
+    "Performance",
     "RandomFeatures",
     "Report",
     "Resolvent",
@@ -56,10 +68,12 @@ __all__ = [
     "Spectrum",
     "Spike",
     "StudentNoise",
+    "Suspect",
     "WidthErrors",
     "WidthForecast",
     "__version__",
     "analyze",
+    "compare",
     "concentration",
     "deterministic_equivalent",
     "forecast",

@@ -63,8 +63,6 @@ def test_a_table_is_standardised_and_says_so(capsys, files, tmp_path):
         for i, (a, b, c) in enumerate(np.c_[X[:, :2], y].tolist())
     ]
     (tmp_path / "t.csv").write_text("\r\n".join(["id;Big;small;Kind", *rows]), "utf-16")
-    assert main(["analyze", "t.csv", "--target", "kind"]) == 1
-    assert "--drop" in capsys.readouterr().err
     arguments = ["analyze", "t.csv", "--target", "kind", "--drop", "id"]
     expected = rmtfast.analyze(X[:, :2], y, standardize=True)
     assert run_json(capsys, *arguments)["loo_mse"] == pytest.approx(expected.loo_mse)
@@ -75,7 +73,8 @@ def test_a_table_is_standardised_and_says_so(capsys, files, tmp_path):
 @pytest.mark.filterwarnings("default::rmtfast.AccuracyWarning")
 def test_output_files(capsys, files, tmp_path, loss):
     pytest.importorskip("matplotlib")
-    assert main(["analyze", "both.npz", "--loss", loss, "--output", "out", "--plot", "p.png"]) == 0
+    options = ["--theory", "--output", "out", "--plot", "p.png"]
+    assert main(["analyze", "both.npz", "--loss", loss, *options]) == 0
     assert capsys.readouterr().out == ""
     assert "Gaussian error" in (tmp_path / "out").read_text("utf-8")
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")

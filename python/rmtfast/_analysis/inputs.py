@@ -1,43 +1,102 @@
-"""What the head sees: the data as they are, standardised, or through a random layer."""
+"""What the head sees: the data as they are, encoded, standardised, or through a random layer."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._data import Samples, Standardised, as_samples
+from .._datasets.encoding import ColumnEncoding
+from .._datasets.tables.features import TELLING_ROWS, Numbers, counts_rows
+from .._datasets.tables.frame import frame_table
 from .._layer import Layer, random_layer
-from .._validation import as_count
+from .._result import Result
+from .._storage.refusal import quote
+from .._validation import Floats, as_count
+from .rows import Rows
 
 # Features that would take more than this are computed afresh in every pass.
 _MOST_STORED_BYTES = 2**27
 
 
-@dataclass(frozen=True)
-class Inputs:
-    samples: Samples
-    layer: Layer | None
-    scaling: str | None  # "columns", "overall" or None
+@dataclass(frozen=True, eq=False, repr=False)
+class Preparation(Result):
+    """The steps from X to the head's features, in this order. Each may be absent."""
+
+    n_inputs: int
+    encoding: ColumnEncoding | None = None
+    centre: Floats | None = None
+    scale: Floats | None = None
+    layer: Layer | None = None
+
+    def encoded(self, X: Any, name: str = "X") -> tuple[Samples, tuple[str, ...]]:
+        """New rows as numbers, and what is new about them. A table's columns are found by name."""
+        notes: Any = ()
+        if self.encoding is not None and hasattr(X, "columns"):
+            X, notes = self.encoding.transform(X)
+            notes = [note for note in notes if note not in self.encoding.notes]
+        samples = as_samples(X, name)
+        if samples.shape[1] != self.n_inputs:
+            raise ValueError(
+                f"{name} must have the {self.n_inputs} columns that the head was fitted on, "
+                f"but has {samples.shape[1]}"
+            )
+        return samples, tuple(notes)
+
+    def scaled(self, samples: Samples) -> Samples:
+        if self.centre is None or self.scale is None:
+            return samples
+        return Standardised(samples, self.centre, self.scale)
+
+    def features(self, samples: Samples) -> Samples:
+        if self.layer is None:
+            return self.scaled(samples)
+        return self.layer.lazy(samples, self.centre, self.scale)
+
+    def stored_features(self, samples: Samples) -> Samples:
+        """`features`, for reading many times."""
+        if self.layer is None or 8 * len(samples) * len(self.layer.weights) > _MOST_STORED_BYTES:
+            return self.features(samples)
+        return as_samples(self.layer.lazy(samples, self.centre, self.scale).to_array())
 
 
-def prepare(X: Samples, features: Any, activation: str, standardize: bool, seed: int) -> Inputs:
-    layer = None if features is None else _draw(features, X.shape[1], activation, seed)
-    if layer is None and not standardize:
-        return Inputs(X, None, None)
-    centre, variance = _core.column_moments(X.core(), np.empty(0))
-    if not standardize:  # One scale for all, which keeps faint pixels faint.
+def encode(X: Any) -> tuple[Samples, ColumnEncoding | None]:
+    """X as numbers, and for a DataFrame the encoding that gives them."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(X, pandas.DataFrame) or X.empty:
+        return as_samples(X), None
+    if all(dtype.kind in "biuf" for dtype in X.dtypes):
+        means = X.mean(skipna=False).to_numpy(float, na_value=np.nan)
+        if np.isfinite(means).all():
+            return as_samples(X), _column_for_column(X, means.tolist())
+    encoding = ColumnEncoding.fit(X)
+    return as_samples(encoding.transform(X)[0]), encoding
+
+
+def _column_for_column(X: Any, means: list[float]) -> ColumnEncoding:
+    """A frame of finite numbers is a matrix already: each column keeps its coefficient."""
+    names, notes = frame_table(X.iloc[:1]).names, []
+    for name, (_, column) in zip(names, X.items(), strict=True):
+        if column.dtype.kind in "iu" and len(X) >= TELLING_ROWS and counts_rows(column.to_numpy()):
+            notes.append(f"column {quote(name)} counts the rows; if it is an id, leave it out")
+    features = tuple(Numbers(name, mean, False) for name, mean in zip(names, means, strict=True))
+    encoding = ColumnEncoding(features, (), tuple(names))
+    return replace(encoding, notes=(*encoding.transform(X.iloc[:1])[1], *notes))
+
+
+def centre_and_scale(X: Samples, rows: Rows, by_column: bool) -> tuple[Floats, Floats]:
+    weights = np.empty(0) if rows.weights is None else rows.weights
+    centre, variance = _core.column_moments(X.core(), weights)
+    if not by_column:  # One scale for all, which keeps faint pixels faint.
         variance = np.full_like(variance, variance.mean())
-    scale = np.sqrt(np.where(variance > 0, variance, 1))
-    scaling = "columns" if standardize else "overall"
-    if layer is None:
-        return Inputs(Standardised(X, centre, scale), None, scaling)
-    lazy = layer.lazy(X, centre, scale)
-    small = 8 * len(X) * len(layer.weights) <= _MOST_STORED_BYTES
-    return Inputs(as_samples(lazy.to_array()) if small else lazy, layer, scaling)
+    return centre, np.sqrt(np.where(variance > 0, variance, 1))
 
 
-def _draw(features: Any, n_inputs: int, activation: str, seed: int) -> Layer:
+def draw_layer(features: Any, n_inputs: int, activation: str, seed: int) -> Layer | None:
+    if features is None:
+        return None
     if not hasattr(features, "get_params"):
         return random_layer(n_inputs, as_count("features", features), activation, random_state=seed)
     from .._features import RandomFeatures

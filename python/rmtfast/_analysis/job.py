@@ -1,39 +1,31 @@
-"""Fits the path, and measures the held-out scores at its best z."""
+"""Fits each head, chooses one, and gathers what is known of it."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from .. import _core, losses
-from .._data import Samples, as_samples
-from .._errors import without_accuracy_warnings
+from .. import losses
+from .._data import Samples, linear_scores
+from .._errors import ConvergenceError, warn_accuracy, without_accuracy_warnings
 from .._runtime import Progress, reporting
-from .._sample.forecast import Forecast, forecast_of
-from .._sample.ridge_model import RidgeModel
-from .._sample.ridge_path import RidgePath, path_of
-from .._sample.robust_path import RobustPath, robust_path
-from .._targets import Task, choose_task, one_hot
-from .._validation import Floats, as_count, as_floats, require_unmasked
-from ..concentration import diagnose
-from .inputs import prepare
-from .result import Analysis, ClassReport
+from .._sample.robust_problem import Softmax, resolve_loss
+from .._validation import Floats, as_count
+from ..concentration import Diagnosis, diagnose
+from .dependence import dependence_warnings
+from .fits import Fit, Fitter, ridge_model
+from .inputs import Preparation, centre_and_scale, draw_layer, encode
+from .outlook import checked_widths, more_data, other_widths
+from .performance import Performance, is_clearly_better, judge, paired, trivial_baseline
+from .result import Analysis
+from .rows import Rows
+from .score_law import class_reports, squared_errors
+from .targets import Targets
 
-_FORECAST_FACTORS = np.array([2, 4, 16])
-_MOST_GAUSSIAN_CLASSES = 64
-
-
-@dataclass(frozen=True)
-class _Head:
-    """A fitted path at its best z. Scores and targets are (n, d)."""
-
-    path: RidgePath | RobustPath
-    scores: Floats
-    targets: Floats
-    deltas: Floats  # (n,), or (n, d) where each output has its own fit.
-    loo_loss: float
-    model: RidgeModel | None = None
+# Outlying rows are worth a look if they hold this share of a sum, and this many times their due.
+_OUTLIERS_SHARE = 0.05
+_OUTLIERS_EXCESS = 5
 
 
 def analyze(
@@ -46,164 +38,216 @@ def analyze(
     loss: str | losses.Loss = "squared",
     task: str = "auto",
     standardize: bool | None = None,
+    groups: ArrayLike | None = None,
+    ordered: bool = False,
+    sample_weight: ArrayLike | None = None,
+    test: tuple[Any, ...] | None = None,
+    widths: ArrayLike | None = None,
+    forecast: bool = True,
     seed: int = 0,
     progress: Progress = None,
 ) -> Analysis:
-    """Find the best regulariser of a linear head with an intercept, and how well it then does.
+    """Find the best linear head with an intercept, and how well it does on rows it has not seen.
 
-    X: (n, p), in any form that `ridge_path` takes.
-    y: (n,) labels; or (n,) or (n, d) numbers.
-    features: the width of a random layer before the head, or a `RandomFeatures`. Its inputs are
-        centred and scaled.
-    z: the values to try; None for a grid fitted to the data.
-    loss: "squared" is ridge, with exact leave-one-out. Other losses use `robust_path`.
-    task: "classification" or "regression", where "auto" guesses wrong.
-    standardize: scale each column to unit variance. The default is to do so for a DataFrame.
-    seed: of the layer, the forecast and the concentration check.
+    Parameters
+    ----------
+    X : array-like of shape (n, p), or DataFrame
+        In any form that `ridge_path` takes. A DataFrame may hold categories, dates and gaps.
+    y : array-like
+        (n,) labels; or (n,) or (n, d) numbers.
+    features : int or RandomFeatures, optional
+        A random layer before the head, or its width. Its inputs are centred and scaled.
+    z : array-like, optional
+        The regularisers to try. The default grid is fitted to the data.
+    activation : str
+        Of the layer.
+    loss : str or Loss
+        "squared" is ridge, with exact leave-one-out; other losses use `robust_path`. "auto" also
+        tries softmax for classes or Huber for numbers, and keeps ridge unless clearly beaten.
+    task : {"auto", "classification", "regression"}
+    standardize : bool, optional
+        Scale each column to unit variance. The default is to do so for a DataFrame.
+    groups : array-like of shape (n,), optional
+        Each row's subject. Rows of one subject are held out together.
+    ordered : bool
+        The rows are a series: hold out blocks of them, with a gap on either side.
+    sample_weight : array-like of shape (n,), optional
+        Weighs the fit and the held-out errors.
+    test : (X, y) or (X, y, groups), optional
+        New rows, on which the chosen head is scored. They play no part in the choice.
+    widths : array-like of int, optional
+        Widths of a random layer at which to forecast the error.
+    forecast : bool
+        False saves the time of the forecast for more data.
+    seed : int
+        Of all that is random.
+    progress : bool or callable, optional
+        True for a bar, or a function of (stage, done, total).
+
+    Returns
+    -------
+    Analysis
+        It prints as a report. Its `head` predicts, and can be saved.
     """
-    samples, loss, seed = as_samples(X), losses.resolve(loss), as_count("seed", seed, 0)
-    require_unmasked("y", y)
-    values = np.asarray(y)
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    if values.ndim not in (1, 2) or len(values) != len(samples):
-        raise ValueError(
-            f"y must have one entry for each of the {len(samples)} rows of X, "
-            f"but has shape {values.shape}"
+    samples, encoding = encode(X)
+    seed, notes = as_count("seed", seed, 0), list(encoding.notes if encoding else ())
+    rows = Rows.of(len(samples), groups, ordered, sample_weight)
+    targets = Targets.of(y, rows, task)
+    first, *challengers = _losses_to_try(loss, targets, notes)
+    widths = None if widths is None else checked_widths(widths, rows)
+    layer = draw_layer(features, samples.shape[1], activation, seed)
+    preparation = Preparation(samples.shape[1], encoding, layer=layer)
+    new = None if test is None else _test_rows(test, preparation, targets, ordered, notes)
+    by_column = hasattr(X, "columns") if standardize is None else bool(standardize)
+    scaling = "columns" if by_column else None if layer is None else "overall"
+
+    with reporting(progress):
+        is_ridge = isinstance(first, losses.Squared)
+        if scaling:
+            if is_ridge:  # Refuses a job that memory cannot hold before any pass over X.
+                _ = ridge_model(preparation.features(samples), targets, rows).core
+            centre, scale = centre_and_scale(samples, rows, by_column)
+            preparation = replace(preparation, centre=centre, scale=scale)
+        fitter = Fitter(preparation.stored_features(samples), preparation, targets, rows, z, seed)
+        fits = [fitter.ridge() if is_ridge else fitter.convex(first)]
+        best = fits[0]
+        for challenger in challengers:
+            fits += _attempt(fitter, challenger, notes)
+            if is_clearly_better(fits[-1].outcome, best.outcome, rows):
+                best = fits[-1]
+                warn_accuracy(best.path.report.warnings)
+        diagnosis = diagnose(fitter.features, targets.values, task=targets.task, seed=seed)
+        cautions = dependence_warnings(fits[0].scores, targets, rows, diagnosis)
+        warn_accuracy(cautions)
+        return Analysis(
+            n_inputs=samples.shape[1],
+            activation=None if layer is None else layer.activation,
+            scaling=scaling,
+            forecast=more_data(best, fits[0], fitter, notes) if forecast else None,
+            width_forecast=None
+            if widths is None
+            else other_widths(widths, samples, fitter, activation),
+            diagnosis=diagnosis,
+            test=new and _tested(best, *new),
+            notes=tuple(notes),
+            cautions=tuple(cautions),
+            **_measures(best, fitter, diagnosis),
+            **_side_by_side(fits, fitter),
         )
-    chosen = choose_task(values, task)
-    if loss.is_margin and chosen == "regression":
+
+
+def _losses_to_try(
+    loss: str | losses.Loss, targets: Targets, notes: list[str]
+) -> list[losses.Loss]:
+    """The first is kept unless another is clearly better."""
+    several_outputs = targets.values.ndim == 2
+    if isinstance(loss, str) and loss.lower() == "auto":
+        if several_outputs:
+            notes.append("only ridge fits several outputs at once")
+            return [losses.Squared()]
+        return [losses.Squared(), losses.Huber() if targets.classes is None else Softmax()]
+    loss = resolve_loss(loss)
+    if targets.classes is None and (isinstance(loss, Softmax) or loss.is_margin):
         raise ValueError(
             f"the {loss.name} loss needs labels, but y is taken for continuous targets: use the "
             "squared or huber loss, or set the task to classification"
         )
-    if values.ndim == 2 and not isinstance(loss, losses.Squared):
+    if several_outputs and not isinstance(loss, losses.Squared):
         raise ValueError(
-            f"y must be one column for the {loss.name} loss, but has {values.shape[1]}: "
+            f"y must be one column for the {loss.name} loss, but has {targets.values.shape[1]}: "
             "analyze each in turn, or use the squared loss"
         )
-    if chosen == "classification":
-        classes, places, targets = one_hot(values, len(samples))
-    else:
-        classes, places, targets = None, None, _finite_targets(values)
-    by_column = hasattr(X, "columns") if standardize is None else bool(standardize)
-
-    with reporting(progress):
-        inputs = prepare(samples, features, activation, by_column, seed)
-        if isinstance(loss, losses.Squared):
-            head = _ridge(inputs.samples, targets, z)
-        else:
-            head = _robust(inputs.samples, values, z, loss, chosen)
-        measures = _squared_errors(head)
-        if loss.is_margin:  # Its scores do not aim at the targets.
-            measures["loo_r2"] = None
-        if classes is not None and places is not None:
-            measures |= _class_errors(head, classes, places, seed)
-        path = head.path
-        return Analysis(
-            task=chosen,
-            n_samples=len(samples),
-            n_inputs=samples.shape[1],
-            n_features=inputs.samples.shape[1],
-            activation=None if inputs.layer is None else inputs.layer.activation,
-            scaling=inputs.scaling,
-            loss=path.loss if isinstance(path, RobustPath) else loss,
-            best_z=path.best_z,
-            best_z_at_edge=path.best_z_at_edge,
-            delta=float(head.deltas.mean()),
-            loo_loss=head.loo_loss,
-            loo_scores=head.scores[:, 0] if head.scores.shape[1] == 1 else head.scores,
-            path=path,
-            forecast=_forecast(head, z, chosen, seed),
-            diagnosis=diagnose(inputs.samples, values, task=chosen, seed=seed),
-            **measures,
-        )
+    return [loss]
 
 
-def _finite_targets(values: NDArray[Any]) -> Floats:
-    targets = as_floats("y", values, 1, 2)
-    if not np.isfinite(targets).all():
-        position = np.argwhere(~np.isfinite(targets))[0].tolist()
-        raise ValueError(f"y must be finite, but y{position} is {targets[tuple(position)]}")
-    return targets.reshape(len(targets), -1)
+def _attempt(fitter: Fitter, loss: losses.Loss, notes: list[str]) -> list[Fit]:
+    """A challenger's fit, or a note on why there is none. Its warnings matter only if it wins."""
+    try:
+        with without_accuracy_warnings():
+            return [fitter.convex(loss)]
+    except (ConvergenceError, MemoryError) as error:
+        notes.append(f"{loss.name} could not be fitted: {error}")
+        return []
 
 
-def _ridge(X: Samples, targets: Floats, z: ArrayLike | None) -> _Head:
-    model = RidgeModel(X, targets[:, 0] if targets.shape[1] == 1 else targets, fit_intercept=True)
-    path = path_of(model, z)
-    scores, leverages = model.leave_one_out(path.best_z)
-    deltas = leverages / np.maximum(1 - leverages, np.finfo(float).eps)
-    return _Head(path, scores.reshape(targets.shape), targets, deltas, path.best_mse, model)
+def _test_rows(
+    test: tuple[Any, ...],
+    preparation: Preparation,
+    targets: Targets,
+    ordered: bool,
+    notes: list[str],
+) -> tuple[Samples, Targets, Rows]:
+    if not isinstance(test, tuple | list) or len(test) not in (2, 3):
+        raise ValueError("test must be a tuple, (X, y) or (X, y, groups)")
+    samples, found = preparation.encoded(test[0], "the test's X")
+    if not len(samples):
+        raise ValueError("the test's X must have at least one row, but has none")
+    new = targets.of_test(test[1], len(samples))
+    notes += [f"in the test rows, {note}" for note in found]
+    if unseen := int((new.places < 0).sum()):
+        notes.append(f"{unseen:,} test rows have labels that y lacks, and count as errors")
+    return samples, new, Rows.of(len(samples), test[2] if len(test) == 3 else None, ordered)
 
 
-def _robust(
-    X: Samples, y: NDArray[Any], z: ArrayLike | None, loss: losses.Loss, task: Task
-) -> _Head:
-    path = robust_path(X, y, z, loss=loss, fit_intercept=True, classify=task == "classification")
-    scores = path.alo_scores().reshape(len(y), -1)
-    if path.classes is None:
-        targets = y[:, None].astype(np.float64)
-    else:
-        targets = np.where(y[:, None] == path.classes[-scores.shape[1] :], 1.0, -1.0)
-    return _Head(path, scores, targets, 2 * path.best_z * path.kappa(), path.best_alo_loss)
+def _tested(fit: Fit, samples: Samples, targets: Targets, rows: Rows) -> Performance:
+    head = fit.head
+    scores = linear_scores(head._preparation.features(samples), head.coef, head.intercept)
+    return judge(fit.name, head, scores.reshape(len(scores), -1), targets, rows).performance
 
 
-def _squared_errors(head: _Head) -> dict[str, Any]:
-    errors = np.zeros(len(head.scores))
-    variance = 0.0
-    for scores, targets in zip(head.scores.T, head.targets.T, strict=True):
-        errors += (targets - scores) ** 2
-        variance += float(targets.var())
-    mse = float(errors.mean())
-    spread = float((errors / mse).std(ddof=1)) if mse > 0 else 0.0
+def _measures(fit: Fit, fitter: Fitter, diagnosis: Diagnosis) -> dict[str, Any]:
+    """The fields of an `Analysis` that describe the chosen head."""
+    targets, rows, outcome = fitter.targets, fitter.rows, fit.outcome
+    squares, r2 = squared_errors(fit, targets, rows)
+    mse, mse_se = rows.estimate(squares)
+    has_classes = targets.classes is not None
     return {
+        "task": targets.task,
+        "n_samples": rows.count,
+        "n_features": len(fit.head.coef),
+        "loss": fit.loss,
+        "best_z": fit.path.best_z,
+        "best_z_at_edge": fit.path.best_z_at_edge,
+        "delta": None if fit.deltas is None else float(fit.deltas[rows.kept].mean()),
+        "loo_loss": fit.path.best_loss,
         "loo_mse": mse,
-        "loo_mse_se": mse * spread / len(errors) ** 0.5,
-        "loo_r2": 1 - mse / variance if variance > 0 else None,
+        "loo_mse_se": mse_se,
+        "loo_r2": r2,
+        "loo_scores": fit.scores[:, 0] if fit.scores.shape[1] == 1 else fit.scores,
+        "loo_errors": outcome.errors,
+        "loo_error_rate": outcome.performance.error if has_classes else None,
+        "loo_error_rate_se": outcome.performance.error_se if has_classes else None,
+        "classes": class_reports(fit, targets, rows, fitter.seed),
+        "path": fit.path,
+        "head": fit.head,
+        "metrics": outcome.performance.metrics,
+        "confusion": outcome.confusion,
+        "suspects": outcome.suspects,
+        "outliers": _influential(diagnosis.outliers, squares * rows.kept, fit.scores),
+        "y": targets.values,
+        "rows": rows,
     }
 
 
-def _class_errors(
-    head: _Head, classes: NDArray[Any], places: NDArray[np.intp], seed: int
-) -> dict[str, Any]:
-    """The counted errors, beside those of Gaussian scores with the same moments in each class."""
-    (n, d), k = head.scores.shape, len(classes)
-    wrong = (head.scores.argmax(axis=1) if d > 1 else head.scores[:, 0] > 0) != places
-    members = np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places))[:-1])
-    gaussian: list[float | None] = [None] * k
-    if k <= _MOST_GAUSSIAN_CLASSES:
-        means = np.array([head.scores[rows].mean(axis=0) for rows in members])
-        spreads = [np.cov(head.scores[rows], rowvar=False, bias=True) for rows in members]
-        targets = head.targets[[rows[0] for rows in members]]
-        confusion = _core.gaussian_confusion(means, np.reshape(spreads, (k * d, d)), targets, seed)
-        gaussian = np.clip(1 - np.diag(confusion), 0, 1).tolist()
-    reports = []
-    for a, (label, rows) in enumerate(zip(classes.tolist(), members, strict=True)):
-        own = head.scores[rows, min(a, d - 1)]
-        deltas = head.deltas[rows] if head.deltas.ndim == 1 else head.deltas[rows, a]
-        reports.append(
-            ClassReport(
-                label=label,
-                count=len(rows),
-                delta=float(deltas.mean()),
-                score_mean=float(own.mean()),
-                score_std=float(own.std()),
-                gaussian_error_rate=gaussian[a],
-                error_rate=float(wrong[rows].mean()),
-            )
-        )
-    rate = float(wrong.mean())
-    return {
-        "classes": tuple(reports),
-        "loo_error_rate": rate,
-        "loo_error_rate_se": (rate * (1 - rate) / n) ** 0.5,
-    }
+def _influential(outliers: tuple[int, ...], errors: Floats, scores: Floats) -> tuple[int, ...]:
+    """The outliers, if they hold much of the held-out error or of the scores' variance.
+
+    In the second case they have forced a z that flattens the scores of all other rows.
+    """
+    if not outliers:
+        return ()
+    least = max(_OUTLIERS_SHARE, _OUTLIERS_EXCESS * len(outliers) / len(errors))
+    spreads = sum((column - column.mean()) ** 2 for column in scores.T)
+    matter = any(np.take(part, outliers).sum() > least * np.sum(part) for part in (errors, spreads))
+    return outliers if matter else ()
 
 
-def _forecast(head: _Head, z: ArrayLike | None, task: Task, seed: int) -> Forecast | None:
-    if head.model is None or len(head.scores) < 3:
-        return None
-    fixed = head.path.best_z if z is not None and np.size(z) == 1 else None
-    with without_accuracy_warnings():  # The forecast's own table says what is out of reach.
-        sizes = len(head.scores) * _FORECAST_FACTORS
-        return forecast_of(head.model, sizes, fixed, task=task, seed=seed)
+def _side_by_side(fits: list[Fit], fitter: Fitter) -> dict[str, Any]:
+    """The heads and the baseline, each against the first head."""
+    first, rows = fits[0].outcome, fitter.rows
+    heads = {fits[0].name: first.performance}
+    for fit in fits[1:]:
+        heads[fit.name] = paired(fit.outcome.performance, fit.outcome.errors, first.errors, rows)
+    trivial = trivial_baseline(fitter.targets, rows)
+    baseline = paired(trivial.performance, trivial.errors, first.errors, rows)
+    return {"heads": heads, "baseline": baseline}

@@ -1,41 +1,59 @@
-"""What `analyze` found, as an object, as text and as JSON."""
+"""What `analyze` found, as an object and as JSON."""
 
-import textwrap
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .. import losses
-from .._result import Result, format_table
+from .._result import Result
 from .._sample.forecast import Forecast
 from .._sample.ridge_path import RidgePath
 from .._sample.robust_path import RobustPath
+from .._sample.width import WidthForecast
 from .._storage.json import plain
-from .._storage.pickles import VersionedPickle
+from .._storage.pickles import VersionedPickle, added
 from .._targets import Task
 from .._validation import Floats
 from ..concentration import Diagnosis
+from .head import Head
+from .layout import as_html, as_text
+from .performance import Performance, Suspect
+from .report import sections
+from .rows import Rows
 
 FORMAT_VERSION = 1
 
-_SCALINGS = {"columns": "standardised", "overall": "centred and scaled"}
 _PLAIN_FIELDS = (
     "task n_samples n_inputs n_features activation scaling best_z best_z_at_edge alpha delta "
-    "loo_loss loo_mse loo_mse_se loo_r2 loo_error_rate loo_error_rate_se gaussian_error_rate"
+    "loo_loss loo_mse loo_mse_se loo_r2 loo_error_rate loo_error_rate_se gaussian_error_rate "
+    "metrics confusion outliers notes"
 )
-_FORECAST_FIELDS = "sizes z mse mse_interval error_rate error_interval in_reach is_bound reasons"
+_FORECAST_FIELDS = (
+    "sizes z mse mse_interval error_rate error_interval in_reach is_bound reasons "
+    "loss method mse_gain mse_gain_interval error_gain error_gain_interval"
+)
+_WIDTH_FIELDS = "widths z mse error_rate is_bound"
 
 
 @dataclass(frozen=True)
 class ClassReport(VersionedPickle):
     """One class's leave-one-out scores, on its own output.
 
-    gaussian_error_rate: of Gaussian scores with the same moments; None beyond 64 classes.
-    error_rate: as counted.
+    Attributes
+    ----------
+    delta : float or None
+        None for softmax, and where groups or blocks are held out.
+    gaussian_error_rate : float or None
+        Of Gaussian scores with the same moments. None beyond 64 classes, and with weights.
+    error_rate : float
+        As counted.
     """
 
     label: Any
     count: int
-    delta: float
+    delta: float | None
     score_mean: float
     score_std: float
     gaussian_error_rate: float | None
@@ -44,10 +62,43 @@ class ClassReport(VersionedPickle):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis(Result):
-    """A linear head at its best z. Names ending in `_se` are standard errors.
+    """The chosen head at its best z. It prints as a report. Names in `_se` are standard errors.
 
-    Leave-one-out is exact for the squared loss, and approximate for the others. `forecast` is
-    None for those, `loo_r2` for a margin loss, and the class fields (or empty) for a regression.
+    Held-out scores are exact for the squared loss, and approximate for the others.
+
+    Attributes
+    ----------
+    head : Head
+        The model, fitted on all rows.
+    error, error_se : float
+        Its held-out error rate, or for numbers its mean squared error.
+    metrics : dict
+        Its held-out metrics: see `Performance`.
+    heads : dict of Performance
+        Each head that was tried, by name.
+    baseline : Performance
+        Of always answering the commonest class, or the mean.
+    test : Performance or None
+        Of the head on the test rows.
+    confusion : ndarray of shape (k, k), or None
+        The rows, or their weight, of each class (down) that are taken for each class (across).
+    suspects : tuple of Suspect
+        Up to 100 rows whose label or target is most probably wrong, the worst first.
+    outliers : tuple of int
+        Rows far from all others in X, if they sway the fit.
+    loo_scores, loo_errors : ndarray
+        Each row's held-out scores; and its squared error, or whether it is misclassified.
+    loo_r2 : float or None
+        None for a margin loss.
+    classes : tuple of ClassReport
+    forecast : Forecast or None
+        The error with 2, 4 and 16 times the rows, for the head that its `loss` names.
+    width_forecast : WidthForecast or None
+        Ridge's error at each of `widths`.
+    cautions, notes : tuple of str
+        Signs that the rows depend on each other; and what was chosen, filled or left out.
+    y, rows, file_rows
+        The targets; the rows' `weights`, `groups` and `gap`; and a table file's number for each.
     """
 
     task: Task
@@ -59,7 +110,7 @@ class Analysis(Result):
     loss: losses.Loss
     best_z: float
     best_z_at_edge: str | None
-    delta: float
+    delta: float | None
     loo_loss: float
     loo_mse: float
     loo_mse_se: float
@@ -71,11 +122,37 @@ class Analysis(Result):
     classes: tuple[ClassReport, ...] = ()
     loo_error_rate: float | None = None
     loo_error_rate_se: float | None = None
+    head: Head = None  # type: ignore[assignment]
+    heads: dict[str, Performance] = field(default_factory=dict)
+    baseline: Performance | None = None
+    metrics: dict[str, Any] = field(default_factory=dict)
+    test: Performance | None = None
+    confusion: NDArray[Any] | None = None
+    suspects: tuple[Suspect, ...] = ()
+    outliers: tuple[int, ...] = ()
+    loo_errors: NDArray[Any] | None = None
+    width_forecast: WidthForecast | None = None
+    cautions: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    y: NDArray[Any] | None = None
+    rows: Rows | None = None
+    file_rows: NDArray[np.intp] | None = None
+
+    # The other new fields fall back on their defaults, which are attributes of the class.
+    _migrations = (added(heads={}, metrics={}),)
+
+    @property
+    def error(self) -> float:
+        return self.loo_mse if self.loo_error_rate is None else self.loo_error_rate
+
+    @property
+    def error_se(self) -> float:
+        return self.loo_mse_se if self.loo_error_rate_se is None else self.loo_error_rate_se
 
     @property
     def alpha(self) -> float:
-        """n·z: scikit-learn's `alpha` for ridge. Its `C` for the logistic loss is 1/(2·alpha)."""
-        return self.n_samples * self.best_z
+        """z·Σw: scikit-learn's `alpha` for ridge. Its `C` for a logistic head is 1/(2·alpha)."""
+        return self._sampling().total_weight * self.best_z
 
     @property
     def gaussian_error_rate(self) -> float | None:
@@ -87,98 +164,49 @@ class Analysis(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` accepts, with None for what is not finite."""
-        path, forecast = self.path, self.forecast
+        path, rows = self.path, self._sampling()
         document = {
             "format_version": FORMAT_VERSION,
-            **{name: getattr(self, name) for name in _PLAIN_FIELDS.split()},
+            **_fields(self, _PLAIN_FIELDS),
             "loss": self.loss.name,
             "threshold": getattr(self.loss, "threshold", None),
+            "n_groups": None if rows.groups is None else rows.independent,
+            "ordered": rows.ordered,
+            "gap": rows.gap,
+            "heads": [asdict(entry) for entry in self.heads.values()],
+            "baseline": self.baseline and asdict(self.baseline),
+            "test": self.test and asdict(self.test),
             "classes": [asdict(entry) for entry in self.classes],
+            "suspects": [
+                {**asdict(entry), "file_row": self._file_row(entry.row)} for entry in self.suspects
+            ],
             "path": {
                 "z": path.z,
                 "loo_loss": path.loo_mse if isinstance(path, RidgePath) else path.alo_loss,
             },
-            "forecast": forecast
-            and {name: getattr(forecast, name) for name in _FORECAST_FIELDS.split()},
+            "forecast": self.forecast and _fields(self.forecast, _FORECAST_FIELDS),
+            "width_forecast": self.width_forecast and _fields(self.width_forecast, _WIDTH_FIELDS),
             "diagnosis": self.diagnosis.to_dict(),
-            "warnings": path.report.warnings,
+            "warnings": [*path.report.warnings, *self.cautions],
         }
         return plain(document)
 
+    def to_text(self, theory: bool = False) -> str:
+        """The report. `theory` adds δ, the Gaussian law and the concentration check."""
+        return as_text(sections(self, theory))
+
     def __repr__(self) -> str:
-        parts = [self._summary(), self._class_table(), self._forecast_table(), self._verdict()]
-        return "\n\n".join(part for part in parts if part)
+        return self.to_text()
 
-    def _summary(self) -> str:
-        ridge = isinstance(self.path, RidgePath)
-        inputs = f"{self.n_inputs:,} inputs" + (
-            f" ({_SCALINGS[self.scaling]})" if self.scaling else ""
-        )
-        if self.activation:
-            inputs += f" → {self.n_features:,} {self.activation} features"
-        kind = f"{len(self.classes)} classes" if self.classes else "continuous targets"
-        head = "ridge" if ridge else f"{self.loss.name} loss"
-        if threshold := getattr(self.loss, "threshold", None):
-            head += f" (threshold {threshold:.3g})"
-        method = "exact" if ridge else "approximate"
-        best = f"{self.best_z:.4g}"
-        if ridge:
-            best += f"  (scikit-learn alpha = {self.alpha:.4g})"
-        elif isinstance(self.loss, losses.Logistic):
-            best += f"  (scikit-learn C = {1 / (2 * self.alpha):.4g})"
-        if self.best_z_at_edge:
-            best += f", at the grid's {self.best_z_at_edge} end, where the error still falls"
-        rows = {
-            "Data": f"{self.n_samples:,} samples, {kind}, {inputs}",
-            "Head": f"{head} with an intercept, {method} leave-one-out",
-            "Best z": best,
-        }
-        if self.loo_error_rate is not None:
-            rows["Error"] = f"{self.loo_error_rate:.2%} ± {self.loo_error_rate_se:.2%}"
-            if self.gaussian_error_rate is not None:
-                rows["Error"] += f"  (Gaussian law: {self.gaussian_error_rate:.2%})"
-        if not ridge:
-            rows["Loss"] = f"{self.loo_loss:.4g}"
-        if not self.loss.is_margin:
-            rows["MSE"] = f"{self.loo_mse:.4g} ± {float(f'{self.loo_mse_se:.2g}'):g}"
-        if not self.classes:
-            rows["R²"] = "undefined: y is constant" if self.loo_r2 is None else f"{self.loo_r2:.4f}"
-            rows["δ"] = f"{self.delta:.4g}"
-        return "\n".join(f"{name:<8}{text}" for name, text in rows.items())
+    def _repr_html_(self) -> str:
+        return as_html(sections(self, theory=False))
 
-    def _class_table(self) -> str:
-        if not self.classes:
-            return ""
+    def _sampling(self) -> Rows:
+        return self.rows or Rows(self.n_samples)
 
-        def cells(field: str, layout: str) -> list[str]:
-            values = (getattr(entry, field) for entry in self.classes)
-            return ["-" if value is None else format(value, layout) for value in values]
-
-        columns = {
-            "class": [str(entry.label) for entry in self.classes],
-            "samples": cells("count", ","),
-            "δ": cells("delta", "#.3g"),
-            "score mean": cells("score_mean", ".3f"),
-            "spread": cells("score_std", ".3f"),
-            "Gaussian error": cells("gaussian_error_rate", ".1%"),
-            "counted": cells("error_rate", ".1%"),
-        }
-        table, predicted = format_table(columns, most_rows=30), self.gaussian_error_rate
-        counted, margin = self.loo_error_rate or 0, 3 * (self.loo_error_rate_se or 0)
-        if predicted is not None and abs(predicted - counted) > max(margin, 3 / self.n_samples):
-            table += "\nThese scores are not Gaussian enough for that law: trust the counted error."
-        return table
-
-    def _forecast_table(self) -> str:
-        if self.forecast is None:
-            return ""
-        title = f"Forecast at 2×, 4× and 16× the data, with {self.forecast.level:.0%} intervals"
-        return "\n".join([title, *map(_wrapped, repr(self.forecast).splitlines()[1:])])
-
-    def _verdict(self) -> str:
-        lines = [f"Concentration check: {self.diagnosis.verdict} (evidence, not proof)"]
-        return "\n".join(lines + [_wrapped(f"- {reason}") for reason in self.diagnosis.reasons])
+    def _file_row(self, row: int) -> int | None:
+        return None if self.file_rows is None else int(self.file_rows[row])
 
 
-def _wrapped(line: str) -> str:
-    return line if len(line) <= 100 else textwrap.fill(line, 100, subsequent_indent="  ")
+def _fields(result: Any, names: str) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in names.split()}

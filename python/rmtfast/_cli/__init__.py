@@ -10,9 +10,10 @@ from typing import Any
 
 from .. import __version__
 from .._errors import ConvergenceError
-from . import analyze, predict
+from . import analyze, apply, compare, predict
+from .terminal import tell
 
-_COMMANDS = {"analyze": analyze, "predict": predict}
+_COMMANDS = {"analyze": analyze, "apply": apply, "compare": compare, "predict": predict}
 # What bad input or a missing extra raises. Anything else is our fault, and keeps its traceback.
 _REFUSALS = (ValueError, OSError, ImportError, MemoryError, ConvergenceError)
 
@@ -35,15 +36,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             _COMMANDS[arguments.command].run(arguments)
-        sys.stdout.flush()
+        if sys.stdout is not None:
+            sys.stdout.flush()
     except BrokenPipeError:  # The reader has left; nothing more may be flushed at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except _REFUSALS as error:
-        _tell("error", _describe(error))
+        tell("error", _describe(error))
         return 1
     except KeyboardInterrupt:
-        _tell("error", "interrupted")
+        tell("error", "interrupted")
         return 130
     return 0
 
@@ -51,12 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError) and str(error) in ("", "std::bad_alloc"):
+        return "out of memory"
     return str(error) or type(error).__name__
 
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-    _tell("warning", str(message))
-
-
-def _tell(kind: str, message: str) -> None:
-    print(f"rmtfast: {kind}: {' '.join(message.splitlines())}", file=sys.stderr)
+    tell("warning", str(message))

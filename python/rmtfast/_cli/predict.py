@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,11 +17,13 @@ from .._layer import random_layer
 from .._result import format_table
 from .._simulate import Simulation, default_targets, require_fittable, simulate, with_errors
 from .._storage.json import plain
+from .._storage.refusal import one_line
 from .._theory.mixture import Mixture
 from .._theory.ridge import ridge_theory
 from .._theory.robust import robust_theory
 from .._validation import Floats, as_count
 from .options import add_loss, add_plot, chosen_loss
+from .terminal import shows_progress
 
 FORMAT_VERSION = 1
 
@@ -128,7 +129,7 @@ def _predict(
     options = {
         "targets": targets,
         "fit_intercept": arguments.intercept,
-        "progress": sys.stderr.isatty(),
+        "progress": shows_progress(),
     }
     solve: Any = partial(robust_theory, loss=loss)
     if positive_class is None:  # Each class has exactly its count, as in the simulation.
@@ -162,13 +163,13 @@ def _as_text(
     for head in heads:
         lines.append("")
         if k > 2 and head.positive_class is not None:
-            lines.append(f"Class {head.positive_class} against the rest")
+            lines.append(f"Class {one_line(str(head.positive_class))} against the rest")
         lines.append(_table(head, partial(_errors, head)))
         if np.size(head.curve.z) > 1:
             note = ", where the grid ends: widen it" if head.curve.best_z_at_edge else ""
             lines.append(f"Least {_HEADINGS[head.fields[2]]} at z = {head.curve.best_z:.3g}{note}")
     if k == 2:
-        labels, head = mixture.classes.tolist(), heads[0]
+        labels, head = [one_line(str(label)) for label in mixture.classes.tolist()], heads[0]
         whose = f" of class {labels[0]}" if head.positive_class is None else ""
         lines += ["", f"Mean score of a fresh sample{whose}"]
         lines.append(_table(head, partial(_mean_scores, head, labels)))
@@ -238,6 +239,7 @@ def _head_document(head: _Head) -> dict[str, Any]:
 def _plot(heads: list[_Head], path: str) -> None:
     from .. import plot
     from ..plot._file import saved_figure
+    from ..plot._style import plain as plain_label
 
     if len(heads) == 1:
         curve, simulation = heads[0].curve, heads[0].simulation
@@ -250,4 +252,4 @@ def _plot(heads: list[_Head], path: str) -> None:
     with saved_figure(path, len(heads)) as axes:
         for head, ax in zip(heads, axes, strict=True):
             plot.errors(head.curve, head.simulation, ax=ax)
-            ax.set_title(f"class {head.positive_class} against the rest")
+            ax.set_title(f"class {plain_label(head.positive_class)} against the rest")

@@ -5,6 +5,7 @@ They need matplotlib, the `plot` extra. Lines are theory or estimates; markers a
 
 from ._curves import errors, learning_curve, path, scores
 from ._laws import histogram, spectrum, tails
+from ._report import report
 from ._width import width_curve
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "histogram",
     "learning_curve",
     "path",
+    "report",
     "scores",
     "spectrum",
     "tails",

@@ -118,10 +118,17 @@ def scores(
     return finish(ax, _Z_LABEL, ylabel)
 
 
-def learning_curve(forecast: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
+def learning_curve(
+    forecast: Any,
+    *,
+    metric: str | None = None,
+    today: tuple[float, float] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """The result of `forecast` against the number of samples, in its interval, above its floor.
 
-    `metric` is "error_rate" (the default where there is one) or "loss".
+    `metric` is "error_rate" (the default where there is one) or "loss". `today` is the pilot's own
+    held-out error and its standard error, drawn with a bar of two on each side.
     """
     if not hasattr(forecast, "sizes"):
         raise ValueError(f"expected the result of forecast, but got a {type(forecast).__name__}")
@@ -140,7 +147,12 @@ def learning_curve(forecast: Any, *, metric: str | None = None, ax: Axes | None 
     if forecast.floor.in_reach:
         label = "unlimited data" + (", at most" if forecast.floor.is_bound else "")
         ax.axhline(getattr(forecast.floor, name), label=label, **line(1))
-    ax.axvline(forecast.pilot_size, color=GREY, linewidth=1, label="pilot")
+    if today is None:
+        ax.axvline(forecast.pilot_size, color=GREY, linewidth=1, label="pilot")
+    else:
+        style = {**markers(0), "color": "black"}
+        ax.errorbar(forecast.pilot_size, today[0], 2 * today[1], label="today", capsize=3, **style)
+        sizes = np.union1d(sizes, forecast.pilot_size)
     ax.set_xscale("log")
     if len(sizes) <= 8:
         ax.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])

@@ -14,6 +14,7 @@ from ._style import PANEL_INCHES, matplotlib_module
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
@@ -34,10 +35,15 @@ def check_figure_path(path: str | os.PathLike[str]) -> None:
 def saved_figure(path: str | os.PathLike[str], panels: int) -> Iterator[list[Axes]]:
     """Give that many axes, and save their figure if the block ends without an exception."""
     check_figure_path(path)
-    columns = panels if panels <= 3 else math.ceil(math.sqrt(panels))
-    rows = math.ceil(panels / columns)
-    size = (PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows)
-    figure = matplotlib_module("figure").Figure(figsize=size, layout="constrained")
-    yield [figure.add_subplot(rows, columns, panel + 1) for panel in range(panels)]
+    figure = matplotlib_module("figure").Figure(layout="constrained")
+    yield add_panels(figure, panels)
     with atomic_write(path) as file:
         figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=130)
+
+
+def add_panels(figure: Figure, panels: int) -> list[Axes]:
+    """Size an empty figure for that many axes, and add them."""
+    columns = panels if panels <= 3 else math.ceil(math.sqrt(panels))
+    rows = math.ceil(panels / columns)
+    figure.set_size_inches(PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows)
+    return [figure.add_subplot(rows, columns, panel + 1) for panel in range(panels)]

@@ -1,0 +1,79 @@
+"""The held-out scores as the theory sees them: squared errors, δ, and each class's moments."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, losses
+from .._sample.robust_problem import Softmax
+from .._validation import Floats
+from .fits import Fit
+from .result import ClassReport
+from .rows import Rows
+from .targets import Targets
+
+_MOST_GAUSSIAN_CLASSES = 64
+
+
+def squared_errors(fit: Fit, targets: Targets, rows: Rows) -> tuple[Floats, float | None]:
+    """Each row's squared error, and R² unless the scores do not aim at the targets."""
+    if targets.classes is None:
+        return fit.outcome.errors, fit.outcome.performance.metrics["r2"]
+    scores = (
+        np.exp(fit.head._log_probabilities(fit.scores))
+        if isinstance(fit.loss, Softmax)
+        else fit.scores
+    )
+    errors, variance = np.zeros(rows.count), 0.0
+    for fitted, codes in zip(scores.T, _class_targets(fit, len(targets.classes)).T, strict=True):
+        y = codes[targets.places]
+        errors += (y - fitted) ** 2
+        variance += rows.mean((y - rows.mean(y)) ** 2)
+    return errors, None if fit.loss.is_margin else 1 - rows.mean(errors) / variance
+
+
+def class_reports(fit: Fit, targets: Targets, rows: Rows, seed: int) -> tuple[ClassReport, ...]:
+    """The counted errors, beside those of Gaussian scores with the same moments in each class."""
+    if targets.classes is None:
+        return ()
+    k, last = len(targets.classes), fit.scores.shape[1] - 1
+    kept = np.flatnonzero(rows.kept)
+    places = targets.places[kept]
+    members = np.split(kept[np.argsort(places, kind="stable")], np.cumsum(np.bincount(places))[:-1])
+    gaussian: list[Any] = [None] * k
+    if k <= _MOST_GAUSSIAN_CLASSES and rows.weights is None:
+        gaussian = _gaussian_error_rates(fit, members, seed)
+    reports = []
+    for a, (label, own) in enumerate(zip(targets.classes.tolist(), members, strict=True)):
+        scores, delta = fit.scores[own, min(a, last)], None
+        if fit.deltas is not None:
+            delta = float((fit.deltas[own] if fit.deltas.ndim == 1 else fit.deltas[own, a]).mean())
+        weights = None if rows.weights is None else rows.weights[own]
+        reports.append(
+            ClassReport(
+                label=label,
+                count=len(own),
+                delta=delta,
+                score_mean=float(scores.mean()),
+                score_std=float(scores.std()),
+                gaussian_error_rate=gaussian[a],
+                error_rate=float(np.average(fit.outcome.errors[own], weights=weights)),
+            )
+        )
+    return tuple(reports)
+
+
+def _class_targets(fit: Fit, k: int) -> Floats:
+    """(k, d): what each class's scores were fitted to."""
+    if isinstance(fit.loss, losses.Squared | Softmax):
+        return np.eye(k)
+    return 2 * np.eye(k)[:, -fit.scores.shape[1] :] - 1
+
+
+def _gaussian_error_rates(fit: Fit, members: list[NDArray[np.intp]], seed: int) -> list[float]:
+    k, d = len(members), fit.scores.shape[1]
+    means = np.array([fit.scores[own].mean(axis=0) for own in members])
+    spreads = np.reshape([np.cov(fit.scores[own].T, bias=True) for own in members], (k * d, d))
+    confusion = _core.gaussian_confusion(means, spreads, _class_targets(fit, k), seed)
+    return np.clip(1 - np.diag(confusion), 0, 1).tolist()

@@ -1,0 +1,57 @@
+"""Predict with a saved head, for each row of a file."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+from .._analysis import Head
+from .._datasets import iter_inputs
+from .._storage.atomic import atomic_write
+from .._storage.refusal import naming
+from .._validation import Floats
+from .options import add_decimal, check_outputs
+from .predictions import WRITERS, Predictions
+from .terminal import tell
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("head", metavar="HEAD", help="a file from analyze --save")
+    add("data", metavar="DATA", help="new rows, in any format that analyze reads")
+    add("--output", metavar="FILE", help="write there (default: standard output)")
+    add("--format", choices=WRITERS, help="default: by the suffix of --output, else csv")
+    add(
+        "--only",
+        choices=["predictions", "probabilities"],
+        help="default: both, but predictions in an .npy",
+    )
+    add_decimal(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    check_outputs(arguments, ["output"], [arguments.head, arguments.data])
+    suffix = Path(arguments.output or "").suffix[1:].lower()
+    form = arguments.format or (suffix if suffix in WRITERS else "csv")
+    if form == "npy" and arguments.output is None:
+        raise ValueError("--format npy needs a file: give --output")
+    head = Head.load(arguments.head)
+    if arguments.only == "probabilities" and head.classes is None:
+        raise ValueError(f"--only probabilities needs classes, but {arguments.head} gives numbers")
+    only = arguments.only or ("predictions" if form == "npy" or head.classes is None else None)
+    if arguments.output is None and sys.stdout is None:
+        raise ValueError("standard output is closed: give --output")
+    with atomic_write(arguments.output) if arguments.output else nullcontext() as file:
+        predictions = Predictions(head, _scores(head, arguments), only)
+        WRITERS[form](file or sys.stdout.buffer, predictions)
+
+
+def _scores(head: Head, arguments: argparse.Namespace) -> Iterator[Floats]:
+    encoding = head._preparation.encoding
+    for X, notes in iter_inputs(arguments.data, encoding, decimal=arguments.decimal):
+        for note in notes:
+            tell("note", note)
+        with naming(arguments.data):
+            scores = head.decision_function(X)
+        yield scores

@@ -1,0 +1,154 @@
+"""The report of `analyze` as a picture, with a panel for each of its answers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._analysis import Analysis
+from .._analysis.fits import head_name
+from .._analysis.layout import shortened
+from .._analysis.report import commonest_confusions, forecast_origin, worst_classes
+from ._curves import learning_curve, path
+from ._file import add_panels, saved_figure
+from ._laws import histogram
+from ._style import GREY, colour, finish, matplotlib_module, plain
+from ._width import width_curve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    _Panel = Callable[[Analysis, Axes], None]
+
+_MOST_BARS = 10
+_MOST_POINTS = 3000
+
+
+def report(analysis: Analysis, *, theory: bool = False) -> Figure:
+    """What the report of `analyze` says, on a new pyplot figure.
+
+    Parameters
+    ----------
+    analysis : Analysis
+    theory : bool
+        Add the held-out scores under their Gaussian law.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Error bars span two standard errors on each side.
+    """
+    if not isinstance(analysis, Analysis):
+        raise ValueError(f"expected the result of analyze, but got a {type(analysis).__name__}")
+    panels = _panels(analysis, theory)
+    figure = matplotlib_module("pyplot").figure(layout="constrained")
+    for draw, ax in zip(panels, add_panels(figure, len(panels)), strict=True):
+        draw(analysis, ax)
+    return figure
+
+
+def save_report(analysis: Analysis, file: str | os.PathLike[str], theory: bool) -> None:
+    panels = _panels(analysis, theory)
+    with saved_figure(file, len(panels)) as axes:
+        for draw, ax in zip(panels, axes, strict=True):
+            draw(analysis, ax)
+
+
+def _panels(a: Analysis, theory: bool) -> list[_Panel]:
+    has_targets = a.y is not None
+    shown = {
+        _heads: a.baseline is not None,
+        _regulariser: True,
+        _classes: worst_classes(a, 1),
+        _confusions: a.confusion is not None and len(a.classes) > 2 and a.error > 0,
+        _predictions: has_targets and not a.classes and a.loo_scores.ndim == 1,
+        _outputs: "r2_by_output" in a.metrics,
+        _more_data: a.forecast is not None and a.forecast.in_reach.any(),
+        _wider_layer: a.width_forecast is not None,
+        _score_law: theory and has_targets and a._sampling().kept.all(),
+    }
+    return [panel for panel, applies in shown.items() if applies]
+
+
+def _bars(ax: Axes, names: list[str], values: list[float], layout: str, **style: Any) -> None:
+    """Labelled bars, from the top down."""
+    bars = ax.barh(range(len(names)), values, **{"color": colour(0), **style})
+    ax.bar_label(bars, [format(value, layout) for value in values], padding=3, fontsize="small")
+    ax.set_yticks(range(len(names)), [plain(name) for name in names], fontsize="small")
+    ax.invert_yaxis()
+    ax.margins(x=0.2)
+
+
+def _heads(a: Analysis, ax: Axes) -> None:
+    assert a.baseline is not None
+    entries = {a.baseline.name: a.baseline, **a.heads}
+    if a.test is not None:
+        entries[f"{a.test.name}, test rows"] = a.test
+    chosen = head_name(a.loss)
+    _bars(
+        ax,
+        list(entries),
+        [entry.error for entry in entries.values()],
+        ".2%" if a.classes else ".4g",
+        xerr=[2 * entry.error_se for entry in entries.values()],
+        color=[colour(0) if entry.name == chosen else "#BBBBBB" for entry in entries.values()],
+    )
+    finish(ax, "error rate" if a.classes else "mean squared error", "").set_title("How good")
+
+
+def _regulariser(a: Analysis, ax: Axes) -> None:
+    path(a.path, ax=ax).set_title(plain(f"The regulariser of {head_name(a.loss)}"))
+
+
+def _classes(a: Analysis, ax: Axes) -> None:
+    entries = [a.classes[place] for place in worst_classes(a, _MOST_BARS)]
+    names = [shortened(str(entry.label), 28) for entry in entries]
+    _bars(ax, names, [entry.error_rate for entry in entries], ".1%")
+    finish(ax, "error rate", "").set_title("Worst classes")
+
+
+def _confusions(a: Analysis, ax: Axes) -> None:
+    found = commonest_confusions(a, _MOST_BARS)
+    names = [f"{shortened(label, 20)} → {shortened(taken, 20)}" for label, taken, _ in found]
+    _bars(ax, names, [share for *_, share in found], ".1%")
+    finish(ax, "share of all errors", "").set_title("Commonest confusions")
+
+
+def _predictions(a: Analysis, ax: Axes) -> None:
+    assert a.y is not None
+    step = -(-a.n_samples // _MOST_POINTS)
+    ax.plot(a.loo_scores[::step], a.y[::step], ".", color=colour(0), alpha=0.4, markersize=4)
+    if suspects := [entry.row for entry in a.suspects]:
+        ax.plot(a.loo_scores[suspects], a.y[suspects], "x", color=colour(1), label="suspect")
+    ax.axline((a.y.mean(), a.y.mean()), slope=1, color=GREY, linewidth=1)
+    finish(ax, "held-out prediction", "target").set_title("Each row")
+
+
+def _outputs(a: Analysis, ax: Axes) -> None:
+    known = [(r2, j) for j, r2 in enumerate(a.metrics["r2_by_output"]) if r2 is not None]
+    worst = sorted(known)[:_MOST_BARS]
+    _bars(ax, [f"output {j}" for _, j in worst], [r2 for r2, _ in worst], ".3f")
+    finish(ax, "R²", "").set_title("Worst outputs")
+
+
+def _more_data(a: Analysis, ax: Axes) -> None:
+    name, today = forecast_origin(a)
+    learning_curve(a.forecast, today=today, ax=ax).set_title(plain(f"More data, for {name}"))
+
+
+def _wider_layer(a: Analysis, ax: Axes) -> None:
+    assert a.width_forecast is not None
+    width_curve(a.width_forecast, ax=ax).set_title("Other widths, for ridge")
+
+
+def _score_law(a: Analysis, ax: Axes) -> None:
+    assert a.y is not None
+    if a.classes:
+        histogram(a.loo_scores, a.y, ax=ax)
+    else:
+        histogram(np.ravel(a.y - a.loo_scores), ax=ax).set_xlabel("held-out residual")
+    ax.set_title("The Gaussian law")

@@ -1,0 +1,45 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from rmtfast import AccuracyWarning, analyze, compare
+
+
+def test_the_ranking_has_paired_errors_by_group(rng):
+    groups = np.arange(240) // 4
+    X = rng.standard_normal((240, 6))
+    y = X[:, :3].sum(axis=1) + rng.standard_normal(60)[groups]
+    views = {"part": X[:, 1:], "whole": X[:, :3], "padded": X[:, :4]}
+    found = compare(views, y, groups=groups, loss="squared")
+    errors = {name: analyze(view, y, groups=groups).loo_errors for name, view in views.items()}
+    assert list(found.analyses) == sorted(views, key=lambda name: errors[name].mean())
+    for entry in found.ranking[1:]:
+        by_group = np.bincount(groups, errors[found.best] - errors[entry.name]) / 4
+        assert_allclose(entry.gain, by_group.mean())
+        assert_allclose(entry.gain_se, by_group.std(ddof=1) / 60**0.5)
+    assert found.ranking[-1].name == "part" and "may be as good" in repr(found)
+    assert repr(pickle.loads(pickle.dumps(found))) == repr(found)
+    assert json.loads(json.dumps(found.to_dict()))["best"] == found.best
+
+
+def test_each_gets_its_best_head(rng):
+    y = np.arange(240) % 3
+    noise = rng.standard_normal((240, 3))
+    found = compare({"line": noise + 2 * y[:, None], "corners": noise + np.eye(3)[y]}, y)
+    assert [analysis.loss.name for analysis in found.analyses.values()] == ["softmax", "squared"]
+    assert "line is clearly the best" in found._repr_html_()
+
+
+def test_messages_name_the_representation(rng):
+    X, y = rng.standard_normal((60, 3)), rng.standard_normal(60)
+    with pytest.raises(ValueError, match=r"^b: X must be finite"):
+        compare({"a": X, "b": X * np.nan}, y)
+    with pytest.raises(ValueError, match="the same rows"):
+        compare({"a": X, "b": X[1:]}, y)
+    with pytest.raises(ValueError, match="two or more"):
+        compare({"a": X}, y)
+    with pytest.warns(AccuracyWarning, match="^twice: .* repeat another"):
+        compare({"once": X, "twice": np.tile(X[:30], (2, 1))}, y, z=1)

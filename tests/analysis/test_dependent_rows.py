@@ -1,0 +1,65 @@
+"""The claimed error against what the head gets on new data, where rows depend on each other."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from oracles.dependent_rows import customers, series
+from rmtfast import AccuracyWarning, analyze
+
+
+def is_honest(found):
+    return abs(found.error - found.test.error) < 3 * np.hypot(found.error_se, found.test.error_se)
+
+
+@pytest.mark.parametrize("loss", ["squared", "auto"])
+def test_repeated_customers(loss):
+    (X, y, groups), new = customers(60, seed=0), customers(600, seed=1)
+    with pytest.warns(AccuracyWarning, match="--groups"):
+        naive = analyze(X, y, test=new, forecast=False)
+    assert naive.error < naive.test.error / 2 and "Caution" in repr(naive)
+    found = analyze(X, y, groups=groups, loss=loss, test=new)
+    assert is_honest(found) and not found.cautions and "in 60 groups" in repr(found)
+    by_group = np.bincount(groups, found.loo_errors) / np.bincount(groups)
+    assert_allclose(found.error_se, by_group.std(ddof=1) / 60**0.5)
+
+
+def test_an_autocorrelated_series():
+    (X, y), new = series(1200, seed=0), series(8000, seed=1)
+    with pytest.warns(AccuracyWarning, match="--ordered"):
+        naive = analyze(X, y, test=new, forecast=False)
+    assert naive.error < naive.test.error / 2
+    found = analyze(X, y, ordered=True, test=new)
+    assert is_honest(found) and "20 blocks with a gap of 30 rows" in repr(found)
+
+
+@pytest.mark.parametrize("kind", ["weak", "heavy tails", "counts", "classes", "exact"])
+def test_a_file_sorted_by_its_target_is_no_series(rng, kind):
+    X = rng.standard_normal((1000, 5))
+    signal, noise = X.sum(axis=1), rng.standard_normal(1000)
+    y = {
+        "weak": signal + 10 * noise,
+        "heavy tails": np.exp(signal + noise),
+        "counts": np.round(np.exp((signal + 3 * noise) / 3)),
+        "classes": np.digitize(signal + 2 * noise, [-2, 0, 3]),
+        "exact": signal,
+    }[kind]
+    order = np.argsort(y, kind="stable")
+    task = "auto" if kind == "classes" else "regression"
+    assert not analyze(X[order], y[order], task=task, z=1e-9, forecast=False).cautions
+
+
+def test_weights_reach_the_fit_the_standard_error_and_the_forecast(rng):
+    X = rng.standard_normal((200, 8))
+    y = X.sum(axis=1) + rng.standard_normal(200)
+    w = np.where(np.arange(200) < 150, 2.5, 0)
+    y[150:] = 1e3
+    weighted, part = (
+        analyze(X, y, sample_weight=w, standardize=True),
+        analyze(X[:150], y[:150], standardize=True),
+    )
+    for name in ("best_z", "error", "error_se", "loo_r2", "delta"):
+        assert_allclose(getattr(weighted, name), getattr(part, name), rtol=1e-5)
+    assert_allclose(weighted.alpha, 2.5 * part.alpha, rtol=1e-5)
+    assert_allclose(weighted.forecast.mse_gain, part.forecast.mse_gain, rtol=0.05)
+    assert not weighted.suspects
