@@ -54,10 +54,12 @@ plugins:
 nav:
   - Start:
       - index.md
+      - start/tutorial.md
       - start/notation.md
   - Guides:
       - guides/more-data.md
       - guides/width.md
+      - guides/compare.md
       - guides/time-series.md
       - guides/large-data.md
       - guides/groups-kernels-outputs.md
