@@ -65,7 +65,7 @@ class _RandomLayerHead(RidgeHead):
         check_is_fitted(self)
         if self._rows is None:
             raise AttributeError(
-                "feature_importances_ needs the training rows, which were not kept"
+                "feature_importances_ needs the rows that keep_data keeps"
             )
         X = self._rows.inputs()
         rng = np.random.default_rng(0)

@@ -71,7 +71,7 @@ def checked_weights(
     """Each row's weight times that of its class, or None if neither is given.
 
     `all_zero` allows a batch that adds nothing to earlier ones. "balanced" evens out the classes'
-    rows or, with `balance_weights`, their weights: scikit-learn's ridge and logistic classes differ.
+    rows or, with `balance_weights`, their weights, as scikit-learn's logistic class does.
     """
     if sample_weight is None and class_weight is None:
         return None

@@ -14,7 +14,7 @@ from ._base import LinearClassifier
 from ._inputs import checked_labels, checked_samples, checked_weights
 from ._robust_head import RobustHead, warn_of_edge
 from ._selection.criterion import make_scorer
-from ._selection.lone_rows import lone_rows, warn_of_lone_rows
+from ._selection.lone_rows import can_vote, lone_rows, warn_of_lone_rows
 from ._selection.search import given_grid
 
 
@@ -112,7 +112,7 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         lone = lone_rows(y, votes)
         if folds is not None and lone.any():  # A path warns for itself.
             warn_of_lone_rows(lone)
-        votes = np.where(lone, 0, votes) if votes[~lone].any() else votes
+        votes = np.where(lone, 0, votes) if can_vote(y, votes) else votes
         choice = self._fit_path(problem, X, y, alphas, folds, votes, self._log_probabilities)
         if Cs is None:
             self.Cs_, self.scores_ = 0.5 / choice.alphas[::-1], self.scores_[:, ::-1]

@@ -14,6 +14,7 @@ from ._base import LinearHead
 from ._selection.convex import AloScores, RefittedScores, default_alphas, fit_at
 from ._selection.criterion import Criterion, Link
 from ._selection.folds import Folds, make_folds
+from ._selection.lone_rows import can_vote
 from ._selection.search import Choice, Rater, choose, on_default_grid, on_given_grid
 
 
@@ -123,6 +124,10 @@ class RobustHead(LinearHead):
             z, score = path.best_z, np.array([-path.best_loss])
             alpha = np.array([z * problem.weights.sum()])
             choice = replace(choice, alpha=alpha, score=score, edge=[path.best_z_at_edge])
+        elif criterion.classes is not None and not can_vote(criterion.y, problem.weights):
+            nearest = abs(np.log(path.z / path.best_z)).argmin()  # To the path's guess.
+            z, choice = path.z[nearest], choose(held_out.alphas[[nearest]], scores[[nearest]])
+            choice = replace(choice, alphas=held_out.alphas, by_fold=scores)
         self._held_out, self.n_iter_ = held_out.chosen_scores(z), path.report.iterations
         coef = np.array(path.coef(z))
         self._set_fit(coef.reshape(len(coef), -1), np.array(path.intercept(z), ndmin=1))

@@ -16,6 +16,7 @@ from .folds import Block, Folds, weighed_folds
 
 # How a path's warnings begin that speak of its grid's end, and of its best z alone.
 _OF_EDGE, _OF_BEST_Z = ("the best z",), ("up to z", "approximate leave-one-out")
+_NEAR = 3  # The latter also bear on any z up to this multiple of the best.
 
 
 def default_alphas(problem: Problem) -> Floats:
@@ -69,6 +70,6 @@ class AloScores:
 
     def chosen_scores(self, z: float) -> Floats:
         """The held-out scores of all rows at z, with the warnings that bear on that z."""
-        others = _OF_EDGE if z == self.path.best_z else _OF_EDGE + _OF_BEST_Z
+        others = _OF_EDGE if z <= _NEAR * self.path.best_z else _OF_EDGE + _OF_BEST_Z
         warn_accuracy(text for text in self.path.report.warnings if not text.startswith(others))
         return self.path.alo_scores(z)

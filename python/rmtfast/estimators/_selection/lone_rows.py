@@ -16,6 +16,12 @@ def lone_rows(y: NDArray[Any], weights: Floats | None) -> NDArray[np.bool_]:
     return weighed & (np.bincount(places, weighed)[places] == 1)
 
 
+def can_vote(y: NDArray[Any], weights: Floats | None) -> bool:
+    """Whether two classes or more have rows both to fit and to hold out."""
+    weighed = y if weights is None else y[weights > 0]
+    return bool((np.unique(weighed, return_counts=True)[1] > 1).sum() > 1)
+
+
 def warn_of_lone_rows(lone: NDArray[np.bool_]) -> None:
     warn_accuracy(
         f"{lone.sum()} of {len(lone)} rows are alone in their class, so nothing can be learnt from "
