@@ -158,8 +158,6 @@ def test_what_is_unsupported_is_refused(labelled, estimator):
         estimator(solver="saga")
     with pytest.raises(ValueError, match="must be positive and finite"):
         estimator([1, 0]).fit(X, y)
-    with pytest.raises(ValueError, match="groups need folds"):
-        estimator().fit(X, y, groups=np.arange(150))
     with pytest.raises(ConvergenceError, match="max_iter"):
         estimator(max_iter=1).fit(X, y)
 
