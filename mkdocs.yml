@@ -4,6 +4,10 @@ site_dir: build/site
 strict: true
 # The site then opens from the disk, with no server.
 use_directory_urls: false
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
 
 validation:
   omitted_files: warn
@@ -57,12 +61,12 @@ nav:
       - start/tutorial.md
       - start/notation.md
   - Guides:
+      - guides/compare.md
       - guides/more-data.md
       - guides/width.md
-      - guides/compare.md
       - guides/time-series.md
-      - guides/large-data.md
       - guides/groups-kernels-outputs.md
+      - guides/large-data.md
       - guides/class-statistics.md
       - guides/embed.md
   - Reference:

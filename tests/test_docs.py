@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import rmtfast
+from rmtfast._cli import main
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -42,6 +43,13 @@ def test_code_blocks_run(page, tmp_path, monkeypatch, capsys):
     # A block marked `output` shows what the page's code prints.
     for shown in blocks(page, "output"):
         assert shown in printed
+
+
+def test_the_readme_shows_how_the_report_begins(capsys):
+    (session,) = blocks(ROOT / "README.md", "console")
+    command, _, shown = session.partition("\n")
+    assert main(command.removeprefix("$ rmtfast ").split()) == 0
+    assert capsys.readouterr().out[: len(shown)] == shown
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
