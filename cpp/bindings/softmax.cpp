@@ -9,7 +9,7 @@ Multiclass multiclass(bool softmax) {
   return softmax ? Multiclass::softmax : Multiclass::one_against_rest;
 }
 
-// A stage after RobustOptions is not to be had, so this file must sort after robust_path.cpp.
+// Files register in the order of their names, so RobustOptions is known here.
 const Registration softmax_registration(Stage::functions, [](py::module_& m) {
   py::class_<SoftmaxFit>(m, "SoftmaxFit")
       .def_readonly("z", &SoftmaxFit::z)

@@ -33,7 +33,8 @@ struct SoftmaxPath {
   VectorOf<bool> doubtful;
   // For each z, B above b, (p + 1)×k: close enough to choose z, and a `start` for softmax_fit.
   std::vector<Matrix> starts;
-  // The least alo_loss, refined between grid points, and solved to full accuracy.
+  // The least alo_loss, refined between grid points, and solved to full accuracy. Where the shift
+  // factor is not 1, a grid point may be lower by 0.3%.
   SoftmaxFit best;
   GridEdge edge = GridEdge::none;
   // What refits found that the shifts from training to ALO scores must be multiplied by.

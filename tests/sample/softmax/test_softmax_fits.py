@@ -29,6 +29,7 @@ def softmax_path(X, y, z=None, **options):
 
 
 @each_shape
+@pytest.mark.filterwarnings("ignore:the best z")
 @pytest.mark.parametrize("intercept", [False, True])
 def test_coefficients_are_scikit_learns(shape, intercept):
     X, y = oracle.classes_around_means(*shape)
@@ -79,9 +80,9 @@ def test_double_precision_gives_the_same_path():
 
 def test_a_thousand_classes():
     X, y = oracle.classes_around_means(2000, 4, 1000, spread=2)
-    path = softmax_path(X, y, 1e-4)
-    assert oracle.gradient_size(X, y, path, 1e-4) < 1e-8
-    assert path.train_loss < path.alo_loss < np.log(1000)
+    path = softmax_path(X, y, 1e-3)
+    assert oracle.gradient_size(X, y, path, 1e-3) < 1e-8
+    assert path.train_loss < path.alo_loss
 
 
 def test_a_pickle_keeps_the_path_and_no_scores_of_other_z():

@@ -13,14 +13,14 @@ namespace {
 
 using RowList = std::vector<Index>;
 
-// Which rows a class takes exactly: those above a share of the mean, and at most a multiple of n/k.
-struct Selection {
-  double share_of_mean, rows_per_member;
-};
-const Selection kForSteps{1, 2}, kForCurvature{1, 4}, kForShifts{1, 4};
+// A class takes exactly the rows that weigh more than the mean, up to a multiple of n/k. Factors
+// that only precondition can do with fewer than those that give the shifts.
+constexpr double kRowsForSteps = 2, kRowsForShifts = 4;
 // Blocks that take this few operations with all their rows are formed so.
 constexpr double kExactOperations = 5e8;
 constexpr double kFloatCondition = 1e7;
+// A row of less than this many times the light rows' curvature is not worth its cost.
+constexpr double kLeastContrast = 1.25;
 constexpr Index kRowsAtOnce = 512;
 
 // The ascending rows whose size exceeds `least`, or the `most` largest of them.
@@ -34,6 +34,13 @@ RowList largest_rows(const Vector& sizes, double least, Index most) {
   rows.resize(most);
   std::sort(rows.begin(), rows.end());
   return rows;
+}
+
+double median(Vector values) {
+  if (values.size() == 0) return 0;
+  const auto middle = values.begin() + values.size() / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
 }
 
 // A_c = level·Σ ωᵢxᵢxᵢᵀ + Σ excessᵢ·xᵢxᵢᵀ + the penalty, with an excess only on the heavy rows.
@@ -50,12 +57,12 @@ class BlockFactors : public Factors {
       : problem_(problem),
         d_(problem.features.size()),
         exact_(1.0 * problem.rows() * d_ * d_ * problem.classes <= kExactOperations),
-        starts_(d_ + 1) {
+        starts_(padded(d_) + 1) {
     starts_[0] = 0;
-    for (Index j = 0; j < d_; ++j) starts_[j + 1] = starts_[j] + padded(j + 1);
-    require_memory(1.0 * sizeof(T) * starts_[d_] * problem.classes,
+    for (Index j = 0; j < padded(d_); ++j) starts_[j + 1] = starts_[j] + padded(j + 1);
+    require_memory(1.0 * sizeof(T) * starts_[padded(d_)] * problem.classes,
                    join("a ", d_, " x ", d_, " factor for each of ", problem.classes, " classes"));
-    packed_.setZero(starts_[d_], problem.classes);
+    packed_.setZero(starts_[padded(d_)], problem.classes);
     if (!exact_) gram_ = feature_gram<T>(problem).template cast<T>();
   }
 
@@ -67,7 +74,7 @@ class BlockFactors : public Factors {
     const auto task = [&](Index c) {
       if (too_coarse) return;
       const float* g = &residuals(0, c);
-      const Curvature curvature = approximate(weights, g, shifts ? kForCurvature : kForSteps);
+      const Curvature curvature = approximate(weights, g, shifts ? kRowsForShifts : kRowsForSteps);
       MatrixOf<T> M(d_, d_);
       conditions[c] = factorise(curvature, z, M);
       if (std::is_same_v<T, float> && !(conditions[c] <= kFloatCondition)) {
@@ -82,7 +89,7 @@ class BlockFactors : public Factors {
     return !too_coarse;
   }
 
-  // MᵀMv, reading each row of M once.
+  // MᵀMv, reading M once, four rows at a time.
   void solve(Matrix& gradient) const override {
     const Index grain = 1 + (Index{1} << 20) / packed_.rows();
     parallel_for(problem_.classes, grain, [&](Index begin, Index end) {
@@ -93,14 +100,18 @@ class BlockFactors : public Factors {
         given.head(d_) = (gradient.col(c) / size).cast<T>();
         solved.setZero();
         simd::run([d = d_, row = &packed_(0, c), in = given.data(), out = solved.data()] {
-          const T* m = row;
-          for (Index j = 0; j < d; m += padded(++j)) {
+          const T* m0 = row;
+          for (Index j = 0; j < d; j += 4) {
             const Index length = padded(j + 1);
-            T sum = 0;
-#pragma omp simd reduction(+ : sum)
-            for (Index l = 0; l < length; ++l) sum += m[l] * in[l];
+            const T *m1 = m0 + length, *m2 = m1 + length, *m3 = m2 + length;
+            T s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+#pragma omp simd reduction(+ : s0, s1, s2, s3)
+            for (Index l = 0; l < length; ++l)
+              s0 += m0[l] * in[l], s1 += m1[l] * in[l], s2 += m2[l] * in[l], s3 += m3[l] * in[l];
 #pragma omp simd
-            for (Index l = 0; l < length; ++l) out[l] += sum * m[l];
+            for (Index l = 0; l < length; ++l)
+              out[l] += s0 * m0[l] + s1 * m1[l] + s2 * m2[l] + s3 * m3[l];
+            m0 = m3 + length;
           }
         });
         gradient.col(c) = size * solved.head(d_).template cast<double>();
@@ -114,27 +125,27 @@ class BlockFactors : public Factors {
   }
 
  private:
-  // Rows of M are stored in whole vectors.
+  // M is padded with zeros to whole vectors, and stored by rows.
   static Index padded(Index length) { return (length + 15) / 16 * 16; }
 
-  RowList select(const Vector& sizes, Selection selection) const {
+  RowList select(const Vector& sizes, double multiple) const {
     if (exact_) return largest_rows(sizes, 0, sizes.size());
-    const Index most = selection.rows_per_member * sizes.size() / problem_.classes;
-    return largest_rows(sizes, selection.share_of_mean * sizes.mean(), std::max(most, d_));
+    const Index most = multiple * sizes.size() / problem_.classes;
+    const double least = std::min(sizes.mean(), sizes.maxCoeff() / 2);
+    return largest_rows(sizes, least, std::max(most, d_));
   }
 
-  Curvature approximate(const Vector& weights, const float* g, Selection selection) const {
+  Curvature approximate(const Vector& weights, const float* g, double multiple) const {
     const Vector& shares = problem_.shares;
     Vector masses(weights.size());
     for (Index i = 0; i < masses.size(); ++i) masses[i] = weights[i] * curvature_of(g[i]);
-    const RowList candidates = select(masses, selection);
+    const RowList candidates = select(masses, multiple);
     Vector light = Vector::Ones(masses.size());
     for (const Index i : candidates) light[i] = 0;
     Curvature curvature{0, {}, Vector::Zero(masses.size())};
     if (!exact_ && light.any()) curvature.level = light.dot(masses) / light.dot(shares);
     for (const Index i : candidates) {
-      // A row at about the level of the light ones is not worth its cost.
-      if (masses[i] <= 1.25 * curvature.level * shares[i]) continue;
+      if (masses[i] <= kLeastContrast * curvature.level * shares[i]) continue;
       curvature.heavy.push_back(i);
       curvature.excess[i] = masses[i] - curvature.level * shares[i];
     }
@@ -194,23 +205,28 @@ class BlockFactors : public Factors {
           packed[starts_[j] + l] = M(j, l);
   }
 
-  // A row is taken out with the weight that A_c gave it, so that its leverage is below 1.
+  // A row is taken out with the weight that A_c gave it, so that its leverage is below 1. Rows of
+  // small residual barely move, and take the median κ of the others.
   void leave_one_out(const Vector& weights, const float* g, const Curvature& curvature,
                      const MatrixOf<T>& M, double* shifts) const {
     const Index n = weights.size();
     const Vector slopes =
         weights.cwiseProduct(Eigen::Map<const VectorOf<float>>(g, n).cast<double>());
     const double least_slack = 10 * std::numeric_limits<T>::epsilon();
-    std::fill_n(shifts, n, 0.0);
-    for_each_batch(select(slopes.cwiseAbs(), kForShifts), [&](const Index* rows, auto x) {
+    const RowList chosen = select(slopes.cwiseAbs(), kRowsForShifts);
+    Vector kappas(chosen.size());
+    Index done = 0;
+    for_each_batch(chosen, [&](const Index* rows, auto x) {
       linalg::trmm<T>(linalg::Triangle::lower, M, x);
       for (Index j = 0; j < x.cols(); ++j) {
         const Index i = rows[j];
         const double form = x.col(j).squaredNorm();
         const double mass = curvature.level * problem_.shares[i] + curvature.excess[i];
-        shifts[i] = form * slopes[i] / std::max(1 - mass * form, least_slack);
+        kappas[done++] = form / std::max(1 - mass * form, least_slack);
       }
     });
+    Eigen::Map<Vector>(shifts, n) = median(kappas) * slopes;
+    for (Index j = 0; j < done; ++j) shifts[chosen[j]] = kappas[j] * slopes[chosen[j]];
   }
 
   const Problem& problem_;

@@ -17,7 +17,7 @@ void Continuation::suggest(double z, MatrixRef coefficients) {
 // The polynomial in ln z through the nearest fits. A fit that is far away, or so close to another
 // that the polynomial would magnify their errors, is passed over.
 Matrix Continuation::start_for(double z) const {
-  const Index most_nodes = 3;
+  constexpr Index most_nodes = 3;
   constexpr double farthest = 5, most_magnification = 8;
   if (known_.empty()) return problem_.null_fit();
   std::vector<double> near;
@@ -42,11 +42,11 @@ Matrix Continuation::start_for(double z) const {
 
 // A long way down is walked in stages, each solved roughly.
 Report Continuation::solve(double z, double tolerance) {
-  const double least_stride = 10, most_stages = 30, rough = 3e-2;
+  constexpr double above_typical = 3, least_stride = 10, most_stages = 30, rough = 3e-2;
   Index iterations = 0;
   std::vector<double> stages;
   if (known_.empty() || z < known_.begin()->first) {
-    const double top = std::min(problem_.typical_z() * 3,
+    const double top = std::min(problem_.typical_z() * above_typical,
                                 known_.empty() ? HUGE_VAL : known_.begin()->first / least_stride);
     const double span = std::log(top) - std::log(z);
     const double count = std::min(most_stages, std::round(span / std::log(least_stride)));

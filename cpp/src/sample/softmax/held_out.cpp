@@ -37,7 +37,10 @@ Summary HeldOut::fit(double z, double tolerance) {
   return summary;
 }
 
-Summary HeldOut::survey(double z) { return fit(z, newton_.is_dense() ? 1e-15 : 1e-5); }
+Summary HeldOut::survey(double z) {
+  constexpr double for_dense = 1e-15, for_blocks = 1e-4;
+  return fit(z, newton_.is_dense() ? for_dense : for_blocks);
+}
 
 Summary HeldOut::polish(double z) { return fit(z, newton_.full_accuracy()); }
 
@@ -49,7 +52,7 @@ std::pair<double, double> HeldOut::read(const Summary& summary, double factor) c
 }
 
 Check HeldOut::check() {
-  if (!folds_.empty() || abstentions_ == problem_.rows()) return {};
+  if (has_groups() || abstentions_ == problem_.rows()) return {};
   return check_by_refits(problem_, newton_, votes_, fits_.at(z_), z_, shifts_, !is_exact());
 }
 

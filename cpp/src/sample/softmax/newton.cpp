@@ -124,7 +124,7 @@ bool Newton::search_line(Iterate& at, const Step& step, bool in_float) {
   constexpr double sufficient = 1e-4, shortest = 1e-12;
   const double noise = in_float ? kFloatNoise : kDoubleNoise;
   // The objective cannot fall below zero, whatever the quadratic model says.
-  Vector length = (1 * ratios(at.objective, step.decrement)).cwiseMin(1);
+  Vector length = ratios(at.objective, step.decrement).cwiseMin(1);
   length = (length.array() > 0).select(length, 1);
   while (length.minCoeff() > shortest) {
     Iterate trial = evaluate(at.B + step.direction * length.asDiagonal(), in_float);
@@ -148,7 +148,7 @@ bool Newton::search_line(Iterate& at, const Step& step, bool in_float) {
 
 // Whether new factors would pay for themselves, with a `distance` in ln(decrement) still to go.
 bool Newton::factors_are_worn(double rate, double distance) const {
-  const double fresh_rate = 1;
+  constexpr double fresh_rate = 1;
   const double steps_saved = distance / std::max(rate, 1e-3) - distance / fresh_rate;
   return drift_ > kNegligibleDrift && steps_saved > factors_->cost_in_passes();
 }
@@ -187,7 +187,7 @@ Report Newton::iterate(Matrix& B, double tolerance, double reduction) {
       shortfall.setOnes();
     }
 
-    // A step can square the decrement's root at best, and need not pass the tolerance.
+    // The linear solve tightens as the fit converges, but need not go far past the tolerance.
     const Vector forcing = excess.cwiseAbs().cwiseSqrt().cwiseMin(0.05).cwiseMax(1e-6);
     const Vector goal = forcing.cwiseProduct(size).cwiseMax(0.3 * tolerance *
                                                             at.objective.cwiseQuotient(shortfall));

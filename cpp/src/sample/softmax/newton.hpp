@@ -8,7 +8,7 @@
 namespace rmtfast::softmax {
 
 // The least relative decrements that gradients in float and in double can be trusted to resolve.
-constexpr double kFloatAccuracy = 1e-9, kDoubleAccuracy = 1e-18;
+constexpr double kFloatAccuracy = 1e-8, kDoubleAccuracy = 1e-18;
 
 class Newton {
  public:

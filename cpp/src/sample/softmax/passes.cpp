@@ -13,11 +13,12 @@ namespace {
 class Stripes {
  public:
   // `width` is the number of multiplications for each feature of a row.
-  Stripes(const Problem& problem, Index width, Index most = 16) : features_(problem.features) {
+  Stripes(const Problem& problem, Index width, Index most = 8) : features_(problem.features) {
     constexpr double least_work = 1e7;
     const Index n = features_.rows(), d = features_.size();
+    constexpr Index cached_numbers = 1 << 17;
     panel_rows_ =
-        std::clamp<Index>((1 << 17) / d / 16 * 16, std::clamp<Index>(width, 64, 512), 512);
+        std::clamp<Index>(cached_numbers / d / 16 * 16, std::clamp<Index>(width, 64, 512), 512);
     const double work = 1.0 * n * d * width;
     count_ = 1;
     while (2 * count_ <= std::min({1.0 * most, work / least_work, 1.0 * n / panel_rows_}))
@@ -64,9 +65,8 @@ Matrix there_and_back(const Stripes& stripes, const Vector& weights, const Matri
         for (Index i = 0; i < block.rows(); ++i) r[i] *= weight[i];
       }
     });
-    const bool begun = sums[stripe].size() > 0;
-    sums[stripe].resize(B.rows(), B.cols());
-    linalg::gemm<T>(1, x, block, begun, sums[stripe]);
+    if (sums[stripe].size() == 0) sums[stripe].setZero(B.rows(), B.cols());
+    linalg::gemm<T>(1, x, block, 1, sums[stripe]);
   });
   Matrix total = Matrix::Zero(B.rows(), B.cols());
   for (const MatrixOf<T>& sum : sums) total += unit * sum.template cast<double>();

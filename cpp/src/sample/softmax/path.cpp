@@ -14,6 +14,9 @@ constexpr double kTolerableRounding = 1e-6;
 // A held-out loss that gains less than this in a decade of z is not followed further.
 constexpr double kNegligibleGain = 1e-4;
 
+// With the factor c, a loss is known to about 1%. A gain far below that is not worth another fit.
+constexpr double kWorthARefit = 3e-3;
+
 void warn_of_rounding(Report& report, double z, double error) {
   if (error > kTolerableRounding)
     report.warnings.push_back(rounding_warning(z, error, "the fit", kDependentData));
@@ -167,7 +170,8 @@ class PathSearch {
 
   bool is_beaten() const {
     const search::Curve points = curve();
-    return points[search::least(points)].value < criterion(best_);
+    const double margin = held_out_.is_exact() ? 0 : kWorthARefit;
+    return points[search::least(points)].value < (1 - margin) * criterion(best_);
   }
 
   void settle_on_grid() {
@@ -183,13 +187,13 @@ class PathSearch {
     if (held_out_.is_exact() || !is_voted_on()) return check;
     for (Index checks = 1;; ++checks) {
       factor_ = check.factor;
-      if (!is_beaten()) return check;
+      if (!is_beaten() || checks == most_checks) return check;
       const double checked_z = best_z_;
       widen();
       settle(interpolated_z());
       if (is_beaten()) settle_on_grid();
       const double move = std::max(best_z_ / checked_z, checked_z / best_z_);
-      if (move < long_move || checks == most_checks) return check;
+      if (move < long_move) return check;
       check = held_out_.check();
     }
   }

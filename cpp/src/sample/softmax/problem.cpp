@@ -70,19 +70,17 @@ double Problem::null_curvature() const {
   return std::max(1e-16, 1 - class_shares.squaredNorm()) / (2 * (classes - is_softmax()));
 }
 
-double Problem::null_z() const {
+double Problem::typical_z() const {
   const double total = features.variances().sum();
-  return null_curvature() * (total > 0 ? total : 1);
+  return null_curvature() * (total > 0 ? total : 1) / std::min(rows(), set.X.cols());
 }
-
-double Problem::typical_z() const { return null_z() / std::min(rows(), set.X.cols()); }
 
 // The ridge fit that scouts for small scales sees enough rows to show them, and a few random
 // splits of the classes. The scalar losses' grid ends three decades below the least scale. Here a
 // fit costs more, so only the first of them is certain to be visited.
 search::Range Problem::default_range() const {
-  constexpr Index splits = 8, rows_per_feature = 8, least_rows = 4096;
-  constexpr double per_decade = 2, most_points = 40, above_typical = 3, decades_spared = 2;
+  constexpr Index splits = 8, rows_per_feature = 4, least_rows = 4096;
+  constexpr double per_decade = 2, most_points = 40, decades_spared = 2, costly = 1e9;
   const Index count = std::min(rows(), std::max(least_rows, rows_per_feature * features.size()));
   Random random(0);
   IndexVector scouts(count);
@@ -100,7 +98,9 @@ search::Range Problem::default_range() const {
   const Vector& variances = features.variances();
   search::Range range =
       robust::default_range(std::move(slopes), variances, variances.sum(), null_curvature());
-  range.high = above_typical * typical_z();
+  // A costly problem skips the decade in which the fit is still far too smooth.
+  const double work = 1.0 * rows() * features.size() * std::max(features.size(), classes);
+  range.high = (work < costly ? 10 : 1) * typical_z();
   range.low = std::min(range.low * std::pow(10.0, decades_spared), range.high / 10);
   const double decades = std::log10(range.high) - std::log10(range.low);
   range.per_decade = std::min(per_decade, most_points / decades);

@@ -16,8 +16,6 @@ struct Problem {
 
   // The coordinates of the best constant fit.
   Matrix null_fit() const;
-  // The z above which the penalty outweighs the whole Hessian, and the fit is nearly constant.
-  double null_z() const;
   // The z at which the penalty equals the curvature of the constant fit in a typical direction.
   double typical_z() const;
   // What the default grid must cover, and how far it may widen.

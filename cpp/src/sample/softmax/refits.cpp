@@ -60,22 +60,20 @@ Report refit(const Problem& problem, Newton& newton, const IndexVector& left_out
                       reduction);
 }
 
-// Each class is dealt round the folds, so that none is lost.
-std::vector<IndexVector> stratified_folds(const Problem& problem, const Vector& votes) {
+// At random, as folds that kept the classes' shares would hide the shift of the intercepts. A
+// class's first two rows are parted, so that it is never lost.
+std::vector<IndexVector> random_folds(const Problem& problem, const Vector& votes) {
   Random random(0);
   std::vector<std::vector<Index>> dealt(kFolds);
-  Index next = 0;
-  for (auto& [label, rows] : sample::rows_by_label(problem.labels)) {
-    for (Index i = rows.size(); i > 1; --i) std::swap(rows[i - 1], rows[random.index(i)]);
-    for (const Index row : rows)
-      if (votes[row] > 0) dealt[next++ % kFolds].push_back(row);
+  for (const auto& [label, rows] : sample::rows_by_label(problem.labels)) {
+    for (Index i = 0, fold = 0; i < rows.size(); ++i) {
+      fold = i == 1 ? (fold + 1 + random.index(kFolds - 1)) % kFolds : random.index(kFolds);
+      if (votes[rows[i]] > 0) dealt[fold].push_back(rows[i]);
+    }
   }
   std::vector<IndexVector> folds;
-  for (Index f = 0; f < kFolds; ++f) {
-    // Folds are visited in strides, since neighbours hold the same small classes.
-    const std::vector<Index>& rows = dealt[f * 7 % kFolds];
+  for (const std::vector<Index>& rows : dealt)
     if (!rows.empty()) folds.push_back(sorted_union(rows));
-  }
   return folds;
 }
 
@@ -92,10 +90,6 @@ void append(V& whole, const V& part) {
   whole.tail(part.size()) = part;
 }
 
-IndexVector labels_of(const Problem& problem, const IndexVector& rows) {
-  return problem.labels(rows);
-}
-
 Matrix rows_of(const Matrix& all, const IndexVector& rows) {
   Matrix picked(rows.size(), all.cols());
   for (Index c = 0; c < all.cols(); ++c)
@@ -105,7 +99,7 @@ Matrix rows_of(const Matrix& all, const IndexVector& rows) {
 
 void add_evidence(Evidence& evidence, const Problem& problem, const IndexVector& rows,
                   const Matrix& B, const Matrix& refitted, const Matrix& shifts) {
-  const IndexVector labels = labels_of(problem, rows);
+  const IndexVector labels = problem.labels(rows);
   const Vector weights = problem.shares(rows);
   const Matrix scores = scores_of(problem, rows, B), held_out = scores_of(problem, rows, refitted);
   Matrix g = scores;
@@ -159,7 +153,7 @@ Vector votes_of(const Problem& problem, const std::vector<sample::Fold>& folds) 
 
 Report refit_folds(const Problem& problem, Newton& newton, const std::vector<sample::Fold>& folds,
                    const Matrix& B, double z, Matrix& shifts) {
-  const double reduction = newton.is_dense() ? 1e-9 : 1e-4;
+  const double reduction = newton.is_dense() ? 1e-9 : 3e-5;
   Report report;
   shifts.resize(problem.rows(), problem.classes);
   for (const sample::Fold& fold : folds) {
@@ -174,12 +168,13 @@ Report refit_folds(const Problem& problem, Newton& newton, const std::vector<sam
 // A refit has a twentieth less data, so its loss is allowed to be somewhat higher.
 Check check_by_refits(const Problem& problem, Newton& newton, const Vector& votes, const Matrix& B,
                       double z, const Matrix& shifts, bool calibrate) {
-  constexpr Index least_rows = 400, enough_rows = 2000;
-  const double reduction = 3e-3, wanted_error = 0.015;
+  constexpr Index least_rows = 700, enough_rows = 2000;
+  // A refit that stops early falls short along the very shifts that it is to measure.
+  constexpr double reduction = 1e-4, wanted_error = 0.015;
   constexpr double standard_errors = 3, allowed_share = 0.1, negligible_loss = 1e-3;
   Check check;
   Evidence evidence;
-  for (const IndexVector& rows : stratified_folds(problem, votes)) {
+  for (const IndexVector& rows : random_folds(problem, votes)) {
     Matrix refitted = B;
     if (!refit(problem, newton, rows, refitted, z, reduction).converged) continue;
     add_evidence(evidence, problem, rows, B, refitted, shifts);
@@ -191,8 +186,9 @@ Check check_by_refits(const Problem& problem, Newton& newton, const Vector& vote
   if (check.rows == 0) return check;
 
   const Vector weights = evidence.weights / evidence.weights.sum();
+  const IndexVector labels = problem.labels(evidence.rows);
   const Vector alo_losses = row_losses(
-      problem.loss, labels_of(problem, evidence.rows).data(),
+      problem.loss, labels.data(),
       scores_of(problem, evidence.rows, B) + check.factor * rows_of(shifts, evidence.rows));
   check.alo_loss = weights.dot(alo_losses);
   check.refitted_loss = weights.dot(evidence.refitted_losses);

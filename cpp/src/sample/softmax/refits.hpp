@@ -18,7 +18,7 @@ Report refit_folds(const Problem& problem, Newton& newton, const std::vector<sam
                    const Matrix& B, double z, Matrix& shifts);
 
 // Of the factor c, for blocks.
-constexpr double kLeastFactor = 0.5, kUsualFactor = 0.95, kGreatestFactor = 1.5;
+constexpr double kLeastFactor = 0.5, kUsualFactor = 1.03, kGreatestFactor = 1.5;
 
 // What a few refits say of the ALO shifts.
 struct Check {
