@@ -64,6 +64,7 @@ nav:
       - guides/compare.md
       - guides/more-data.md
       - guides/width.md
+      - guides/probe.md
       - guides/time-series.md
       - guides/groups-kernels-outputs.md
       - guides/large-data.md
@@ -94,6 +95,7 @@ nav:
       - From a sample:
           - methods/ridge.md
           - methods/robust.md
+          - methods/softmax.md
           - methods/forecast.md
           - methods/width.md
           - methods/features.md

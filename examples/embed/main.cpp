@@ -1,4 +1,5 @@
-// The resolvent, δ, the ridge path and ξ, each beside the same number found another way.
+// The resolvent, δ, the ridge path, ξ and a softmax head, each beside the same number found another
+// way.
 #include <Eigen/Cholesky>
 #include <cmath>
 #include <cstdio>
@@ -71,6 +72,16 @@ int main() {
   for (int step = 0; step < 100; ++step) iterated = u[0] + 1 / (1 + std::exp(iterated));
   compare("xi", rmtfast::xi(*rmtfast::logistic_loss(), u, /*kappa=*/one, /*y=*/one).xi[0],
           "fixed-point iteration", iterated, 1e-13);
+
+  // Three classes. A group for each row turns approximate leave-one-out into real refits.
+  rmtfast::IndexVector labels(n);
+  for (Index i = 0; i < n; ++i) labels[i] = (y[i] > -0.7) + (y[i] > 0.7);
+  rmtfast::RobustOptions options;
+  options.fit_intercept = true;
+  const rmtfast::SoftmaxFit head = rmtfast::softmax_path(X, labels, VectorXd(), options).best;
+  options.groups = rmtfast::IndexVector::LinSpaced(n, 0, n - 1);
+  compare("softmax's ALO loss", head.alo_loss, "refits",
+          rmtfast::softmax_fit(X, labels, head.z, options).alo_loss, 0.02);
 
   return all_agree ? 0 : 1;
 }

@@ -1,0 +1,73 @@
+"""What a practitioner would run in place of `robust_path(loss="softmax")`."""
+
+import os
+import subprocess
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+
+
+def log_loss(X, y, coef, intercept):
+    scores = X.astype(np.float64) @ coef + intercept
+    return -log_softmax(scores, axis=1)[np.arange(len(y)), y].mean()
+
+
+def objective(X, y, z, coef, intercept):
+    return log_loss(X, y, coef, intercept) + z * (coef.astype(np.float64) ** 2).sum()
+
+
+def cross_validated(X, y, Cs, solver):
+    """The coefficients and intercepts at the C with the least 5-fold log loss."""
+    model = LogisticRegressionCV(
+        Cs=Cs, cv=5, scoring="neg_log_loss", solver=solver, tol=1e-6, max_iter=10_000
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        model.fit(X, y)
+    return model.coef_.T, model.intercept_
+
+
+def by_scikit_learn(X, y, z, tol, solver):
+    model = LogisticRegression(C=1 / (2 * len(X) * z), solver=solver, tol=tol, max_iter=10_000)
+    model.fit(X, y)
+    return model.coef_.T, model.intercept_
+
+
+def by_cyanure(X, y, z, tol):
+    """`tol` is a relative duality gap, which bounds the objective's excess from far above."""
+    from cyanure.estimators import Classifier
+
+    model = Classifier(
+        loss="multiclass-logistic",
+        penalty="l2",
+        lambda_1=2 * z,
+        tol=1e3 * tol,
+        max_iter=300,
+        duality_gap_interval=5,
+        verbose=False,
+    )
+    model.fit(X, y)
+    return model.coef_, model.intercept_
+
+
+def at_loosest_tolerance(fit, is_good):
+    """`fit(tol)` at the largest tolerance that gives a good answer, or None if none does."""
+    for tol in 10.0 ** np.arange(-5, -8.5, -0.5):
+        if is_good(fit(tol)):
+            return partial(fit, tol)
+    return None
+
+
+def released_one_against_the_rest(package, folder, z):
+    """The ALO loss that the rmtfast installed in `package` gives for the data in `folder`."""
+    code = (
+        "import numpy as np, rmtfast;"
+        f"print(rmtfast.robust_path(np.load('X.npy'), np.load('y.npy'), {z}, fit_intercept=True)"
+        ".best_alo_loss)"
+    )
+    environment = {**os.environ, "PYTHONPATH": os.path.abspath(package)}
+    return float(subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=environment))

@@ -1,0 +1,90 @@
+"""The softmax's held-out estimates and its choice of z, beside real folds and a test set.
+
+python benchmarks/validation/softmax_accuracy.py [NAME ...]
+
+It reads the .npz file RMTFAST_BANKING77, and the IDX files in the folder RMTFAST_MNIST.
+"""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy.special import log_softmax
+
+import rmtfast
+from rmtfast._datasets import load_dataset
+from rmtfast._sample.robust_fits import fit_without_leave_one_out
+from rmtfast._sample.robust_problem import make_problem
+
+FOLDS = 20
+
+
+def banking77():
+    with np.load(os.environ["RMTFAST_BANKING77"]) as data:
+        classes, y = np.unique(data["y_train"], return_inverse=True)
+        X, X_test = (data[name].astype(np.float32) for name in ("X_train", "X_test"))
+        return X, y, X_test, np.searchsorted(classes, data["y_test"])
+
+
+def mnist_features():
+    data = load_dataset(next(Path(os.environ["RMTFAST_MNIST"]).glob("t10k-images*")))
+    W = np.random.default_rng(0).standard_normal((784, 1024)) / 28
+    X, y = np.maximum(data.X / 255 @ W, 0).astype(np.float32), data.y.astype(np.intp)
+    return X[:8000], y[:8000], X[8000:], y[8000:]
+
+
+def imbalanced():
+    """Banking77 with each class thinned, to a share that falls from 1 to 1/20."""
+    X, y, X_test, y_test = banking77()
+    rng = np.random.default_rng(0)
+    shares = np.geomspace(1, 1 / 20, 77)[np.argsort(np.argsort(-np.bincount(y), kind="stable"))]
+    train, test = (rng.random(len(labels)) < shares[labels] for labels in (y, y_test))
+    train[[row for c in range(77) for row in np.flatnonzero(y == c)[:3]]] = True
+    return X[train], y[train], X_test[test], y_test[test]
+
+
+def four_shots():
+    """Four rows of each class of Banking77, so that p > n."""
+    X, y, X_test, y_test = banking77()
+    rng = np.random.default_rng(0)
+    rows = np.concatenate([rng.choice(np.flatnonzero(y == c), 4, False) for c in range(77)])
+    return X[rows], y[rows], X_test, y_test
+
+
+def marks(scores, y):
+    return -log_softmax(scores, axis=1)[np.arange(len(y)), y].mean(), np.mean(scores.argmax(1) != y)
+
+
+def scores_of_folds(X, y, z):
+    """Groups are scored by real refits. The classes are dealt round the folds."""
+    folds = np.argsort(np.lexsort([np.random.default_rng(1).random(len(y)), y])) % FOLDS
+    return rmtfast.robust_path(
+        X, y, z, loss="softmax", fit_intercept=True, groups=folds
+    ).alo_scores()
+
+
+def table_row(name, X, y, X_test, y_test):
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("always")
+        path = rmtfast.robust_path(X, y, loss="softmax", fit_intercept=True)
+    fine = path.best_z * np.geomspace(0.1, 10, 11)
+    estimates = [
+        (path.best_loss, path.best_error_rate),
+        marks(scores_of_folds(X, y, path.best_z), y),
+        marks(path.predict(X_test), y_test),
+    ]
+    problem = make_problem(X, y, "softmax", fit_intercept=True, sample_weight=None)
+    heads = zip(*fit_without_leave_one_out(problem, fine)[:2], strict=True)
+    least = min(marks(X_test @ coef + intercept, y_test)[0] for coef, intercept in heads)
+    cells = [f"{loss:.4f}, {error:.2%}" for loss, error in estimates]
+    notes = [str(warning.message) for warning in seen]
+    return " | ".join([name, str(len(y)), *cells, f"{least:.4f}", *notes])
+
+
+if __name__ == "__main__":
+    cases = {case.__name__: case for case in (banking77, mnist_features, imbalanced, four_shots)}
+    print(f"Data | n | ALO | {FOLDS} folds | Test | Least test loss")
+    for name in sys.argv[1:] or cases:
+        print(table_row(name, *cases[name]()), flush=True)
