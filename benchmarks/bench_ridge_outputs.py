@@ -61,7 +61,7 @@ def test_many_outputs_five_folds(side_by_side, problem):
 
     def theirs():
         model = peer.RidgeCV(ALPHAS, cv=5, solver_params={"n_targets_batch": 2000}).fit(X, Y)
-        return model.cv_scores_.ravel() / (len(X) / 5)  # It sums over a fold's rows.
+        return model.cv_scores_.ravel()
 
     baselines = {"himalaya": Baseline(theirs, target=2.5, slow=True)}
     side_by_side(ours, baselines, check=agree(rtol=1e-3), n=len(X), p=X.shape[1], slow=True)
