@@ -39,6 +39,10 @@ def test_huge_columns_in_wide_data_are_right_without_a_warning(rng, size):
     assert_allclose(upper, np.sort(left_out + residuals)[:, -2], atol=1e-8)
 
 
+def test_huge_twin_columns_hide_no_minimum():
+    assert next(search(183))[2] <= MOST_SILENT_MISS
+
+
 def test_a_large_offset_in_every_column(rng):
     X, y = rng.standard_normal((14, 30)) + 1e6, rng.standard_normal(10)
     _, S, _ = precise(X[:10], y, X[10:], 0.1, False)

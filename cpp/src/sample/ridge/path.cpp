@@ -22,6 +22,15 @@ RidgeCurve sample::held_out_curve(const Ridge::State& state, const Vector& grid,
     });
     return sums;
   });
+  // A singular Gram matrix ends the grid at its resolution, which may be too near to small columns.
+  constexpr double kRoomBelowColumns = 1e-6;
+  const Reduction& r = *first->reduction;
+  if (grid.size() == 0 && curve.edge == GridEdge::lower && r.method != Method::orthogonal &&
+      r.spectrum.lower <= 10 * r.resolution() &&
+      r.resolution() > kRoomBelowColumns * r.least_scale()) {
+    if (solver.system() == first) solver.improve(*first);
+    return held_out_curve(state, grid, pass);
+  }
   for (const std::string& doubt : state.doubts) curve.report.warnings.push_back(doubt);
   return curve;
 }
