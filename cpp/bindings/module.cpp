@@ -121,7 +121,20 @@ std::shared_ptr<py::object> share(py::object object) {
           }};
 }
 
+// The core's own refusals say what they need. An allocation that simply fails says nothing.
+void explain_failed_allocation(std::exception_ptr thrown) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::bad_alloc& error) {
+    if (typeid(error) != typeid(std::bad_alloc)) throw;
+    PyErr_SetString(PyExc_MemoryError,
+                    "the process ran out of memory: free some, raise its limit, or use fewer rows "
+                    "or columns");
+  }
+}
+
 PYBIND11_MODULE(_core, m) {
+  py::register_local_exception_translator(&explain_failed_allocation);
   m.attr("__version__") = RMTFAST_VERSION;
   m.def("connect", &connect, "routines"_a, "settings"_a);
   m.def("close_to_other_threads", &Admission::close);

@@ -45,6 +45,14 @@ def test_a_scorer_rates_the_held_out_scores(classification):
     assert model.best_score_ == np.mean(model.loo_scores_.argmax(axis=1) == y)
 
 
+def test_ridge_calibrates_its_held_out_scores(classification):
+    X, y = classification(200, 6, THREE)
+    model = RidgeClassifierCV([5.0]).fit(X, y)
+    rest = RidgeClassifierCV([5.0]).fit(X[1:], y[1:])
+    assert_allclose(model.loo_scores_[0], rest.decision_function(X[:1])[0])
+    assert_allclose(model.loo_proba_[0], rest.predict_proba(X[:1])[0], atol=0.02)
+
+
 def test_groups_need_no_folds(regression):
     X, y = regression(60, 5)
     groups = np.arange(60) // 10

@@ -51,3 +51,12 @@ def test_predict_refuses_bad_rows(pets, make):
         path.predict(np.ones((2, 4)))
     with pytest.raises(ValueError, match=r"X_new\[1, 0\]"):
         path.predict([[0] * 5, [np.nan] * 5])
+
+
+@pytest.mark.parametrize("loss", ["logistic", "softmax"])
+def test_a_changed_x_is_noticed(pets, loss):
+    X, labels = pets
+    path = robust_path(X, labels[:, None], 0.1, loss=loss)
+    X[7, 2] += 1
+    with pytest.raises(ValueError, match="X has changed"):
+        path.coef(0.2)

@@ -85,7 +85,7 @@ class Fitter:
         return Fit(loss, path, head, scores, deltas, outcome)
 
     def _calibration(self, scores: Floats, k: int) -> Floats:
-        from ..estimators._calibration import Calibration
+        from .._calibration import Calibration
 
         used = np.flatnonzero(self.rows.kept)
         most = max(_MOST_CALIBRATION_ENTRIES // k, _LEAST_CALIBRATION_ROWS_PER_CLASS * k)

@@ -114,7 +114,7 @@ class Head(Result):
             from scipy.special import log_softmax
 
             return log_softmax(scores, axis=1)
-        from ..estimators._calibration import Calibration
+        from .._calibration import Calibration
 
         calibration = Calibration(self._calibration[0], self._calibration[1:])
         return calibration.log_probabilities(scores if scores.ndim == 2 else scores[:, None])

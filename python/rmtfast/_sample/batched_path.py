@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._data import linear_scores
+from .._fingerprint import Fingerprint
 from .._result import checked_report, per_z
 from .._validation import Floats, as_grid
 from .robust_problem import Fit, Problem
@@ -53,21 +54,21 @@ class BatchedPath(RobustPath):
 
     def _coefficients(self, z: float) -> Floats:
         if z not in self._polished:
-            fits = _core.softmax_fits(*_arguments(self._problem, np.array([z])), self._start(z))
+            fits = _core.softmax_fits(*_arguments(self._unchanged(), np.array([z])), self._start(z))
             checked_report(fits.report, self._strict)
             self._polished[z] = fits.coefficients[0]
         return self._polished[z]
 
     def _scores(self, z: float) -> Floats:
         coefficients = self._coefficients(z)
-        return linear_scores(self._problem.X, coefficients[:-1], coefficients[-1])
+        return linear_scores(self._unchanged().X, coefficients[:-1], coefficients[-1])
 
     def _alo_scores(self, z: float) -> Floats:
         if z == self.best_z:
             return self._best_alo_scores
         if (scores := self._last_alo_scores.get(z)) is None:
             self._last_alo_scores.clear()
-            arguments = _arguments(self._problem, z)
+            arguments = _arguments(self._unchanged(), z)
             fit = _core.softmax_fit(*arguments, self._start(z), self._shift_factor)
             checked_report(fit.report, self._strict)
             self._polished.setdefault(z, np.vstack([fit.coef, fit.intercept]))
@@ -120,6 +121,7 @@ def solve_batched_path(problem: Problem, z: ArrayLike | None, strict: bool) -> B
         _fits={},
         _doubts={z: (f"approximate leave-one-out is doubtful at z = {z:g}",) for z in doubtful},
         _strict=strict,
+        _fingerprint=Fingerprint(problem.X),
         _starts=starts,
         _best_alo_scores=best.alo_scores,
         _shift_factor=path.shift_factor,

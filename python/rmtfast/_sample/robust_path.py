@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, losses
+from .._fingerprint import Fingerprint
 from .._result import checked_report, per_z
 from .._runtime import Progress, reporting
 from .._validation import as_grid
@@ -119,4 +120,5 @@ def solve_path(problem: Problem, z: ArrayLike | None, strict: bool = True) -> Ro
         # The report has already warned of the best z.
         _doubts={fit.z: tuple(fit.report.warnings) for fit in fits if fit.z != best.z},
         _strict=strict,
+        _fingerprint=Fingerprint(problem.X),
     )

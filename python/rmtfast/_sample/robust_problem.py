@@ -10,7 +10,7 @@ from .. import _core, losses
 from .._data import Samples, as_samples
 from .._result import Result
 from .._storage.pickles import added
-from .._targets import classes_of, indicators, require_labels, signs
+from .._targets import as_column, classes_of, indicators, require_labels, signs
 from .._validation import Floats, as_count, as_floats, as_weights, encode_labels
 
 MAX_ITERATIONS = 1000
@@ -155,7 +155,7 @@ def make_problem(
         classes = classes_of(y, n, weights)
         require_labels(classes)
         if softmax:
-            targets = (np.asarray(y)[:, None] == classes).view(np.int8)
+            targets = (as_column(y)[:, None] == classes).view(np.int8)
         else:
             targets = signs(indicators(y, classes))
     else:

@@ -1,7 +1,7 @@
 """The path of a convex loss, as `robust_path` returns it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core, losses
 from .._data import linear_scores
 from .._errors import warn_accuracy
+from .._fingerprint import Fingerprint
 from .._result import Report, Result, checked_report, edge_note, format_table, per_z
+from .._storage.pickles import added
 from .._validation import Floats, as_grid, as_scalar
 from .robust_problem import Fit, Problem
 
@@ -58,7 +60,9 @@ class RobustPath(Result):
     _fits: dict[float, Fit]
     _doubts: dict[float, tuple[str, ...]]
     _strict: bool
+    _fingerprint: Fingerprint | None = field(default=None, kw_only=True)
 
+    _migrations = (added(_fingerprint=None),)
     _transient = ("_last_refit",)
 
     @property
@@ -172,6 +176,12 @@ class RobustPath(Result):
         lines = [f"RobustPath: {loss}, n = {n}, p = {p}", best, *edge_note(self.best_z_at_edge)]
         return "\n".join([*lines, format_table(columns)])
 
+    def _unchanged(self) -> Problem:
+        """The problem, for a method that reads X again."""
+        if self._fingerprint is not None:
+            self._fingerprint.require_unchanged(self._problem.X)
+        return self._problem
+
     def _grid(self, z: ArrayLike | None) -> tuple[Floats, bool]:
         return as_grid(self.best_z if z is None else z)
 
@@ -198,7 +208,7 @@ class RobustPath(Result):
     def _fit(self, z: float) -> Fit:
         if fit := self._fits.get(z) or self._last_refit.get(z):
             return fit
-        problem = self._problem
+        problem = self._unchanged()
         X, start = problem.X.core(), self._scores_near(z)
         found = _core.robust_fit(X, problem.targets, self.loss.core(), z, problem.options(), start)
         checked_report(found.report, self._strict)
@@ -207,7 +217,7 @@ class RobustPath(Result):
         return fit
 
     def _without(self, z: float | None, rows: ArrayLike | None) -> Floats:
-        problem, z = self._problem, self.best_z if z is None else as_scalar("z", z)
+        problem, z = self._unchanged(), self.best_z if z is None else as_scalar("z", z)
         try:
             listed = np.arange(len(problem.X))[slice(None) if rows is None else np.asarray(rows)]
         except IndexError as error:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 # A pickle names a class by its module. These are the modules that a release wrote into pickles and
 # that are gone, each with the one that has its classes now.
 OLD_MODULES = {
+    "rmtfast.estimators._calibration": "rmtfast._calibration",
     "rmtfast._files": "rmtfast._datasets",
     "rmtfast._files.dataset": "rmtfast._datasets.dataset",
 }

@@ -64,9 +64,7 @@ class _RandomLayerHead(RidgeHead):
         """For each input, the RMS change in the scores of some training rows if it is shuffled."""
         check_is_fitted(self)
         if self._rows is None:
-            raise AttributeError(
-                "feature_importances_ needs the rows that keep_data keeps"
-            )
+            raise AttributeError("feature_importances_ needs the rows that keep_data keeps")
         X = self._rows.inputs()
         rng = np.random.default_rng(0)
         rows = np.sort(rng.permutation(X.shape[0])[:_MOST_PROBED_ROWS])

@@ -6,14 +6,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._calibration import Calibration
 from .._data import as_samples, multiply
 from .._targets import classes_of, indicators, signs
 from .._validation import Floats
 from ._base import LinearClassifier
-from ._calibration import Calibration
 from ._inputs import checked_labels, checked_samples, checked_weights, weights_of_classes
 from ._ridge_head import RidgeHead
-from ._selection.lone_rows import lone_rows, warn_of_lone_rows
+from ._selection.lone_rows import can_vote, lone_rows, warn_of_lone_rows
+
+_UNCALIBRATED = (
+    "probabilities are calibrated at the end of fit, so they are unavailable after partial_fit and "
+    "to `scoring`: use decision_function"
+)
 
 
 class _UnavailableError(ValueError, AttributeError):
@@ -21,18 +26,15 @@ class _UnavailableError(ValueError, AttributeError):
 
 
 class _NeedsCalibration:
-    """A method that a fitted head lacks unless it is calibrated. scikit-learn's `available_if`
+    """A method that a head lacks after `partial_fit`. scikit-learn's `available_if`
     would lose the reason."""
 
     def __init__(self, method: Callable[[Any, Any], Floats]) -> None:
         self.method = method
 
     def __get__(self, head: Any, owner: type) -> Callable[..., Floats]:
-        if head is not None and head.__sklearn_is_fitted__() and not head._calibrations:
-            raise _UnavailableError(
-                "probabilities are calibrated at the end of fit, so they are unavailable after "
-                "partial_fit and to `scoring`: use decision_function"
-            )
+        if head is not None and head._moments is not None:
+            raise _UnavailableError(_UNCALIBRATED)
         return self.method.__get__(head, owner)
 
 
@@ -64,14 +66,15 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
             classes_of(y, len(y), weights)
         Y = self._signs(y)
         lone = lone_rows(y, weights) if y.ndim == 1 else np.zeros(len(y), bool)
-        rate = self._fit_ridge(X, y, Y, weights, groups)
+        abstaining = lone if lone.any() and can_vote(y, weights) else None
+        rate = self._fit_ridge(X, y, Y, weights, groups, abstaining=abstaining)
 
         rows, scores = map(np.concatenate, zip(*rate.scores_at(self.alpha_), strict=True))
         if lone.any():  # Their training scores are the better guess at those of new rows.
-            alone = lone[rows]
-            features = as_samples(self._features(X)).select_rows(rows[alone])
+            features = as_samples(self._features(X)).select_rows(np.flatnonzero(lone))
             fitted = multiply(features, self.coef_.T) + self.intercept_
-            scores[alone] = fitted.reshape(alone.sum(), Y.shape[1])
+            scores = np.vstack([scores[~lone[rows]], fitted.reshape(lone.sum(), -1)])
+            rows = np.r_[rows[~lone[rows]], np.flatnonzero(lone)]
             warn_of_lone_rows(lone)
         weights = np.ones(len(rows)) if weights is None else weights[rows]
         self._calibrations = tuple(
@@ -129,7 +132,14 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
         """The logarithms of `predict_proba`."""
         return self._calibrated(self._scores(X))
 
+    @property
+    def loo_proba_(self) -> Floats:
+        """The training rows' probabilities, (n, k), from `loo_scores_`."""
+        return np.exp(self._calibrated(self.loo_scores_))
+
     def _calibrated(self, scores: Floats) -> Floats:
+        if not self._calibrations:
+            raise _UnavailableError(_UNCALIBRATED)
         scores = scores.reshape(len(scores), -1)
         logs = [
             calibration.log_probabilities(scores[:, part])

@@ -15,6 +15,7 @@ from .._validation import Floats, encode_labels
 from ._base import LinearHead
 from ._selection.criterion import Criterion
 from ._selection.folds import Folds, Rows, make_folds
+from ._selection.lone_rows import VotersScores
 from ._selection.outputs import StreamedRater, by_scouting
 from ._selection.ridge import Model, by_folds, by_leave_one_out, choose_on_curve, held_out_scores
 from ._selection.search import Choice, Rater, given_grid
@@ -108,7 +109,9 @@ class RidgeHead(LinearHead):
         weights: Floats | None,
         groups: ArrayLike | None,
         per_target: bool = False,
+        abstaining: NDArray[np.bool_] | None = None,
     ) -> Rater:
+        """The `abstaining` rows are fitted, but do not count in the choice of alpha."""
         grid, folds, scoring = self._selection(X, y, groups)
         classes = getattr(self, "classes_", None)
         model = self._training_model(RidgeModel, X, Y, weights, groups)
@@ -116,9 +119,13 @@ class RidgeHead(LinearHead):
         need_fits = callable(scoring) and not per_target
         if need_fits:
             criterion.show_fits(self._stand_in, X)
-        rate = Rater(held_out_scores(model, folds, need_fits), criterion, keep=classes is not None)
+        held_out = held_out_scores(model, folds, need_fits)
+        if abstaining is not None:
+            held_out = VotersScores(held_out, abstaining)
+        rate = Rater(held_out, criterion, keep=classes is not None)
         if folds is None:
-            choice = by_leave_one_out(model, None if scoring is None else rate, grid, per_target)
+            by_path = scoring is None and abstaining is None
+            choice = by_leave_one_out(model, None if by_path else rate, grid, per_target)
         else:
             choice = by_folds(model, rate, grid)
         self._adopt(choice, model, X, weights, groups)

@@ -7,6 +7,7 @@
 #include "linalg/blas.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/tridiagonal_eigen.hpp"
+#include "linalg/workspace.hpp"
 #include "sample/ridge/curve.hpp"
 
 namespace rmtfast::sample {
@@ -51,6 +52,9 @@ Pilot::Pilot(const Ridge& ridge)
           "a forecast needs independent rows of equal weight, but the pilot has ",
           set().weights.size() ? "weights" : "groups");
   require(rows() >= 3, "X must have at least 3 rows for a forecast, but has ", rows());
+  require(set().kernel_columns.size() == 0 && set().penalty_factors.size() == 0,
+          "a forecast needs features under one penalty, but the pilot has a kernel or factors");
+  require_tridiagonal_eigenvectors(set().order());
   const SharedSystem first = solver.system();
   if (first->reduction->method == Method::single_gram || first->reduction->cancelled > 0) {
     solver.improve(*first);

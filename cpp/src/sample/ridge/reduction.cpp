@@ -7,6 +7,7 @@
 #include "base/checks.hpp"
 #include "data/squares.hpp"
 #include "linalg/lapack.hpp"
+#include "linalg/workspace.hpp"
 #include "sample/ridge/dual.hpp"
 #include "sample/ridge/penalty_factors.hpp"
 #include "sample/ridge/primal.hpp"
@@ -190,6 +191,7 @@ Vector Reduction::rounding(const Vector& z, const Vector& slack) const {
 
 Matrix qr_by_panels(Index extent, Index width,
                     const std::function<void(Index, View<double>)>& fill) {
+  require_svd_size(width, width);
   require_memory(80.0 * width * width, join("an SVD of order ", width, " (a larger z avoids it)"));
   Matrix R = Matrix::Zero(width, width);
   Panel<double> panel;

@@ -26,7 +26,8 @@ void activate_moments(const GaussianResponse& response, View<double> mean, Matri
     }
   }
 
-  const double needed = 1 + std::log(HermiteSeries::kTolerance) / std::log(std::min(largest, 0.999));
+  const double needed =
+      1 + std::log(HermiteSeries::kTolerance) / std::log(std::min(largest, 0.999));
   const Index terms = std::min(response.cheap_terms(mean.eigen().cwiseAbs().maxCoeff() == 0),
                                static_cast<Index>(needed));
   HermiteSeries series(terms, p);

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
-from .._errors import warn_accuracy
-from .._result import Result
-from .._validation import Floats
+from ._errors import warn_accuracy
+from ._result import Result
+from ._validation import Floats
 
 _LEAST_SLOPE = 1e-3  # For scores of unit spread.
 _MOST_STEPS = 100
