@@ -32,7 +32,9 @@ def mnist_features():
     data = load_dataset(next(Path(os.environ["RMTFAST_MNIST"]).glob("t10k-images*")))
     W = np.random.default_rng(0).standard_normal((784, 1024)) / 28
     X, y = np.maximum(data.X / 255 @ W, 0).astype(np.float32), data.y.astype(np.intp)
-    return X[:8000], y[:8000], X[8000:], y[8000:]
+    # The file's later images are easier than its earlier ones, so the split is drawn at random.
+    train, test = np.split(np.random.default_rng(0).permutation(len(y)), [8000])
+    return X[train], y[train], X[test], y[test]
 
 
 def imbalanced():
