@@ -4,7 +4,6 @@ import numpy
 import numpy.typing
 import typing
 __all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'SoftmaxFit', 'SoftmaxFits', 'SoftmaxPath', 'Spectrum', 'Spike', 'Sums', 'WidthForecast', 'WidthPoint', 'best_ridge', 'close_to_other_threads', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'curve_minimum', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'forecast_width', 'gain_interval', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'layer_kernel', 'least_huber_scale', 'mse_interval', 'multiply', 'rate_interval', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'softmax_fit', 'softmax_fits', 'softmax_path', 'standardised', 'tail_allowance', 'to_array', 'usable_cores']
-__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'SoftmaxFit', 'SoftmaxFits', 'SoftmaxPath', 'Spectrum', 'Spike', 'Sums', 'WidthForecast', 'WidthPoint', 'best_ridge', 'close_to_other_threads', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'curve_minimum', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'forecast_width', 'gain_interval', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'layer_kernel', 'least_huber_scale', 'mse_interval', 'multiply', 'rate_interval', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'softmax_fit', 'softmax_fits', 'softmax_path', 'standardised', 'tail_allowance', 'to_array', 'usable_cores']
 class Report:
     @property
     def converged(self) -> bool:
@@ -516,26 +515,6 @@ class RobustTheory(HeadQuality):
         ...
     @property
     def z(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
-        ...
-class WidthPoint:
-    @property
-    def error_rate(self) -> float:
-        ...
-    @property
-    def is_bound(self) -> bool:
-        ...
-    @property
-    def mse(self) -> float:
-        ...
-    @property
-    def z(self) -> float:
-        ...
-class WidthForecast:
-    @property
-    def floor(self) -> WidthPoint:
-        ...
-    @property
-    def points(self) -> list[WidthPoint]:
         ...
 class SoftmaxFit:
     @property
