@@ -201,7 +201,7 @@ def ridge_path(
     ----------
     X : array of shape (n, p)
         Of any real type; or a memory map, a DataFrame, a sparse matrix or lazy features. It is read
-        by panels and never copied.
+        by panels. Only a sparse matrix, or a DataFrame of mixed types, is converted first.
     Y : array of shape (n,) or (n, d)
         Many outputs are read in blocks, and are not copied if they are float32 or a memory map.
     z : float, array or None

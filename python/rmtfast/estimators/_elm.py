@@ -88,7 +88,8 @@ class _RandomLayerHead(RidgeHead):
 class ELMRegressor(_RandomLayerHead, RidgeRegressorHead):
     """`RidgeCV` on the features σ(Ws + b) of standardised inputs s, for a random W and b.
 
-    Features that would take more than 256 MB are computed by panels and never stored.
+    Features that would take more than 256 MB are computed by panels and never stored. Parameters
+    and attributes that are not listed are those of `RidgeCV`; `coef_` applies to the features.
 
     Parameters
     ----------
@@ -99,8 +100,6 @@ class ELMRegressor(_RandomLayerHead, RidgeRegressorHead):
         pixels. `partial_fit` takes the means and scales from its first batch.
     random_state : int, RandomState, Generator or None
         Draws the layer. If given, it also shuffles the rows when `cv` is a number of folds.
-
-    The other parameters and attributes are those of `RidgeCV`; `coef_` applies to the features.
 
     Attributes
     ----------
