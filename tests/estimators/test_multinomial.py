@@ -86,7 +86,7 @@ def test_classes_of_one_row(rng, model, shots):
 
     with pytest.warns(AccuracyWarning) as caught:
         model.fit(*draw(shots))
-    assert any("two rows" in str(warning.message) for warning in caught)
+    assert any("give each class" in str(warning.message).lower() for warning in caught)
     X, y = draw(30)
     assert np.mean(model.predict(X) == y) > 0.9
     assert model.predict_proba(X)[np.arange(len(y)), y].mean() > 0.25

@@ -18,6 +18,7 @@ def test_a_pickle_names_its_format_and_a_newer_one_is_refused(model):
     loaded = pickle.loads(pickle.dumps(model))
     assert_array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
     state = model.__getstate__()
-    assert state["format_version"] == 1
-    with pytest.raises(ValueError, match="pickled in format 2"):
-        loaded.__setstate__({**state, "format_version": 2})
+    newer = state["format_version"] + 1
+    assert newer == (3 if isinstance(model, estimators.LogisticRegressionCV) else 2)
+    with pytest.raises(ValueError, match=f"pickled in format {newer}"):
+        loaded.__setstate__({**state, "format_version": newer})

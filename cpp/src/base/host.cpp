@@ -70,14 +70,15 @@ double memory_limit() {
 
 int usable_cores() {
   // Files are too slow to read at every call, but the affinity is not.
-  static const double quota = std::ceil(cgroup_limits().cores);
+  // Converting an infinity, even speculatively, would raise a flag that NumPy reports.
+  static const int quota = std::lround(std::ceil(std::fmin(cgroup_limits().cores, 1e6)));
   static const int installed = std::max(1u, std::thread::hardware_concurrency());
   int cores = installed;
 #ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
 #endif
-  return static_cast<int>(std::min<double>(cores, quota));
+  return std::min(cores, quota);
 }
 
 }  // namespace rmtfast
