@@ -54,7 +54,7 @@ struct Hinge {
   }
   Mapped map(double y, double u, double kappa) const {
     const bool clear = y * u >= 1, falls_short = y * u + kappa <= 1;
-    return {clear ? u : falls_short ? u + y * kappa : y, clear | falls_short ? 1.0 : 0.0};
+    return {clear ? u : falls_short ? u + y * kappa : y, (clear | falls_short) ? 1.0 : 0.0};
   }
 };
 

@@ -102,7 +102,7 @@ class SmoothLoss : public FormulaLoss<Formula> {
         const double inverse = 1 / (1 + shift.d1), newton = ((v[k] - m[k]) + shift.t) * inverse;
         const double a = newton * (shift.d2 * inverse), b = newton * newton * (shift.d3 * inverse);
         m[k] += newton * (1 - 0.5 * a) / (1 - a + b * (1.0 / 6));
-        unsettled += (std::fabs(newton) <= 1e-4) | (sign[k] != sign[k]) ? 0.0 : 1.0;
+        unsettled += ((std::fabs(newton) <= 1e-4) | (sign[k] != sign[k])) ? 0.0 : 1.0;
       }
       if (unsettled == 0) break;
       if (round == 5) return false;
