@@ -12,6 +12,10 @@ function(rmtfast_compile_options target)
       target_compile_options(${target} PRIVATE -Wall -Wextra -Werror)
     endif()
   endif()
+  if(CMAKE_CXX_COMPILER_ID MATCHES "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+    target_compile_options(${target} PRIVATE
+      -fsanitize-ignorelist=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/sanitizer_ignorelist.txt)
+  endif()
 endfunction()
 
 # Under CMAKE_UNITY_BUILD, each directory is one unit, so Eigen's templates are instantiated once.

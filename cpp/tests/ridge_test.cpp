@@ -176,7 +176,9 @@ TEST(Forecasts, FollowTheLearningCurveOfLeastSquares) {
 TEST(Forecasts, ErrorRatesFallWithMoreSamples) {
   for (const auto& [n, p] : {std::pair<Index, Index>{90, 15}, {45, 50}}) {
     const Matrix Y = one_hot(cycle(n, 3), 3);
-    const Matrix X = combine(1, gaussian(n, p), 1.5 / std::sqrt(p), times(Y, gaussian(3, p)));
+    // Drawn one at a time, since compilers differ in the order of a call's arguments.
+    const Matrix means = gaussian(3, p), noise = gaussian(n, p);
+    const Matrix X = combine(1, noise, 2 / std::sqrt(p), times(Y, means));
     const Forecast result = forecast(Ridge(X, Y, {true}), vector_of({n / 3.0, 1.0 * n}), {true});
     EXPECT_GT(result.points[0].error_rate.value, result.points[1].error_rate.value);
     EXPECT_LT(result.points[0].error_rate.value, 2.0 / 3);

@@ -115,7 +115,8 @@ Scatter column_scatter(const TrainingSet& set) {
         const double root = std::sqrt(held / (held + added) * added);
         const Vector dx = absorb(sums.x_mean, held, x_mean, added);
         for (Index j = 0; j < p; ++j) block(count, j) = static_cast<T>(root * dx[j]);
-        B.row(count) = root * absorb(sums.y_mean, held, y_mean, added).transpose();
+        const Vector dy = absorb(sums.y_mean, held, y_mean, added);
+        for (Index c = 0; c < d; ++c) B(count, c) = root * dy[c];
       }
       held += added;
       A = block.middleRows(0, count + (centred && added > 0));
