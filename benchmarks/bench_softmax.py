@@ -11,7 +11,7 @@ from rmtfast import robust_path
 from rmtfast._sample.robust_fits import fit_without_leave_one_out
 from rmtfast._sample.robust_problem import make_problem
 
-SOLVERS = ("newton-cg", "lbfgs")
+SOLVERS = ("lbfgs", "newton-cg")
 C = 100
 
 

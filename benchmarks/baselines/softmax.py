@@ -23,7 +23,7 @@ def objective(X, y, z, coef, intercept):
 def cross_validated(X, y, Cs, solver):
     """The coefficients and intercepts at the C with the least 5-fold log loss."""
     model = LogisticRegressionCV(
-        Cs=Cs, cv=5, scoring="neg_log_loss", solver=solver, tol=1e-6, max_iter=10_000
+        Cs=Cs, cv=5, scoring="neg_log_loss", solver=solver, max_iter=10_000
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
