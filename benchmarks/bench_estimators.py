@@ -4,7 +4,7 @@ import numpy as np
 from sklearn import linear_model
 
 from harness import Baseline, agree
-from rmtfast import estimators
+from rmtfast import estimators, ridge_path
 
 
 def regression(n, p):
@@ -47,6 +47,24 @@ def test_ridge_cv_small(side_by_side):
         fit(estimators.RidgeCV, *problem),
         {"RidgeCV": Baseline(fit(linear_model.RidgeCV, *problem), target=1)},
         check=agree(rtol=1e-8, atol=1e-10),
+        n=n,
+        p=p,
+    )
+
+
+def test_ridge_classifier_against_its_path(side_by_side, sized):
+    """The fit adds input checks, held-out scores and their calibration."""
+    n, p = sized(tiny=(1200, 100), standard=(8192, 2048))
+    X, y = regression(n, p)
+    labels = np.digitize(y, np.quantile(y, np.arange(1, 10) / 10))
+
+    def path():
+        return n * ridge_path(X, labels, classify=True, fit_intercept=True).best_z
+
+    side_by_side(
+        lambda: estimators.RidgeClassifierCV().fit(X, labels).alpha_,
+        {"1.2 of ridge_path": Baseline(path, target=1, scale=1.2)},
+        check=agree(rtol=1e-4),
         n=n,
         p=p,
     )

@@ -66,8 +66,8 @@ def test_ridge_path_small(side_by_side):
 @pytest.mark.parametrize(
     ("n", "p"),
     [
-        *[(n, 1024) for n in (2048, 8192, 16_384)],
-        *[(16_384, p) for p in (256, 2048)],
+        *[(n, 1024) for n in (2048, 4096, 8192, 16_384, 32_768)],
+        *[(16_384, p) for p in (128, 256, 512, 2048)],
         *[
             pytest.param(*shape, marks=pytest.mark.full)
             for shape in [(65_536, 1024), (16_384, 8192)]
@@ -76,4 +76,4 @@ def test_ridge_path_small(side_by_side):
 )
 def test_ridge_path_throughput(side_by_side, sized, n, p):
     n, p = sized(tiny=(n // 128, p // 128), standard=(n, p))
-    side_by_side(ours(*problem(n, p)), n=n, p=p, flops=flops(n, p), slow=p > 4096)
+    side_by_side(ours(*problem(n, p)), n=n, p=p, flops=flops(n, p), slow=n * p**2 > 3e10)

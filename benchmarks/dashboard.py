@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterator, Sequence
 from html import escape
 from pathlib import Path
+from typing import Any
 
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
@@ -39,14 +40,22 @@ def page(runs: Sequence[Run]) -> str:
 
 def _body(runs: Sequence[Run]) -> Iterator[str]:
     newest = runs[-1]
-    records = [record for info in newest.results.values() for record in info["baselines"].values()]
-    met = [record["ratio"] >= record["target"] for record in records if record["target"]]
+    topics = newest.by_topic()
     yield "<h1>rmtfast benchmarks</h1>"
-    yield f"<p>{escape(newest.describe())} <b>{sum(met)} of {len(met)} targets met.</b></p>"
+    yield f"<p>{escape(newest.describe())} <b>{_targets_met(newest)} targets met.</b></p>"
+    overview = [
+        [topic, str(len(part.results)), _targets_met(part)] for topic, part in topics.items()
+    ]
+    yield _table([["topic", "benchmarks", "targets met"], *overview], text=(0,))
 
     yield "<h2>Ratios to peers</h2>"
     yield "<p>Each baseline is timed in the same run, and checked to give the same answer.</p>"
-    yield _figure(charts.ratios(newest)) if records else "<p>This run has no baselines.</p>"
+    compared = {topic: part for topic, part in topics.items() if _records(part)}
+    for topic, part in compared.items():
+        yield f"<h3>{escape(topic)}</h3>"
+        yield _figure(charts.ratios(part))
+    if not compared:
+        yield "<p>This run has no baselines.</p>"
 
     yield "<h2>Throughput</h2>"
     if any(info["gflops"] for info in newest.results.values()):
@@ -68,13 +77,22 @@ def _body(runs: Sequence[Run]) -> Iterator[str]:
         for label, run in zip(labels, runs, strict=True)
     ]
     yield _table([["commit", "date (UTC)", "machine", "DGEMM, GFLOP/s"], *rows], text=(0, 1, 2))
-    for file in newest.by_file():
-        yield f"<h3>{escape(file)}</h3>"
-        yield _figure(charts.history(runs, labels, file))
+    for topic in topics:
+        yield f"<h3>{escape(topic)}</h3>"
+        yield _figure(charts.history(runs, labels, topic))
 
     yield "<h2>All results</h2>"
     results = ((case.name, info) for case, info in newest.results.items())
     yield _table(summary_rows(results), TEXT_COLUMNS)
+
+
+def _records(run: Run) -> list[dict[str, Any]]:
+    return [record for info in run.results.values() for record in info["baselines"].values()]
+
+
+def _targets_met(run: Run) -> str:
+    met = [record["ratio"] >= record["target"] for record in _records(run) if record["target"]]
+    return f"{sum(met)} of {len(met)}"
 
 
 def _figure(figure: Figure) -> str:

@@ -1,4 +1,4 @@
-"""Print the newest of the saved runs as Markdown, a table for each benchmark file."""
+"""Print the newest of the saved runs as Markdown, a table for each topic."""
 
 import argparse
 import re
@@ -10,12 +10,12 @@ from harness.summary import TEXT_COLUMNS, summary_rows
 
 def markdown(run: Run) -> str:
     parts = [_escape(run.describe())]
-    for file, results in run.by_file().items():
-        headings, *rows = summary_rows((case.name, info) for case, info in results.items())
+    for topic, part in run.by_topic().items():
+        headings, *rows = summary_rows((case.name, info) for case, info in part.results.items())
         used = [index for index in range(len(headings)) if any(row[index] for row in rows)]
         rule = ["---" if index in TEXT_COLUMNS else "--:" for index in range(len(headings))]
         lines = [_line([row[index] for index in used]) for row in (headings, rule, *rows)]
-        parts += [f"### {_escape(file)}", "\n".join(lines)]
+        parts += [f"### {_escape(topic)}", "\n".join(lines)]
     return "\n\n".join(parts)
 
 

@@ -126,11 +126,12 @@ def throughput(run: Run) -> go.Figure:
     return _styled(figure, height=440)
 
 
-def history(runs: Sequence[Run], labels: Sequence[str], file: str) -> go.Figure:
-    """The times and the ratios of one file's cases, run by run."""
+def history(runs: Sequence[Run], labels: Sequence[str], topic: str) -> go.Figure:
+    """The times and the ratios of one topic's cases, run by run."""
     cases: dict[Case, dict[int, Mapping[str, Any]]] = defaultdict(dict)
     for position, run in enumerate(runs):
-        for case, info in run.by_file().get(file, {}).items():
+        part = run.by_topic().get(topic)
+        for case, info in part.results.items() if part else ():
             cases[case][position] = info
     figure = make_subplots(cols=2, horizontal_spacing=0.14)
     reach = [1.0]

@@ -3,12 +3,13 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .side_by_side import FORMAT_VERSION
+from .topics import TOPICS, topic_of
 
 STORAGE = Path(".benchmarks")
 RUN_HELP = f"a saved run: its JSON file, a folder of them, or its number under {STORAGE}"
@@ -38,11 +39,12 @@ class Run:
     dgemm_gflops: float
     results: dict[Case, dict[str, Any]]
 
-    def by_file(self) -> dict[str, dict[Case, dict[str, Any]]]:
-        files: dict[str, dict[Case, dict[str, Any]]] = {}
+    def by_topic(self) -> dict[str, "Run"]:
+        """The run's parts, in the order of `TOPICS`."""
+        parts: dict[str, dict[Case, dict[str, Any]]] = {topic: {} for topic in TOPICS}
         for case, info in self.results.items():
-            files.setdefault(case.file, {})[case] = info
-        return files
+            parts.setdefault(topic_of(case.file, case.name), {})[case] = info
+        return {topic: replace(self, results=part) for topic, part in parts.items() if part}
 
     def describe(self) -> str:
         return (

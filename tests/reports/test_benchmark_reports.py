@@ -10,6 +10,7 @@ import pytest
 import compare
 import summary
 from harness.runs import load_runs
+from harness.topics import TOPICS, topic_of
 
 SAVED = Path(__file__).parents[1] / "fixtures" / "benchmark_run_v1.json"
 MARKUP = "</script><img src=x>"
@@ -104,6 +105,29 @@ def test_summary_is_a_markdown_table(save, capsys):
     heading, rule, first, _ = capsys.readouterr().out.splitlines()[-4:]
     assert heading.count("|") == rule.count("|") == first.replace(r"\|", "").count("|")
     assert r"| a\|b (copy) |" in first and first.endswith("| 1.1× | 1.2× | MISSED |")
+
+
+def test_each_topic_names_benchmarks_that_exist():
+    folder = Path(summary.__file__).parent
+    for topic, patterns in TOPICS.items():
+        for file, _, start in (pattern.partition(":") for pattern in patterns):
+            assert f"def test_{start}" in (folder / f"bench_{file}.py").read_text(encoding="utf-8")
+            assert topic_of(file, start) == topic
+
+
+def test_one_file_can_fill_two_topics(save, dashboard):
+    path = Path(save(1))
+    run = json.loads(path.read_text())
+    for benchmark, name in zip(run["benchmarks"], ["kernel_ridge", "many_outputs"], strict=True):
+        benchmark.update(name=f"test_{name}", fullname=f"bench_ridge_outputs.py::test_{name}")
+    path.write_text(json.dumps(run))
+    runs = load_runs([])
+    names = {
+        topic: [case.name for case in part.results] for topic, part in runs[0].by_topic().items()
+    }
+    assert names == {"Many outputs": ["many_outputs"], "Kernels": ["kernel_ridge"]}
+    assert dashboard.page(runs).count("<h3>Kernels</h3>") == 2
+    assert "### Kernels" in summary.markdown(runs[0])
 
 
 def test_figures_show_the_saved_numbers(save, dashboard):
