@@ -12,6 +12,7 @@ IN_PLACE = {
     "erf": lambda t: special.erf(t, out=t),
     "tanh": lambda t: np.tanh(t, out=t),
 }
+TARGETS = {"relu": 1.1}
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
@@ -23,7 +24,7 @@ def test_features(side_by_side, sized, activation, dtype):
     W = layer.weights_.astype(dtype)
     side_by_side(
         lambda: layer.transform(X),
-        {"NumPy": Baseline(lambda: IN_PLACE[activation](X @ W.T))},
+        {"NumPy": Baseline(lambda: IN_PLACE[activation](X @ W.T), TARGETS.get(activation))},
         check=agree(rtol=0, atol=100 * np.finfo(dtype).eps),
         n=n,
         p=p,

@@ -49,10 +49,28 @@ double load(const T* from, const double* shifts, Index count, double* to) {
   return total;
 }
 
+// ReLU rounds nothing, so it needs no copy in double. x − x is 0 unless x is not finite.
+template <class T>
+bool rectify(T* values, const double* shifts, Index count) {
+  T probe = 0;
+  simd::run([=, &probe] {
+    T sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (Index i = 0; i < count; ++i) {
+      const T x = static_cast<T>(values[i] + shifts[i]);
+      sum += x - x;
+      values[i] = x > 0 ? x : 0;
+    }
+    probe = sum;
+  });
+  return probe == 0;
+}
+
 }  // namespace
 
 template <class T>
 bool activate(Activation activation, T* values, Index count, const double* shifts) {
+  if (activation == Activation::relu && shifts) return rectify(values, shifts, count);
   constexpr Index chunk = 512;  // Stays in the first-level cache between the passes.
   static constexpr double zeros[chunk] = {};
   alignas(64) double buffer[chunk];

@@ -19,31 +19,41 @@ class FeatureSource : public SourceOf<FeatureSource> {
         inputs_(std::move(inputs)),
         scaling_(std::move(scaling)) {}
 
-  // Panels of rows are multiplied and then activated while they are still in cache.
+  // Panels of rows are multiplied and then activated while they are still in cache. Where there
+  // are enough for all threads, each is a task, so that no thread waits between the two steps.
   template <class T>
   void fill(Rows rows, Index col, View<T> out) const {
     if (out.size() == 0) return;
-    Panel<T> weight_panel, input_panel, packed;
+    Panel<T> weight_panel;
     const View<const T> W = weights(col, out.cols(), weight_panel);
-    const Index q = layer_.inputs(), depth = 4096;
     const Index height = std::clamp<Index>((Index{1} << 19) / out.cols(), 512, 2048);
-    for (Index first = 0; first < out.rows(); first += height) {
-      const View<T> target = out.middleRows(first, std::min(height, out.rows() - first));
-      const bool strided = out.rowStride() != 1 && out.colStride() != 1;
-      const View<T> block = strided ? packed.shape(target.rows(), target.cols(), true) : target;
+    const Index panels = (out.rows() + height - 1) / height;
+    const auto fill_one = [&](Index panel) {
+      const Index first = panel * out.rows() / panels, end = (panel + 1) * out.rows() / panels;
       const Rows part = {rows.first + first, rows.listed ? rows.listed + first : nullptr};
-      for (Index k = 0; k < q; k += depth) {
-        const Index width = std::min(depth, q - k);
-        linalg::gemm<T>(1, read_inputs(part, block.rows(), k, width, input_panel),
-                        W.middleCols(k, width).transpose(), k > 0, block);
-        checkpoint();
-      }
-      if (!activate_block(block, layer_.bias().data() + col)) refuse_inputs();
-      if (strided) linalg::copy<T, T>(block, target);
-    }
+      fill_panel(part, W, layer_.bias().data() + col, out.middleRows(first, end - first));
+    };
+    if (thread_count() > 1 && panels >= thread_count()) return parallel_tasks(panels, fill_one);
+    for (Index panel = 0; panel < panels; ++panel) fill_one(panel);
   }
 
  private:
+  template <class T>
+  void fill_panel(Rows rows, View<const T> W, const double* bias, View<T> out) const {
+    Panel<T> input_panel, packed;
+    const Index q = layer_.inputs(), depth = 4096;
+    const bool strided = out.rowStride() != 1 && out.colStride() != 1;
+    const View<T> block = strided ? packed.shape(out.rows(), out.cols(), true) : out;
+    for (Index k = 0; k < q; k += depth) {
+      const Index width = std::min(depth, q - k);
+      linalg::gemm<T>(1, read_inputs(rows, block.rows(), k, width, input_panel),
+                      W.middleCols(k, width).transpose(), k > 0, block);
+      checkpoint();
+    }
+    if (!activate_block(block, bias)) refuse_inputs();
+    if (strided) linalg::copy<T, T>(block, out);
+  }
+
   template <class T>
   View<const T> weights(Index first, Index count, Panel<T>& panel) const {
     const MatrixRef W = MatrixRef(layer_.weights()).middleRows(first, count);
