@@ -15,7 +15,7 @@ from .targets import Targets
 
 CLEARLY = 2  # A difference counts from this many standard errors.
 
-_BLOCK_ENTRIES = 2**18
+_BLOCK_ENTRIES = 2**16
 _LEAST_CLASSES_FOR_TOP_5 = 10
 _MOST_SUSPECTS = 100
 _SUSPECT_ODDS = 10  # Another class is this many times as probable as the label.
@@ -177,7 +177,7 @@ def _log_probabilities_of_labels(head: Head, scores: Floats, places: NDArray[np.
     step = max(1, _BLOCK_ENTRIES // scores.shape[1])
     for start in range(0, len(scores), step):
         block = slice(start, start + step)
-        logs = head._log_probabilities(scores[block])
+        logs = head._log_probabilities(np.asfortranarray(scores[block]))
         own = np.take_along_axis(logs, places[block, None], axis=1)
         found[:, block] = own[:, 0], logs.max(axis=1), (logs > own).sum(axis=1)
     return found

@@ -25,11 +25,12 @@ def squared_errors(fit: Fit, targets: Targets, rows: Rows) -> tuple[Floats, floa
         if isinstance(fit.loss, Softmax)
         else fit.scores
     )
-    errors, variance = np.zeros(rows.count), 0.0
-    for fitted, codes in zip(scores.T, _class_targets(fit, len(targets.classes)).T, strict=True):
-        y = codes[targets.places]
-        errors += (y - fitted) ** 2
-        variance += rows.mean((y - rows.mean(y)) ** 2)
+    codes = _class_targets(fit, len(targets.classes))
+    residuals = codes[targets.places]
+    residuals -= scores
+    errors = np.einsum("ij,ij->i", residuals, residuals)
+    shares = np.bincount(np.maximum(targets.places, 0), rows.weights) / rows.total_weight
+    variance = float((shares @ (codes - shares @ codes) ** 2).sum())
     return errors, None if fit.loss.is_margin else 1 - rows.mean(errors) / variance
 
 
@@ -39,7 +40,7 @@ def class_reports(fit: Fit, targets: Targets, rows: Rows, seed: int) -> tuple[Cl
         return ()
     k, last = len(targets.classes), fit.scores.shape[1] - 1
     kept = np.flatnonzero(rows.kept)
-    places = targets.places[kept]
+    places = targets.places[kept].astype(np.min_scalar_type(k))  # Short integers sort by radix.
     members = np.split(kept[np.argsort(places, kind="stable")], np.cumsum(np.bincount(places))[:-1])
     gaussian: list[Any] = [None] * k
     if k <= _MOST_GAUSSIAN_CLASSES and rows.weights is None:
@@ -73,7 +74,13 @@ def _class_targets(fit: Fit, k: int) -> Floats:
 
 def _gaussian_error_rates(fit: Fit, members: list[NDArray[np.intp]], seed: int) -> list[float]:
     k, d = len(members), fit.scores.shape[1]
-    means = np.array([fit.scores[own].mean(axis=0) for own in members])
-    spreads = np.reshape([np.cov(fit.scores[own].T, bias=True) for own in members], (k * d, d))
-    confusion = _core.gaussian_confusion(means, spreads, _class_targets(fit, k), seed)
+    means, spreads = np.empty((k, d)), np.empty((k, d, d))
+    for a, own in enumerate(members):
+        scores = fit.scores.take(own, axis=0)
+        means[a] = np.einsum("ij->j", scores) / len(own)
+        scores -= means[a]
+        spreads[a] = scores.T @ scores / len(own)
+    confusion = _core.gaussian_confusion(
+        means, spreads.reshape(-1, d), _class_targets(fit, k), seed
+    )
     return np.clip(1 - np.diag(confusion), 0, 1).tolist()

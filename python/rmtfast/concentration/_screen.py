@@ -16,7 +16,7 @@ class Screen:
     """Starts from some rows of each class, which fix its centre, and takes more block by block."""
 
     def __init__(self, rows: list[Indices], blocks: list[Floats], rng: np.random.Generator) -> None:
-        self._centres = np.array([np.median(block[:256], axis=0) for block in blocks])
+        self._centres = np.array([_column_medians(block[:256]) for block in blocks])
         self._directions = rng.standard_normal((self._centres.shape[1], _FINGERPRINT_SIZE))
         self._first_blocks = blocks
         self._records: list[tuple[Indices, Indices, Floats, Floats]] = []
@@ -62,10 +62,25 @@ class Screen:
 
 def lengths(rows: Floats) -> Floats:
     """Each row's norm, free of overflow and underflow."""
+    with np.errstate(over="ignore", under="ignore"):
+        norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    if (extreme := ~((norms > 1e-140) & (norms < 1e140))).any():
+        norms[extreme] = _rescaled_lengths(rows[extreme])
+    return norms
+
+
+def _rescaled_lengths(rows: Floats) -> Floats:
     unit = np.abs(rows).max(axis=1, keepdims=True)
     unit[unit == 0] = 1
     scaled = rows / unit
     return np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) * unit[:, 0]
+
+
+def _column_medians(block: Floats) -> Floats:
+    """A vectorised sort of contiguous columns is faster than `np.median`'s selection."""
+    columns = np.array(block.T, order="C")
+    columns.sort()
+    return columns[:, (len(block) - 1) // 2 : len(block) // 2 + 1].mean(axis=1)
 
 
 def _usual(distances: Floats) -> float:

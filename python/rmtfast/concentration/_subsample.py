@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .._data import Samples
 from .._validation import Floats
 
 Indices = NDArray[np.intp]
 
-_BLOCK_ENTRIES = 2**20
+_BLOCK_ENTRIES = 2**18
 
 
 def stratified_rows(members: list[Indices], budget: int, rng: np.random.Generator) -> list[Indices]:
@@ -60,15 +61,14 @@ class FoldedRows:
         return result
 
     def _read_block(self, rows: Indices) -> Floats:
-        block = np.asarray(self._samples.select_rows(rows))
+        block = _core.to_array(self._samples.select_rows(rows).core()).astype(float, copy=False)
         if not np.isfinite(block).all():
             i, j = np.argwhere(~np.isfinite(block))[0]
             raise ValueError(f"X must be finite, but X[{rows[i]}, {j}] is {block[i, j]}")
         if self.width == self._columns:
             return block
         block *= self._weights
-        columns = block.T
         whole = self._columns - self._columns % self.width
-        folded = columns[:whole].reshape(-1, self.width, len(rows)).sum(axis=0)
-        folded[: self._columns - whole] += columns[whole:]
-        return folded.T
+        folded = block[:, :whole].reshape(len(rows), -1, self.width).sum(axis=1)
+        folded[:, : self._columns - whole] += block[:, whole:]
+        return folded
