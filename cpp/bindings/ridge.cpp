@@ -3,6 +3,7 @@
 #include "common.hpp"
 #include "grid_edge.hpp"
 #include "rmtfast/ridge_outputs.hpp"
+#include "sample/ridge/kept_leverages.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -57,6 +58,14 @@ const Registration ridge_registration(Stage::models, [](py::module_& m) {
       .def(
           "path", [](const Ridge& ridge, const Vector& z) { return ridge_path(ridge, z); }, "z"_a,
           Released())
+      .def(
+          "path_keeping_leverages",
+          [](const Ridge& ridge, const Vector& z) {
+            return sample::path_keeping_leverages(ridge, z);
+          },
+          "z"_a, Released())
+      .def("scores_from_kept_leverages", &sample::scores_from_kept_leverages, "z"_a, "tolerance"_a,
+           Released())
       .def(
           "fit", [](const Ridge& ridge, const Vector& z) { return ridge.fit(z); }, "z"_a,
           Released())

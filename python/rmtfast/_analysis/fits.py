@@ -52,10 +52,11 @@ class Fitter:
     seed: int
 
     def ridge(self) -> Fit:
-        """The path, the held-out scores and later the forecast share one reduction of X."""
+        """The path, the held-out scores and later the forecast share one pass for leverages."""
         model = ridge_model(self.features, self.targets, self.rows)
+        model.keeps_leverages = True
         path = path_of(model, self.z)
-        scores, leverages = model.leave_one_out(path.best_z)
+        scores, leverages = model.scores_after_path(path.best_z)
         deltas = None
         if leverages is not None:
             deltas = leverages / np.maximum(1 - leverages, np.finfo(float).eps)
@@ -93,7 +94,9 @@ class Fitter:
             used = np.sort(np.random.default_rng(self.seed).choice(used, most, replace=False))
         members = self.targets.places[used, None] == np.arange(k)[-scores.shape[1] :]
         weights = np.ones(len(used)) if self.rows.weights is None else self.rows.weights[used]
-        fitted = Calibration.fit(scores[used], np.where(members, 1.0, -1.0), weights)
+        # Sums over a few classes are several times faster when each class is contiguous.
+        signs = np.asfortranarray(np.where(members, 1.0, -1.0))
+        fitted = Calibration.fit(np.asfortranarray(scores[used]), signs, weights)
         return np.concatenate([[fitted.slope], fitted.offsets])
 
 

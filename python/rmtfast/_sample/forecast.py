@@ -172,12 +172,13 @@ def forecast_from_path(
     For classification y holds the labels, and a ridge path was fitted to one-hot targets.
     """
     request = _Request(sizes, z, task, level, seed)
+    model = path._model if isinstance(path, RidgePath) and groups is None else None
+    if isinstance(model, RidgeModel) and sample_weight is None and not gap:
+        return request.in_closed_form(model)
     pilot = make_pilot(X, y, task, fit_intercept, sample_weight, groups, gap)
     if not (isinstance(path, RidgePath) and pilot.is_independent):
         return request.by_subsamples(pilot, path)
-    model = path._model
-    reusable = isinstance(model, RidgeModel) and groups is None
-    return request.in_closed_form(model if reusable else pilot.ridge_model())  # type: ignore[arg-type]
+    return request.in_closed_form(model if isinstance(model, RidgeModel) else pilot.ridge_model())
 
 
 def _path_of(

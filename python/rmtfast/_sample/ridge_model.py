@@ -85,7 +85,10 @@ class HeldOutFits(RidgeFits):
 class RidgeModel(HeldOutFits):
     """The data, and the core's reduction of them, which is made when first needed."""
 
-    _transient = ("core",)
+    # Whether a path leaves its leverages with the core, for `scores_after_path` and a forecast.
+    keeps_leverages = False
+
+    _transient = ("core", "keeps_leverages")
     _migrations = (added(gap=0), added(kernel=False, factors=np.empty(0), fingerprint=None))
 
     def __init__(
@@ -151,7 +154,7 @@ class RidgeModel(HeldOutFits):
 
     def curve(self, z: Floats) -> _core.RidgeCurve:
         """The path on a grid, or on the default one if z is empty."""
-        return self.core.path(z)
+        return self.core.path_keeping_leverages(z) if self.keeps_leverages else self.core.path(z)
 
     def errors_by_output(self, z: Floats) -> Floats:
         """The held-out MSE, (z, d)."""
@@ -191,6 +194,18 @@ class RidgeModel(HeldOutFits):
         return scores, None if self.groups.size or self.gap else per_z(
             held.leverages.T.copy(), scalar
         )
+
+    def scores_after_path(self, z: float, tolerance: float = 0.0) -> tuple[Floats, Any]:
+        """`leave_one_out`, from the path's own leverages if it kept them and they are as accurate.
+
+        A `tolerance`, relative to the spread of Y, accepts larger errors than the path allows.
+        """
+        self.require_unchanged()
+        held = self.core.scores_from_kept_leverages(z, tolerance)
+        if held is None:
+            return self.leave_one_out(z)
+        checked_report(held.report)
+        return unstack(held.scores, 1, self.one_output, True), held.leverages[:, 0].copy()
 
     def leave_each_out(self, z: ArrayLike) -> Floats:
         Y = self.Y.reshape(len(self.Y), -1)

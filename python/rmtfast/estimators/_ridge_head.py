@@ -125,6 +125,7 @@ class RidgeHead(LinearHead):
         rate = Rater(held_out, criterion, keep=classes is not None)
         if folds is None:
             by_path = scoring is None and abstaining is None
+            model.keeps_leverages = by_path and classes is not None  # To calibrate on.
             choice = by_leave_one_out(model, None if by_path else rate, grid, per_target)
         else:
             choice = by_folds(model, rate, grid)

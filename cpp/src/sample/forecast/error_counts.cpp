@@ -7,6 +7,7 @@
 #include "linalg/blas.hpp"
 #include "sample/forecast/intervals.hpp"
 #include "search/bracketed.hpp"
+#include "simd/dispatch.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -59,15 +60,40 @@ class NoiseScale {
   double rivals_, stretch_ = 1;
 };
 
+// Along score + t·noise, row i's true class leads where low_i < t < high_i. `leads` is by how much
+// it does at t = 0, and a tie that no noise breaks goes to the first class.
+void leading_intervals(const Matrix& leads, MatrixRef noise, const Index* labels, double* low,
+                       double* high) {
+  const Index rows = leads.rows();
+  const double far = std::numeric_limits<double>::infinity();
+  Vector own_noise(rows);
+  for (Index i = 0; i < rows; ++i) own_noise[i] = noise(i, labels[i]), low[i] = -far, high[i] = far;
+  for (Index c = 0; c < leads.cols(); ++c) {
+    simd::run([=, lead = &leads(0, c), own = own_noise.data(), rival = &noise(0, c)] {
+#pragma omp simd
+      for (Index i = 0; i < rows; ++i) {
+        const double slope = own[i] - rival[i], crossing = -lead[i] / slope;
+        const bool behind = (c != labels[i]) & ((lead[i] < 0) | ((lead[i] == 0) & (c < labels[i])));
+        const double from = slope > 0 ? crossing : ((slope == 0) & behind) ? far : -far;
+        const double to = slope < 0 ? crossing : far;
+        low[i] = from > low[i] ? from : low[i];
+        high[i] = to < high[i] ? to : high[i];
+      }
+    });
+  }
+}
+
 }  // namespace
 
 IndexVector labels_of(const Matrix& Y) {
   require(Y.cols() > 1, "Y must have a column for each of at least 2 classes, but has 1");
   IndexVector labels(Y.rows());
-  for (Index i = 0; i < Y.rows(); ++i) {
-    require(Y.row(i).maxCoeff(&labels[i]) == 1 && (Y.row(i).array() != 0).count() == 1,
-            "Y must be one-hot for classification, but row ", i, " is not");
-  }
+  parallel_for(Y.rows(), Index{1} << 14, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      require(Y.row(i).maxCoeff(&labels[i]) == 1 && (Y.row(i).array() != 0).count() == 1,
+              "Y must be one-hot for classification, but row ", i, " is not");
+    }
+  });
   return labels;
 }
 
@@ -85,37 +111,33 @@ void ErrorCounts::add(const PilotPanel& panel, MatrixRef noise, double variance_
                       const Vector& baseline) {
   const Index rows = panel.residuals.rows(), d = panel.residuals.cols(), draws = noise.cols() / d;
   const Index* labels = labels_.data() + panel.first;
-
-  // Along score + t·noise the true class leads on one interval of t. Each draw serves for ±t.
-  Matrix rates = Matrix::Zero(kCounts, rows);
-  const double share = 0.5 / draws, far = std::numeric_limits<double>::infinity();
-  double t[kLevels];
-  for (Index l = 0; l < kLevels; ++l) t[l] = std::sqrt(variance_share * l / kOnce);
+  Vector own(rows), low(rows), high(rows);
+  for (Index i = 0; i < rows; ++i) own[i] = 1 / pilot_.unit() - panel.residuals(i, labels[i]);
+  Matrix leads(rows, d), rates = Matrix::Zero(rows, kCounts);
+  copy<double, double>(panel.residuals, leads);
+  leads.colwise() += own;
+  const double share = 0.5 / draws;  // Each draw serves for ±t.
   for (Index draw = 0; draw < draws; ++draw) {
-    for (Index i = 0; i < rows; ++i) {
-      const Index label = labels[i];
-      const double own = 1 / pilot_.unit() - panel.residuals(i, label);
-      double low = -far, high = far;
-      for (Index c = 0; c < d; ++c) {
-        const double lead = own + panel.residuals(i, c);
-        const double slope = noise(i, draw * d + label) - noise(i, draw * d + c);
-        if (slope != 0) {
-          const double crossing = -lead / slope;
-          low = std::max(low, slope > 0 ? crossing : -far);
-          high = std::min(high, slope < 0 ? crossing : far);
-        } else if (c != label && (lead < 0 || (lead == 0 && c < label))) {
-          low = far;
+    leading_intervals(leads, noise.middleCols(draw * d, d), labels, low.data(), high.data());
+    for (Index l = 0; l < kLevels; ++l) {
+      const double t = std::sqrt(variance_share * l / kOnce);
+      simd::run([=, rate = &rates(0, l), from = low.data(), to = high.data()] {
+#pragma omp simd
+        for (Index i = 0; i < rows; ++i) {
+          rate[i] += (((from[i] < t) & (t < to[i])) ? 0 : share) +
+                     (((from[i] < -t) & (-t < to[i])) ? 0 : share);
         }
-      }
-      for (Index l = 0; l < kLevels; ++l) {
-        rates(l, i) +=
-            share * (2 - ((low < t[l]) & (t[l] < high)) - ((low < -t[l]) & (-t[l] < high)));
-      }
+      });
     }
   }
-  if (baseline.size()) rates.row(kBaseline) = baseline.segment(panel.first, rows);
-  errors_ += rates.rowwise().sum();
-  gemm(1, rates, rates.transpose(), 1, products_);
+  if (baseline.size()) rates.col(kBaseline) = baseline.segment(panel.first, rows);
+  errors_ += rates.colwise().sum().transpose();
+  gemm(1, rates.transpose(), rates, 1, products_);
+}
+
+void ErrorCounts::merge(const ErrorCounts& other) {
+  errors_ += other.errors_;
+  products_ += other.products_;
 }
 
 ErrorRate ErrorCounts::error_rate(bool noise_is_lost) const {

@@ -29,6 +29,8 @@ class ErrorCounts {
   // `baseline` is empty, or 1 for each row of the pilot that is misclassified today, else 0.
   void add(const PilotPanel& panel, MatrixRef noise, double variance_share,
            const Vector& baseline = {});
+  // Takes in other rows.
+  void merge(const ErrorCounts& other);
   ErrorRate error_rate(bool noise_is_lost) const;
 
  private:

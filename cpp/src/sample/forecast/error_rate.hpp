@@ -22,21 +22,32 @@ struct Signs {
   Index draws;
 };
 
-// One size. `gather` sees every panel before `noise` does.
+// Several sizes, each at its own z, so that one product with U serves them all. In one pass each
+// panel goes to `gather` for every size in turn; after `project`, likewise to `noise` in another.
 class WildBootstrap {
  public:
-  WildBootstrap(const Pilot& pilot, const Signs& signs, double z);
+  WildBootstrap(const Pilot& pilot, const Signs& signs, Vector z, Index stripes);
 
-  void gather(const PilotPanel& panel);
-  // With d columns for each draw.
-  Matrix noise(const PilotPanel& panel) const;
+  void gather(const PilotPanel& panel, Index size);
+  void project();
+  // With d columns for each draw. It is valid until the stripe's next panel.
+  MatrixRef noise(const PilotPanel& panel, Index size);
 
  private:
-  Matrix signed_residuals(const PilotPanel& panel) const;
+  // to = g∘e, with d columns for each draw.
+  void sign_residuals(const PilotPanel& panel, View<double> to) const;
 
+  struct Stripe {
+    Matrix rows;      // A panel's g∘e, and later its noise.
+    Matrix gathered;  // Uᵀ(g∘e)
+  };
+
+  const Pilot& pilot_;
   const Signs& signs_;
-  Vector kernel_;
-  Matrix projected_;  // diag(k) Uᵀ(g∘e), with d columns for each draw.
+  Vector z_;
+  Index run_;  // The columns of each size.
+  std::vector<Stripe> stripes_;
+  Matrix projected_;  // M(z)Uᵀ(g∘e)
 };
 
 }  // namespace rmtfast::sample

@@ -39,6 +39,7 @@ struct Trial {
   std::optional<ErrorRate> rate = {};  // Its variances include the doubt about the theory.
 
   bool in_reach() const { return point.reach != Reach::beyond; }
+  bool is_noisy() const { return counted && s != 0; }
 };
 
 // Each row's held-out errors at the pilot's own size, with which the gains are paired.
@@ -47,10 +48,8 @@ struct Baseline {
 
   void record(const PilotPanel& panel, const Pilot& pilot, const Signs* signs) {
     const Index rows = panel.residuals.rows();
-    squared.resize(pilot.rows());
     squared_row_norms<double>(panel.residuals, &squared[panel.first]);
     if (!signs) return;
-    wrong.resize(pilot.rows());
     for (Index i = 0, row = panel.first, chosen; i < rows; ++i, ++row) {
       (pilot.set().Y.row(row) / pilot.unit() - panel.residuals.eigen().row(i)).maxCoeff(&chosen);
       wrong[row] = chosen != signs->labels[row];
@@ -115,6 +114,8 @@ struct LearningCurve::State {
   // The first trial is the pilot's own size.
   void run(std::deque<Trial>& trials) const;
   void run_batch(const std::vector<Trial*>& batch, const Trial& own, Baseline& baseline) const;
+  void count_errors(const std::vector<Trial*>& batch, const Vector& z, const IndexVector& places,
+                    WildBootstrap& bootstrap, Index stripes, const Baseline& baseline) const;
   void conclude(Trial& trial, const ErrorCounts* counts) const;
   ForecastPoint with_gains(const Trial& trial, const Trial& own) const;
 
@@ -148,10 +149,22 @@ void LearningCurve::State::run(std::deque<Trial>& trials) const {
   const double per_bootstrap =
       signs ? 1.0 * pilot.directions() * pilot.set().Y.cols() * signs->draws : 0;
   Baseline baseline;
+  if (trials.front().in_reach()) {
+    baseline.squared.resize(pilot.rows());
+    baseline.wrong.resize(signs ? pilot.rows() : 0);
+  }
   std::vector<Trial*> batch;
+  std::vector<std::pair<Trial*, const Trial*>> twins;  // A size that is a rung needs no sums.
   double numbers = 0;
   for (Trial& trial : trials) {
     if (!trial.in_reach()) continue;
+    const auto twin = std::find_if(trials.begin(), trials.end(), [&](const Trial& other) {
+      return other.counted && other.s == trial.s;
+    });
+    if (!trial.counted && twin != trials.end()) {
+      twins.emplace_back(&trial, &*twin);
+      continue;
+    }
     const double needed = trial.counted ? per_bootstrap : pilot.directions();
     if (numbers > 0 && numbers + needed > kMostBootstrapNumbers) {
       run_batch(batch, trials.front(), baseline);
@@ -162,36 +175,62 @@ void LearningCurve::State::run(std::deque<Trial>& trials) const {
     numbers += needed;
   }
   if (!batch.empty()) run_batch(batch, trials.front(), baseline);
+  for (const auto& [trial, twin] : twins) {
+    trial->sums = twin->sums;
+    conclude(*trial, nullptr);
+  }
 }
 
 void LearningCurve::State::run_batch(const std::vector<Trial*>& batch, const Trial& own,
                                      Baseline& baseline) const {
   const Index count = batch.size();
-  Vector z(count);
-  std::vector<std::optional<WildBootstrap>> bootstraps(count);
-  std::vector<std::optional<ErrorCounts>> counts(count);
+  Vector z(count), noisy_z(count);
+  IndexVector places(count);  // Among the noisy trials.
+  Index noisy = 0;
   for (Index k = 0; k < count; ++k) {
     z[k] = batch[k]->pilot_z;
-    if (!batch[k]->counted) continue;
-    bootstraps[k].emplace(pilot, *signs, z[k]);
-    counts[k].emplace(pilot, signs->labels);
+    places[k] = noisy;
+    if (batch[k]->is_noisy()) noisy_z[noisy++] = z[k];
   }
-  pilot.sweep("Forecasting", z, [&](const PilotPanel& panel) {
-    Trial& trial = *batch[panel.z_index];
-    if (&trial == &own) baseline.record(panel, pilot, signs ? &*signs : nullptr);
-    trial.sums.add(panel, baseline.squared);
-    if (trial.counted) bootstraps[panel.z_index]->gather(panel);
-  });
-  if (signs) {
-    pilot.sweep("Counting errors", z, [&](const PilotPanel& panel) {
-      const Trial& trial = *batch[panel.z_index];
-      const double divisor = trial.sums.means().divisor(trial.s);
-      if (!trial.counted || !(divisor > 0)) return;
-      counts[panel.z_index]->add(panel, bootstraps[panel.z_index]->noise(panel),
-                                 std::abs(trial.s) / divisor, baseline.wrong);
-    });
-  }
-  for (Index k = 0; k < count; ++k) conclude(*batch[k], counts[k] ? &*counts[k] : nullptr);
+  const Index columns = signs ? noisy * pilot.set().Y.cols() * signs->draws : 0;
+  const Index stripes = pilot.stripes(columns);
+  std::optional<WildBootstrap> bootstrap;
+  if (signs) bootstrap.emplace(pilot, *signs, noisy_z.head(noisy), stripes);
+  std::vector<LossSums> sums;
+  for (Index k = 0; k < count * stripes; ++k) sums.push_back(batch[k % count]->sums);
+  const auto gather = [&](const PilotPanel& panel) {
+    const Index k = panel.z_index;
+    if (batch[k] == &own) baseline.record(panel, pilot, signs ? &*signs : nullptr);
+    sums[panel.stripe * count + k].add(panel, baseline.squared);
+    if (batch[k]->is_noisy()) bootstrap->gather(panel, places[k]);
+  };
+  pilot.sweep("Forecasting", z, gather, stripes);
+  for (Index k = 0; k < count * stripes; ++k) batch[k % count]->sums.merge(sums[k]);
+  if (signs) return count_errors(batch, z, places, *bootstrap, stripes, baseline);
+  for (Trial* trial : batch) conclude(*trial, nullptr);
+}
+
+void LearningCurve::State::count_errors(const std::vector<Trial*>& batch, const Vector& z,
+                                        const IndexVector& places, WildBootstrap& bootstrap,
+                                        Index stripes, const Baseline& baseline) const {
+  const Index count = batch.size();
+  bootstrap.project();
+  std::vector<ErrorCounts> counts(count * stripes, ErrorCounts(pilot, signs->labels));
+  const auto add = [&](const PilotPanel& panel) {
+    const Trial& trial = *batch[panel.z_index];
+    if (!trial.counted) return;
+    Matrix none;
+    if (!trial.is_noisy()) none.setZero(panel.residuals.rows(), panel.residuals.cols());
+    const MatrixRef noise =
+        trial.is_noisy() ? bootstrap.noise(panel, places[panel.z_index]) : MatrixRef(none);
+    if (const double divisor = trial.sums.means().divisor(trial.s); divisor > 0) {
+      counts[panel.stripe * count + panel.z_index].add(panel, noise, std::abs(trial.s) / divisor,
+                                                       baseline.wrong);
+    }
+  };
+  pilot.sweep("Counting errors", z, add, stripes);
+  for (Index k = count; k < count * stripes; ++k) counts[k % count].merge(counts[k]);
+  for (Index k = 0; k < count; ++k) conclude(*batch[k], batch[k]->counted ? &counts[k] : nullptr);
 }
 
 void LearningCurve::State::conclude(Trial& trial, const ErrorCounts* counts) const {

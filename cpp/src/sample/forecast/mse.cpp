@@ -26,31 +26,53 @@ double LossMeans::mse(double s) const {
   return divisor(s) > 0 && value >= 0 ? value : std::numeric_limits<double>::infinity();
 }
 
+void LossSums::Sum::add(const Vector& terms) {
+  values += terms.sum();
+  squares += terms.squaredNorm();
+}
+
 void LossSums::add(const PilotPanel& panel, const Vector& baseline) {
   const Index rows = panel.residuals.rows();
-  const Eigen::Map<const Eigen::ArrayXd> slack(panel.slack, rows);
-  Vector losses(rows), powers = slack, factors = slack + shrinkage_ * (1 - slack).abs();
+  const Eigen::Map<const Eigen::ArrayXd> slack(panel.slack, rows), diagonal(panel.diagonal, rows);
+  const Vector gamma = Eigen::Map<const Vector>(panel.gamma, rows);
+  const auto take_logs = [](Vector& values) {
+    simd::map(values.data(), values.size(), [](double x) { return simd::log(x); });
+  };
+  Vector losses(rows), log_factors = slack;
   squared_row_norms<double>(panel.residuals, losses.data());
-  simd::map(powers.data(), rows,
-            [](double x) { return simd::exp(kInfluencePower * simd::log(x)); });
-  simd::map(factors.data(), rows, [](double x) { return simd::log(x); });
-  for (Index i = 0; i < rows; ++i) {
-    const double gamma = panel.gamma[i], influence = gamma * powers[i];
-    loss_.add(losses[i]), gamma_.add(gamma), log_factor_.add(factors[i]);
-    leverage_.add((1 - slack[i]) / std::max(slack[i], kLeastTailSlack));
-    influence_ += influence;
-    weighted_loss_ += influence * losses[i], weighted_gamma_ += influence * gamma;
-    // The dual's diagonal is negative, and is h − 1 itself.
-    if (panel.diagonal[i] > 0) least_slack_ = std::min(least_slack_, slack[i]);
+  take_logs(log_factors);
+  Vector influence = log_factors;
+  simd::map(influence.data(), rows, [](double x) { return simd::exp(kInfluencePower * x); });
+  influence.array() *= gamma.array();
+  if (shrinkage_ != 0) {
+    log_factors = slack + shrinkage_ * (1 - slack).abs();
+    take_logs(log_factors);
   }
+  loss_.add(losses), gamma_.add(gamma), log_factor_.add(log_factors);
+  leverage_.add((1 - slack) / slack.max(kLeastTailSlack));
+  influence_ += influence.sum();
+  weighted_loss_ += influence.dot(losses), weighted_gamma_ += influence.dot(gamma);
+  // The dual's diagonal is negative, and is h − 1 itself.
+  least_slack_ = std::min(least_slack_, (diagonal > 0).select(slack, 1.0).minCoeff());
   count_ += rows;
   if (baseline.size() == 0) return;
   Matrix terms(rows, 3);
   terms.col(0) = baseline.segment(panel.first, rows) - losses;
-  terms.col(2) = Eigen::Map<const Vector>(panel.gamma, rows).cwiseProduct(powers);
+  terms.col(2) = influence;
   terms.col(1) = terms.col(2).cwiseProduct(losses);
   paired_ += terms.colwise().sum().transpose();
   linalg::gemm(1, terms.transpose(), terms, 1, paired_products_);
+}
+
+void LossSums::merge(const LossSums& other) {
+  count_ += other.count_;
+  least_slack_ = std::min(least_slack_, other.least_slack_);
+  loss_.merge(other.loss_), gamma_.merge(other.gamma_);
+  log_factor_.merge(other.log_factor_), leverage_.merge(other.leverage_);
+  influence_ += other.influence_;
+  weighted_loss_ += other.weighted_loss_, weighted_gamma_ += other.weighted_gamma_;
+  paired_ += other.paired_;
+  paired_products_ += other.paired_products_;
 }
 
 LossMeans LossSums::means() const {

@@ -30,6 +30,8 @@ class LossSums {
   explicit LossSums(double shrinkage = 0) : shrinkage_(shrinkage) {}
   // `baseline` is empty, or each row's squared error at the pilot's own size.
   void add(const PilotPanel& panel, const Vector& baseline = {});
+  // Takes in other rows.
+  void merge(const LossSums& other);
 
   LossMeans means() const;
   // The relative variance of the MSE, were the rows independent.
@@ -46,7 +48,8 @@ class LossSums {
  private:
   struct Sum {
     double values = 0, squares = 0;
-    void add(double value) { values += value, squares += value * value; }
+    void add(const Vector& terms);
+    void merge(const Sum& other) { values += other.values, squares += other.squares; }
   };
   double variance(const Sum& sum) const;
   double variation(const Sum& sum) const;  // The variance over the squared mean.

@@ -9,14 +9,19 @@
 #include "linalg/tridiagonal_eigen.hpp"
 #include "linalg/workspace.hpp"
 #include "sample/ridge/curve.hpp"
+#include "simd/dispatch.hpp"
 
 namespace rmtfast::sample {
 namespace {
 
 using namespace linalg;
 
-constexpr double kMostKeptCoordinates = 0x1p23;
-constexpr Index kMostScoreColumns = 512;
+constexpr Index kMostScoreColumns = 128;
+
+// With fewer stripes than the least, one stripe on threaded BLAS uses more cores.
+constexpr Index kLeastStripes = 8, kMostStripes = 64, kLeastStripeRows = 512;
+constexpr double kMostStripeNumbers = 0x1p23;
+constexpr Index kPilotPanelRows = 512;
 
 // The share of a kernel's trace below which an eigenvalue is rounding.
 constexpr double kKernelResolution = 1e-13;
@@ -54,20 +59,26 @@ Pilot::Pilot(const Ridge& ridge)
   require(rows() >= 3, "X must have at least 3 rows for a forecast, but has ", rows());
   require(set().kernel_columns.size() == 0 && set().penalty_factors.size() == 0,
           "a forecast needs features under one penalty, but the pilot has a kernel or factors");
+  if (const auto kept = kept_leverages(ridge); kept && suits_centred_rows(*kept)) {
+    const Tridiagonal& T = kept->system->reduction->T;
+    adopt_system(kept->system, tridiagonal_eigenvalues(T.diagonal, T.off_diagonal));
+    basis_ = centred_rows_basis(set_, kept, unit_);
+    return;
+  }
   require_tridiagonal_eigenvectors(set().order());
   const SharedSystem first = solver.system();
   if (first->reduction->method == Method::single_gram || first->reduction->cancelled > 0) {
     solver.improve(*first);
   }
-  system_ = survey(solver);
+  SharedSystem system = survey(solver);
   Matrix vectors;
-  Vector values = decompose(*system_->reduction, vectors);
-  if (needs_svd(*system_->reduction, values)) {
-    system_ = solver.improve(*system_);
-    values = decompose(*system_->reduction, vectors);
+  Vector values = decompose(*system->reduction, vectors);
+  if (needs_svd(*system->reduction, values)) {
+    system = solver.improve(*system);
+    values = decompose(*system->reduction, vectors);
   }
-  form_ = system_->reduction->hat_form();
-  adopt(std::move(values), vectors);
+  adopt_system(std::move(system), values);
+  adopt_eigenvectors(vectors);
 }
 
 Pilot::Pilot(Matrix K, TrainingSet given)
@@ -89,24 +100,29 @@ Pilot::Pilot(Matrix K, TrainingSet given)
   const double resolution = std::max(kKernelResolution * trace, kLeastSquare);
   for (double& value : eigenvalues_) value = value > resolution ? value : 0;
   spectrum_ = range_of(eigenvalues_);
-  coordinates_ = K.rightCols(order);
+  Matrix U = K.rightCols(order);
   if (const double spread = Y.stableNorm() / std::sqrt(n); spread > 0) unit_ = spread;
   Y /= unit_;
-  targets_ = product(coordinates_.transpose(), Y);
+  targets_ = product(U.transpose(), Y);
+  basis_ = dual_eigenbasis(eigenvalues_, std::move(U), targets_);
 }
 
-void Pilot::adopt(Vector values, const Matrix& vectors) {
+void Pilot::adopt_system(SharedSystem system, const Vector& values) {
+  system_ = std::move(system);
+  form_ = system_->reduction->hat_form();
+  spectrum_ = range_of(values);
+  if (system_->rhs.variance() > 0) unit_ = std::sqrt(system_->rhs.variance());
+  // The primal drops the empty directions, in which H is 0, and adds the intercept's.
+  const Index kept = primal() ? (values.array() > 0).count() : values.size();
+  eigenvalues_.setZero(kept + primal());
+  eigenvalues_.head(kept) = values.tail(kept);
+}
+
+void Pilot::adopt_eigenvectors(const Matrix& vectors) {
   const Reduction& r = *system_->reduction;
   const RightHandSide& rhs = system_->rhs;
-  const Index n = rows(), rank = (values.array() > 0).count();
-  spectrum_ = range_of(values);
-  if (rhs.variance() > 0) unit_ = std::sqrt(rhs.variance());
-
-  // The primal drops the empty directions, in which H is 0, and adds the intercept's.
-  const Index kept = primal() ? rank : values.size(), width = kept + primal();
-  const MatrixRef V = MatrixRef(vectors).middleCols(values.size() - kept, kept);
-  eigenvalues_.setZero(width);
-  eigenvalues_.head(kept) = values.tail(kept);
+  const Index n = rows(), width = directions(), kept = width - primal();
+  const MatrixRef V = MatrixRef(vectors).middleCols(vectors.cols() - kept, kept);
   targets_.setZero(width, rhs.outputs());
   Matrix rotated = Matrix::Zero(r.basis.rows(), width);
   for_each_panel(kept, r.order(), [&](Index first, Index count) {
@@ -116,7 +132,7 @@ void Pilot::adopt(Vector values, const Matrix& vectors) {
          View<double>(targets_).middleRows(first, count));
   });
   if (!primal()) {
-    coordinates_ = std::move(rotated);
+    basis_ = dual_eigenbasis(eigenvalues_, std::move(rotated), targets_);
     return;
   }
   for (Index j = 0; j < kept; ++j) {
@@ -124,29 +140,7 @@ void Pilot::adopt(Vector values, const Matrix& vectors) {
     rotated.col(j) /= root * std::sqrt(n);
     targets_.row(j) /= root;
   }
-  basis_ = std::move(rotated);
-  if (1.0 * n * width > kMostKeptCoordinates) return;
-  coordinates_.resize(n, width);
-  for_each_panel(n, basis_.rows(), [&](Index first, Index count) {
-    rotate(first, View<double>(coordinates_).middleRows(first, count));
-  });
-}
-
-void Pilot::rotate(Index first, View<double> U) const {
-  const Data& X = set().X;
-  Panel<double> panel;
-  const View<double> block = panel.shape(U.rows(), X.cols(), X.source().layout().row_major);
-  system_->reduction->read_centred(X, {first}, 0, block);
-  gemm(1, block, basis_, 0, U);
-  std::fill_n(&U(0, U.cols() - 1), U.rows(), set().intercept / std::sqrt(rows()));
-}
-
-Vector Pilot::kernel(double z) const {
-  const auto lambda = eigenvalues_.array();
-  if (!primal()) return -z / (lambda + z);
-  Vector k = lambda / (lambda + z);
-  k[k.size() - 1] = set().intercept;
-  return k;
+  basis_ = primal_eigenbasis(set_, system_, eigenvalues_, std::move(rotated), targets_);
 }
 
 PilotTraces Pilot::traces(double z) const {
@@ -163,54 +157,70 @@ PilotTraces Pilot::traces(double z) const {
           z < spectrum_.lower && dof - dof_of_square <= 0.02 * dof + 1e-9};
 }
 
-void Pilot::sweep(const char* stage, const Vector& z,
-                  const std::function<void(const PilotPanel&)>& visit) const {
-  const Index d = targets_.cols(), width = directions();
-  const Index batch = std::max<Index>(1, kMostScoreColumns / d);
-  const double least_slack = std::max(form_.least_slack, 1e-100);  // It is squared.
-  Progress progress(stage, rows() * z.size());
-  Panel<double> rotated, squared, scored;
-  for_each_panel(rows(), 2 * width + batch * d, [&](Index first, Index count) {
-    const bool kept = coordinates_.size() > 0;
-    if (!kept) rotate(first, rotated.shape(count, width));
-    const MatrixRef U = kept ? MatrixRef(coordinates_).middleRows(first, count)
-                             : MatrixRef(rotated.shape(count, width));
-    const View<double> squares = squared.shape(count, width);
-    for (Index j = 0; j < width; ++j)
-      for (Index i = 0; i < count; ++i) squares(i, j) = U(i, j) * U(i, j);
-    Matrix base = Matrix::Zero(count, d);
-    for (Index c = 0; c < d && primal(); ++c) {
-      const Mean& mean = system_->rhs.mean;
-      for (Index i = 0; i < count; ++i)
-        base(i, c) = (set().Y(first + i, c) - mean.value[c] - mean.remainder[c]) / unit_;
-    }
+Index Pilot::stripes(Index columns) const {
+  const double numbers = 1.0 * (directions() + kPilotPanelRows) * columns;
+  Index count = kMostStripes;
+  while (count > 1 && (count * kLeastStripeRows > rows() || count * numbers > kMostStripeNumbers))
+    count /= 2;
+  return count < kLeastStripes ? 1 : count;
+}
 
-    Vector slack(count);
-    for (Index start = 0; start < z.size(); start += batch) {
-      const Index m = std::min(batch, z.size() - start);
-      Matrix powers(width, 2 * m), solutions(width, d * m);
-      for (Index k = 0; k < m; ++k) {
-        powers.col(2 * k) = kernel(z[start + k]);
-        powers.col(2 * k + 1) = powers.col(2 * k).cwiseAbs2();
-        solutions.middleCols(k * d, d) = powers.col(2 * k).asDiagonal() * targets_;
-      }
-      Matrix diagonals = product(squares, powers);
-      const View<double> fits = scored.shape(count, d * m);
-      gemm(1, U, solutions, 0, fits);
-      for (Index k = 0; k < m; ++k) {
-        double *diagonal = &diagonals(0, 2 * k), *gamma = &diagonals(0, 2 * k + 1);
-        for (Index i = 0; i < count; ++i) {
-          slack[i] = std::max(form_.constant - diagonal[i], least_slack);
-          gamma[i] = std::max(0.0, gamma[i] - diagonal[i] * diagonal[i]) / (slack[i] * slack[i]);
-        }
-        const View<double> e = fits.middleCols(k * d, d);
-        for (Index c = 0; c < d; ++c)
-          for (Index i = 0; i < count; ++i) e(i, c) = (base(i, c) - e(i, c)) / slack[i];
-        visit({first, start + k, U, e, diagonal, slack.data(), gamma});
-        progress.advance(count);
-      }
+void Pilot::sweep(const char* stage, const Vector& z, const Visit& visit, Index stripes) const {
+  const auto make_fits = basis_->prepare(z);
+  const bool alone = stripes == 1;
+  Progress progress(stage, alone ? rows() : stripes);
+  const auto sweep_stripe = [&](Index stripe) {
+    const std::unique_ptr<PanelFits> fits = make_fits();
+    const Index begin = stripe * rows() / stripes, length = (stripe + 1) * rows() / stripes - begin;
+    const Index panels = (length + kPilotPanelRows - 1) / kPilotPanelRows;
+    for (Index panel = 0; panel < panels; ++panel) {
+      const Index first = panel * length / panels, count = (panel + 1) * length / panels - first;
+      visit_panel(*fits, stripe, begin + first, count, z.size(), visit);
+      if (alone) progress.advance(count);
     }
-  });
+  };
+  alone ? sweep_stripe(0) : parallel_tasks(stripes, sweep_stripe, &progress);
+}
+
+void Pilot::visit_panel(PanelFits& panel, Index stripe, Index first, Index count, Index z_count,
+                        const Visit& visit) const {
+  const Index d = set().Y.cols(), batch = std::clamp<Index>(kMostScoreColumns / d, 1, z_count);
+  const double constant = form_.constant;
+  const double least_slack = std::max(form_.least_slack, 1e-100);  // It is squared.
+  const MatrixRef U = panel.load(first, count);
+  Matrix base = Matrix::Zero(count, d), diagonals(count, 2 * batch), fits(count, d * batch);
+  for (Index c = 0; c < d && primal(); ++c) {
+    const Mean& mean = system_->rhs.mean;
+    base.col(c) =
+        (set().Y.col(c).segment(first, count).array() - mean.value[c] - mean.remainder[c]) / unit_;
+  }
+  Vector slacks(count), inverses(count);
+  for (Index start = 0; start < z_count; start += batch) {
+    const Index m = std::min(batch, z_count - start);
+    panel.evaluate(start, View<double>(diagonals).middleCols(0, 2 * m),
+                   View<double>(fits).middleCols(0, d * m));
+    for (Index k = 0; k < m; ++k) {
+      double *diagonal = &diagonals(0, 2 * k), *gamma = &diagonals(0, 2 * k + 1);
+      double *slack = slacks.data(), *inverse = inverses.data(), *e = &fits(0, k * d);
+      simd::run([=, y = base.data()] {
+#pragma omp simd
+        for (Index i = 0; i < count; ++i) {
+          const double left = constant - diagonal[i], others = gamma[i] - diagonal[i] * diagonal[i];
+          slack[i] = left > least_slack ? left : least_slack;
+          inverse[i] = 1 / slack[i];
+          gamma[i] = (others > 0 ? others : 0) * inverse[i] * inverse[i];
+        }
+        for (Index column = 0; column < count * d; column += count) {
+#pragma omp simd
+          for (Index i = 0; i < count; ++i)
+            e[column + i] = (y[column + i] - e[column + i]) * inverse[i];
+        }
+      });
+      visit({first, start + k, U, MatrixRef(fits).middleCols(k * d, d), diagonal, slack, gamma,
+             stripe});
+    }
+    checkpoint();
+  }
 }
 
 }  // namespace rmtfast::sample

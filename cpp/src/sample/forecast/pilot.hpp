@@ -1,24 +1,21 @@
-// A pilot sample in the eigenbasis of its hat matrix H, where the diagonal of H² costs no more
-// than that of H. With orthonormal U and M = I − H:
-//
-//   primal   H = U diag(k) Uᵀ       k = λ/(λ + z), and 1 for the intercept
-//   dual     H = U diag(k) Uᵀ + I   k = −z/(λ + z)
+// A pilot sample: the spectrum of its hat matrix H = I − M, and passes that leave out each row.
 #pragma once
 
 #include <functional>
 
-#include "sample/ridge/solver.hpp"
+#include "sample/forecast/hat_basis.hpp"
 
 namespace rmtfast::sample {
 
 // A panel of rows, each left out in turn, at one z.
 struct PilotPanel {
   Index first, z_index;
-  MatrixRef U;
+  MatrixRef U;             // The rows in the pilot's HatBasis.
   MatrixRef residuals;     // e_i, rows × d, column-major, in units of Pilot::unit().
-  const double* diagonal;  // (U diag(k) Uᵀ)_ii
+  const double* diagonal;  // h_i, or in the dual h_i − 1.
   const double* slack;     // 1 − h_i
   const double* gamma;     // γ_i = Σ_{j≠i} H_ij²/(1 − h_i)²
+  Index stripe;
 };
 
 // What the eigenvalues alone say at one z.
@@ -30,6 +27,7 @@ struct PilotTraces {
 
 class Pilot {
  public:
+  // It starts from the leverages that a path has left with `ridge`, where they are good enough.
   explicit Pilot(const Ridge& ridge);
   // Ridge on features with the Gram matrix lower(K). `set` is checked; its X gives only the rows.
   Pilot(Matrix K, TrainingSet set);
@@ -41,31 +39,36 @@ class Pilot {
   // The range of the eigenvalues that are not 0.
   linalg::Interval spectrum() const { return spectrum_; }
 
-  // Those of the Gram matrix over n, and Uᵀ(Y − ȳ)/unit. A direction of eigenvalue 0 is not fitted,
-  // unless it is the intercept's.
+  // Those of the Gram matrix over n. A direction of eigenvalue 0 is not fitted, unless it is the
+  // intercept's.
   const Vector& eigenvalues() const { return eigenvalues_; }
+  // (Y − ȳ)/unit along the eigenvectors. Empty if the pilot started from a path's leverages.
   const Matrix& targets() const { return targets_; }
+  const HatBasis& basis() const { return *basis_; }
 
-  Vector kernel(double z) const;  // k
   PilotTraces traces(double z) const;
-  // One pass over the rows.
-  void sweep(const char* stage, const Vector& z,
-             const std::function<void(const PilotPanel&)>& visit) const;
+  // Into how many runs of rows to cut a pass, if each holds a product of Uᵀ with so many columns.
+  // It does not depend on the number of threads, and so neither do the results.
+  Index stripes(Index columns = 0) const;
+  // One pass over the rows. A panel is visited at each z in turn, and stripes go side by side.
+  using Visit = std::function<void(const PilotPanel&)>;
+  void sweep(const char* stage, const Vector& z, const Visit& visit, Index stripes = 1) const;
 
  private:
   // Whether H has no identity term, so that U needs a column for the intercept.
   bool primal() const { return form_.constant != 0; }
-  void adopt(Vector eigenvalues, const Matrix& vectors);
-  void rotate(Index first, View<double> U) const;
+  void adopt_system(SharedSystem system, const Vector& eigenvalues);
+  void adopt_eigenvectors(const Matrix& vectors);
+  void visit_panel(PanelFits& fits, Index stripe, Index first, Index count, Index z_count,
+                   const Visit& visit) const;
 
   std::shared_ptr<const TrainingSet> set_;
   SharedSystem system_;  // Null for a kernel.
   HatForm form_;
   Vector eigenvalues_;  // In the primal the last belongs to the intercept, and is a placeholder.
   linalg::Interval spectrum_;
-  Matrix basis_;        // Takes centred rows of X to rows of U. Primal only.
-  Matrix coordinates_;  // U, unless it is too large to keep.
-  Matrix targets_;      // Uᵀ(Y − ȳ)/unit
+  std::shared_ptr<const HatBasis> basis_;
+  Matrix targets_;
   double unit_ = 1;
 };
 

@@ -9,6 +9,8 @@
 
 namespace rmtfast::sample {
 
+struct KeptLeverages;
+
 class RidgeSolver {
  public:
   explicit RidgeSolver(TrainingSet set, SharedSystem start = nullptr)
@@ -71,6 +73,7 @@ struct Ridge::State {
   IndexVector labels = {};     // The groups and the gap as they were given.
   Index gap = 0;
   std::vector<std::string> doubts = {};  // Warnings that go with every held-out result.
+  mutable std::shared_ptr<const sample::KeptLeverages> leverages = {};  // Swapped atomically.
 };
 
 }  // namespace rmtfast

@@ -19,6 +19,8 @@ _NUMBERS_PER_BLOCK = 2**22
 _MOST_DOWNDATES = 10
 _PER_DECADE = 4
 _NARROWEST_KERNEL_SCALE = 1e-4
+# Of the scores that probabilities are calibrated on, which are far noisier than this.
+_CALIBRATION_TOLERANCE = 1e-5
 
 Model = TypeVar("Model", bound=RidgeModel)
 
@@ -105,9 +107,14 @@ class HatMatrixScores:
 
     def blocks(self, alphas: Floats) -> Iterator[Block]:
         for run in _runs(len(alphas), self.model.Y.size):
-            scores, _ = self.model.leave_one_out(alphas[run] / self.model.total_weight)
+            scores = self._scores(alphas[run] / self.model.total_weight)
             for fold, rows in enumerate(self.tests):
                 yield Block(fold, rows, run, scores[:, rows])
+
+    def _scores(self, z: Floats) -> Floats:
+        if self.model.keeps_leverages and len(z) == 1:
+            return self.model.scores_after_path(z[0], _CALIBRATION_TOLERANCE)[0][None]
+        return self.model.leave_one_out(z)[0]
 
 
 class DowndatedScores:

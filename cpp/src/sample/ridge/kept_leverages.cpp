@@ -1,0 +1,136 @@
+#include "sample/ridge/kept_leverages.hpp"
+
+#include "linalg/blas.hpp"
+#include "linalg/zolotarev.hpp"
+#include "sample/ridge/curve.hpp"
+
+namespace rmtfast::sample {
+namespace {
+
+using namespace linalg;
+
+constexpr double kKeptTolerance = 1e-10;
+constexpr Index kMostKeptNodes = 64;
+constexpr double kMostKeptForms = 0x1p25;
+// Up to this condition number the nodes serve for all z > 0, and beyond it from the grid's least.
+constexpr double kWellConditioned = 1e7;
+
+// The kept leverages are compared with fresh ones at this many rows, and the worst of all rows is
+// taken to be off by this many times the worst of those.
+constexpr Index kCheckedRows = 128;
+constexpr double kUncheckedMargin = 2;
+
+bool rotation_is_costly(const Ridge::State& state) {
+  const TrainingSet& set = state.solver.set();
+  const bool plain = state.groups.count() == 0 && state.rows.dropped.size() == 0 &&
+                     set.kernel_columns.size() == 0 && set.penalty_factors.size() == 0;
+  const double p = set.X.cols();
+  return plain && !set.is_wide() && p >= 64 && set.rows() * p * p >= 1e7;
+}
+
+// A skeleton depends only on the ends of its grid, if that has more points than it needs nodes.
+Skeleton skeleton_over(Interval range, Interval spectrum, const Vector& z) {
+  Vector grid(kMostKeptNodes + 1 + z.size());
+  grid << Vector::Constant(kMostKeptNodes, range.lower), range.upper,
+      z.cwiseMax(range.lower).cwiseMin(range.upper);
+  const Skeleton whole = skeleton(grid, spectrum, kKeptTolerance);
+  return {whole.nodes, whole.weights.rightCols(z.size())};
+}
+
+// With room for the forms, or null if they would take too much.
+std::shared_ptr<KeptLeverages> room_for_leverages(const RidgeSystem& system, double least_z) {
+  const Reduction& r = *system.reduction;
+  const bool all_z = r.spectrum.lower * kWellConditioned > r.top();
+  const Interval range{all_z ? r.spectrum.lower * 1e-12 : least_z, r.top() * 1e16};
+  if (!(range.lower < range.upper && range.upper / kWidestSkeleton < range.lower)) return nullptr;
+  const Vector nodes = skeleton_over(range, r.spectrum, {}).nodes;
+  if (nodes.size() > kMostKeptNodes || 1.0 * r.count * nodes.size() > kMostKeptForms)
+    return nullptr;
+  return std::make_shared<KeptLeverages>(KeptLeverages{std::make_shared<RidgeSystem>(system), range,
+                                                       nodes, Matrix(r.count, nodes.size()), 0});
+}
+
+// leave_one_out_sums, by a pass that also visits the nodes.
+CurveSums sums_keeping_forms(const TrainingSet& set, const Vector& z, KeptLeverages& kept) {
+  const Reduction& r = *kept.system->reduction;
+  const Index m = z.size();
+  Vector with_nodes(m + kept.nodes.size());
+  with_nodes << z, kept.nodes;
+  Matrix held_out = Matrix::Zero(m, set.Y.cols());
+  const Visitor add = add_squares(set, r, held_out);
+  const TrainingSums all = sweep_rows(set, *kept.system, with_nodes, [&](const HeldOut& held) {
+    if (held.z_index < m) return add(held);
+    for (Index i = 0, row = held.rows.first; i < held.residuals.rows(); ++i, ++row) {
+      kept.forms(row, held.z_index - m) =
+          1 - r.intercept * set.weight(row) / r.weight - held.slack[i];
+    }
+  });
+  kept.least_slack = all.least_slack.tail(kept.nodes.size()).minCoeff();
+  const TrainingSums sums{all.mse.head(m), all.slack.head(m), all.least_slack.head(m)};
+  return {sums, held_out, beyond_tolerance(r, r.rounding(z, sums.least_slack))};
+}
+
+// The largest relative error in `slack`, over evenly spaced rows and that of the greatest leverage.
+double checked_slack_error(const TrainingSet& set, const RidgeSystem& system, const Vector& z,
+                           const Vector& slack) {
+  const Index count = std::min(kCheckedRows, set.rows());
+  IndexVector rows(count);
+  for (Index i = 0; i < count; ++i) rows[i] = i * set.rows() / count;
+  slack.minCoeff(&rows[0]);
+  Vector fresh(count);
+  sweep_rows(set.select_rows(rows), system, z, [&](const HeldOut& held) {
+    std::copy_n(held.slack, held.residuals.rows(), &fresh[held.rows.first]);
+  });
+  return (slack(rows).array() / fresh.array() - 1).abs().maxCoeff();
+}
+
+}  // namespace
+
+Matrix KeptLeverages::weights(const Vector& z) const {
+  return skeleton_over(range, system->reduction->spectrum, z).weights;
+}
+
+RidgeCurve path_keeping_leverages(const Ridge& ridge, VectorRef grid) {
+  const Ridge::State& state = ridge.state();
+  if (!rotation_is_costly(state)) return ridge_path(ridge, grid);
+  const TrainingSet& set = state.solver.set();
+  std::shared_ptr<KeptLeverages> kept;
+  RidgeCurve curve = held_out_curve(state, grid, [&](const RidgeSystem& system, const Vector& z) {
+    if (kept && kept->system->reduction == system.reduction)
+      return leave_one_out_sums(set, system, z);
+    kept = room_for_leverages(system, z.minCoeff());
+    return kept ? sums_keeping_forms(set, z, *kept) : leave_one_out_sums(set, system, z);
+  });
+  std::atomic_store(&state.leverages, std::shared_ptr<const KeptLeverages>(kept));
+  return curve;
+}
+
+std::shared_ptr<const KeptLeverages> kept_leverages(const Ridge& ridge) {
+  return std::atomic_load(&ridge.state().leverages);
+}
+
+std::optional<LeaveOneOut> scores_from_kept_leverages(const Ridge& ridge, double at,
+                                                      double tolerance) {
+  const std::shared_ptr<const KeptLeverages> kept = kept_leverages(ridge);
+  if (!kept || !(at >= kept->range.lower && at <= kept->range.upper)) return std::nullopt;
+  const TrainingSet& set = ridge.state().solver.set();
+  const RidgeSystem& system = *kept->system;
+  const Reduction& r = *system.reduction;
+  const Vector z = Vector::Constant(1, at);
+
+  LeaveOneOut result{{}, product(kept->forms, kept->weights(z)), {}};
+  if (r.intercept) result.leverages += set.shares();
+  const Vector slack = 1 - result.leverages.array();
+  if (!(r.rounding(at, slack.minCoeff()) <= r.tolerance())) return std::nullopt;
+  Matrix residuals = set.Y - predict(system, set.X, coefficients(system, &set, z).coef);
+  residuals.array().colwise() /= slack.array();
+  const double error = kUncheckedMargin * checked_slack_error(set, system, z, slack) *
+                       residuals.cwiseAbs().maxCoeff();
+  if (!(error <= std::max(tolerance, r.tolerance()) * std::sqrt(system.rhs.variance())))
+    return std::nullopt;
+  result.scores = set.Y - residuals;
+  result.report.warnings = ridge.warnings();
+  return result;
+}
+
+}  // namespace rmtfast::sample
