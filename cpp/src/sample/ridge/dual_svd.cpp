@@ -5,6 +5,7 @@
 #include "base/random.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/tridiagonal_eigen.hpp"
+#include "linalg/workspace.hpp"
 #include "sample/ridge/dual.hpp"
 
 namespace rmtfast::sample {
@@ -17,7 +18,7 @@ constexpr double kTrustedRange = 1e-4;
 // Random perturbations that measure the effect of rounding, and the margin on what they show.
 constexpr Index kProbes = 3;
 constexpr double kProbeMargin = 4;
-constexpr int kMostRefinements = 12;
+constexpr int kMostRefinements = 12, kLargeRounds = 2;
 
 // The SVD of a square R whose columns descend in size. Each round keeps the values that it can
 // trust, and factorises R afresh on the vectors that are left.
@@ -130,20 +131,23 @@ class DualSvd : public Dual {
   };
 
   // Solves β = β₀ + AᵀWx and WᵀAβ + zx = b.
+  //
+  // A step along a small direction leaves ε‖a_j‖‖step‖ in β_j, which a huge column magnifies in
+  // every prediction. Steps along the large directions alone do not. So they come first, to take
+  // the huge entries out of β₀, and last, to remove what the other steps have left.
   Refined refine(const TrainingSet& set, const Shifts& shifts, Matrix start,
                  const Matrix& b) const {
     const Index span = shifts.span, m = shifts.z.size();
     Refined fit{std::move(start), Matrix::Zero(b.rows(), b.cols()), Vector(m), 0};
+    const double large = kGramResolution * top();
+    const auto settle_large_directions = [&] {
+      if (spectrum.lower + shifts.z.minCoeff() >= large) return;
+      for (int round = 0; round < kLargeRounds; ++round) advance(set, shifts, b, large, fit);
+    };
+    if (!fit.coef.isZero(0)) settle_large_directions();
     double previous = HUGE_VAL, before = HUGE_VAL;
     for (int round = 0; round < kMostRefinements; ++round) {
-      Matrix step = b - *embed(set, fit.coef);
-      for (Index j = 0; j < b.cols(); ++j) {
-        const double z = shifts.z[j / span];
-        step.col(j) = (step.col(j) - z * fit.x.col(j)).array() / (T.diagonal.array() + z);
-      }
-      const Matrix change = coefficients(&set, step);
-      fit.x += step;
-      fit.coef += change;
+      const auto [step, change] = advance(set, shifts, b, 0, fit);
       fit.last_step = step.norm();
       for (Index k = 0; k < m; ++k) {
         fit.unsettled[k] =
@@ -154,7 +158,24 @@ class DualSvd : public Dual {
       if (worst < 1e-13 || (round > 3 && worst > before / 2)) break;
       before = std::exchange(previous, worst);
     }
+    settle_large_directions();
     return fit;
+  }
+
+  // One round of (R2), along the directions where T + zI is at least `least`. Returns what it has
+  // added to x and to β.
+  std::pair<Matrix, Matrix> advance(const TrainingSet& set, const Shifts& shifts, const Matrix& b,
+                                    double least, Refined& fit) const {
+    Matrix step = b - *embed(set, fit.coef);
+    for (Index j = 0; j < b.cols(); ++j) {
+      const double z = shifts.z[j / shifts.span];
+      const Vector shifted = T.diagonal.array() + z, residual = step.col(j) - z * fit.x.col(j);
+      step.col(j) = (shifted.array() >= least).select(residual.cwiseQuotient(shifted), 0);
+    }
+    Matrix change = coefficients(&set, step);
+    fit.x += step;
+    fit.coef += change;
+    return {std::move(step), std::move(change)};
   }
 
   // An error beside β, both as they are and as they weigh in a prediction.
@@ -174,6 +195,7 @@ class DualSvd : public Dual {
 }  // namespace
 
 std::shared_ptr<const Dual> dual_by_svd(const TrainingSet& set, const Dual& rough) {
+  require_svd_size(rough.order() + kProbes, rough.order() + kProbes);
   return std::make_shared<DualSvd>(set, rough);
 }
 
