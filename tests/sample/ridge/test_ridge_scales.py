@@ -43,6 +43,16 @@ def test_huge_twin_columns_hide_no_minimum():
     assert next(search(183))[2] <= MOST_SILENT_MISS
 
 
+@pytest.mark.parametrize("seed", [83, 131, 171, 243, 331])
+def test_huge_twin_columns_in_wide_data_predict_right_without_a_warning(seed):
+    assert [row for row in accuracy(seed) if row[2] > 1e-8 or row[3]] == []
+
+
+@pytest.mark.parametrize("seed", [111, 127])
+def test_folds_find_a_sharp_minimum_between_grid_points(seed):
+    assert max(miss for _, _, miss, _ in search(seed)) <= 0.001
+
+
 def test_a_large_offset_in_every_column(rng):
     X, y = rng.standard_normal((14, 30)) + 1e6, rng.standard_normal(10)
     _, S, _ = precise(X[:10], y, X[10:], 0.1, False)

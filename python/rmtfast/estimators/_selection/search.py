@@ -13,6 +13,8 @@ from .folds import Block, HeldOutScores, Rows
 
 # A default grid gains this many decades at a time, and this factor in all at either end.
 _DECADES_PER_STEP, _WIDEST = 2, 1e9
+# It gains a point, at one of this many parts of a step, to save this share of a loss.
+_PARTS_OF_A_STEP, _GAIN_BETWEEN_POINTS = 4, 3e-3
 _MOST_KEPT_SCORES = 2**24
 
 # For each alpha: the scores, (alphas, targets, folds), and the losses, (alphas, targets). There is
@@ -106,7 +108,8 @@ def on_given_grid(rate: Rate, alphas: Floats) -> Choice:
 
 
 def on_default_grid(rate: Rate, first: Floats) -> Choice:
-    """`first` ascends evenly in log alpha. It widens while a score or a loss improves at an end."""
+    """`first` ascends evenly in log alpha. It widens while a score or a loss improves at an end,
+    and gains a point where a loss has a sharp minimum between two."""
     found: list[tuple[Floats, Floats, Floats]] = []
 
     def evaluate(alphas: Floats) -> Floats:
@@ -114,9 +117,28 @@ def on_default_grid(rate: Rate, first: Floats) -> Choice:
         found.append((alphas, scores, losses))
         return np.hstack([-scores.mean(axis=2), losses])
 
+    def ascending() -> list[Floats]:
+        alphas, scores, losses = map(np.concatenate, zip(*found, strict=True))
+        return [values[alphas.argsort()] for values in (alphas, scores, losses)]
+
     low, high = first[0], first[-1]
     per_decade = (len(first) - 1) / np.log10(high / low)
     step = round(_DECADES_PER_STEP * per_decade)
     _core.scan(low, high, per_decade, low / _WIDEST, high * _WIDEST, step, evaluate)
-    found.sort(key=lambda part: part[0][0])
-    return choose(*map(np.concatenate, zip(*found, strict=True)))
+    alphas, _, losses = ascending()
+    if (between := _sharp_minima(alphas, losses)).size:
+        evaluate(between)
+    return choose(*ascending())
+
+
+def _sharp_minima(alphas: Floats, losses: Floats) -> Floats:
+    """Where a parabola through three points of an even grid dips well below its target's least."""
+    left, middle, right = losses[:-2], losses[1:-1], losses[2:]
+    least = np.fmin.reduce(losses, axis=0)
+    with np.errstate(all="ignore"):
+        offset = (left - right) / (2 * (left - 2 * middle + right))
+        dips = middle - offset * (left - right) / 4 < least - _GAIN_BETWEEN_POINTS * abs(least)
+    k, target = np.nonzero(dips & (middle <= left) & (middle <= right))
+    parts = np.round(_PARTS_OF_A_STEP * (k + 1 + offset[k, target]))
+    places = np.unique(parts[parts % _PARTS_OF_A_STEP != 0]) / _PARTS_OF_A_STEP
+    return np.exp(np.interp(places, np.arange(len(alphas)), np.log(alphas)))
