@@ -3,7 +3,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'SoftmaxFit', 'SoftmaxFits', 'SoftmaxPath', 'Spectrum', 'Spike', 'Sums', 'WidthForecast', 'WidthPoint', 'best_ridge', 'close_to_other_threads', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'curve_minimum', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'forecast_width', 'gain_interval', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'layer_kernel', 'least_huber_scale', 'mse_interval', 'multiply', 'rate_interval', 'require_finite_data', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'softmax_fit', 'softmax_fits', 'softmax_path', 'standardised', 'tail_allowance', 'to_array', 'usable_cores']
+__all__: list[str] = ['Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'SoftmaxFit', 'SoftmaxFits', 'SoftmaxPath', 'Spectrum', 'Spike', 'Sums', 'WidthForecast', 'WidthPoint', 'best_ridge', 'close_to_other_threads', 'column_moments', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'curve_minimum', 'deterministic_equivalent', 'elementary', 'equivalent_matrix', 'falling_edge', 'feature_mixture', 'forecast_width', 'frugal_robust_path', 'gain_interval', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'layer_kernel', 'least_huber_scale', 'mse_interval', 'multiply', 'rate_interval', 'require_finite_data', 'require_room_for_path', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_fit', 'robust_fits', 'robust_grid', 'robust_loo_coefficients', 'robust_path', 'robust_scale', 'robust_theory', 'scan', 'score_covariances', 'simd_level', 'softmax_fit', 'softmax_fits', 'softmax_path', 'standardised', 'tail_allowance', 'to_array', 'usable_cores']
 class Report:
     @property
     def converged(self) -> bool:
@@ -389,6 +389,29 @@ class Spectrum:
     @property
     def support(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
+class WidthPoint:
+    @property
+    def error_rate(self) -> float:
+        ...
+    @property
+    def is_bound(self) -> bool:
+        ...
+    @property
+    def mse(self) -> float:
+        ...
+    @property
+    def z(self) -> float:
+        ...
+class WidthForecast:
+    @property
+    def floor(self) -> WidthPoint:
+        ...
+    @property
+    def points(self) -> list[WidthPoint]:
+        ...
+    @property
+    def report(self) -> Report:
+        ...
 class RobustOptions:
     def __init__(self, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], max_iterations: typing.SupportsInt | typing.SupportsIndex, mixed_precision: bool = True, groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"] = ..., gap: typing.SupportsInt | typing.SupportsIndex = 0) -> None:
         ...
@@ -583,29 +606,6 @@ class SoftmaxFits:
     @property
     def report(self) -> Report:
         ...
-class WidthPoint:
-    @property
-    def error_rate(self) -> float:
-        ...
-    @property
-    def is_bound(self) -> bool:
-        ...
-    @property
-    def mse(self) -> float:
-        ...
-    @property
-    def z(self) -> float:
-        ...
-class WidthForecast:
-    @property
-    def floor(self) -> WidthPoint:
-        ...
-    @property
-    def points(self) -> list[WidthPoint]:
-        ...
-    @property
-    def report(self) -> Report:
-        ...
 class Estimate:
     @property
     def lower(self) -> float:
@@ -715,6 +715,8 @@ def feature_mixture(layer: Layer, inputs: Mixture) -> Mixture:
     ...
 def forecast_width(layer: RandomLayerOptions | None, X: Data, Y: numpy.typing.ArrayLike, widths: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], classification: bool, fit_intercept: bool, seed: typing.SupportsInt | typing.SupportsIndex) -> WidthForecast:
     ...
+def frugal_robust_path(X: Data, Y: numpy.typing.ArrayLike, loss: Loss, z: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], options: RobustOptions) -> RobustPath:
+    ...
 def gain_interval(gain: typing.SupportsFloat | typing.SupportsIndex, variance: typing.SupportsFloat | typing.SupportsIndex, allowance: typing.SupportsFloat | typing.SupportsIndex, quantile: typing.SupportsFloat | typing.SupportsIndex) -> Estimate:
     ...
 def gaussian_confusion(means: numpy.typing.ArrayLike, covariances: numpy.typing.ArrayLike, targets: numpy.typing.ArrayLike, seed: typing.SupportsInt | typing.SupportsIndex = 0) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
@@ -734,6 +736,8 @@ def multiply(X: Data, B: numpy.typing.ArrayLike) -> typing.Annotated[numpy.typin
 def rate_interval(rate: typing.SupportsFloat | typing.SupportsIndex, variance: typing.SupportsFloat | typing.SupportsIndex, rows: typing.SupportsFloat | typing.SupportsIndex, quantile: typing.SupportsFloat | typing.SupportsIndex) -> Estimate:
     ...
 def require_finite_data(X: Data, name: str = 'X') -> None:
+    ...
+def require_room_for_path(X: Data, options: RobustOptions, default_grid: bool) -> None:
     ...
 def ridge_theory(mixture: Mixture, z: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"], fit_intercept: bool, fixed_counts: bool, interpolate: bool) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], Report]:
     ...

@@ -10,7 +10,7 @@ from .. import losses
 from .._data import Samples, linear_scores
 from .._errors import ConvergenceError, warn_accuracy, without_accuracy_warnings
 from .._runtime import Progress, reporting
-from .._sample.robust_problem import Softmax, resolve_loss
+from .._sample.robust_problem import Softmax, require_room, resolve_loss
 from .._validation import Floats, as_count
 from ..concentration import Diagnosis, diagnose
 from .dependence import dependence_warnings
@@ -104,8 +104,11 @@ def analyze(
     with reporting(progress):
         is_ridge = isinstance(first, losses.Squared)
         if scaling:
-            if is_ridge:  # Refuses a job that memory cannot hold before any pass over X.
+            # Refuses a job that memory cannot hold before any pass over X.
+            if is_ridge:
                 _ = ridge_model(preparation.features(samples), targets, rows).core
+            else:
+                require_room(preparation.features(samples), True, rows.weights, z is None)
             centre, scale = centre_and_scale(samples, rows, by_column)
             preparation = replace(preparation, centre=centre, scale=scale)
         fitter = Fitter(preparation.stored_features(samples), preparation, targets, rows, z, seed)

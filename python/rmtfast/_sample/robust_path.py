@@ -11,7 +11,7 @@ from .._result import checked_report, per_z
 from .._runtime import Progress, reporting
 from .._validation import as_grid
 from .batched_path import solve_batched_path
-from .robust_problem import MAX_ITERATIONS, Fit, Problem, make_problem
+from .robust_problem import MAX_ITERATIONS, Fit, Problem, make_problem, require_room
 from .robust_result import RobustPath
 
 __all__ = ["RobustPath", "robust_path", "solve_path"]
@@ -89,15 +89,16 @@ def robust_path(
 
 
 def solve_path(problem: Problem, z: ArrayLike | None, strict: bool = True) -> RobustPath:
+    require_room(problem.X, problem.fit_intercept, problem.weights, default_grid=z is None)
     if problem.is_batched:
         return solve_batched_path(problem, z, strict)
     grid, scalar = as_grid(z)
     problem = problem.with_threshold()
-    path = _core.robust_path(
-        problem.X.core(), problem.targets, problem.loss.core(), grid, problem.options()
-    )
+    trace = _core.frugal_robust_path if problem.is_frugal else _core.robust_path
+    path = trace(problem.X.core(), problem.targets, problem.loss.core(), grid, problem.options())
     report = checked_report(path.report, strict)
     fits, best = path.fits, path.best
+    whole, bare = ([], fits) if problem.is_frugal else (fits, [])
     edge: Any = path.edge
     has_classes = not np.isnan(best.alo_error_rate)
 
@@ -116,7 +117,8 @@ def solve_path(problem: Problem, z: ArrayLike | None, strict: bool = True) -> Ro
         best_z_at_edge=edge,
         report=report,
         _problem=problem,
-        _fits={fit.z: Fit.of(fit) for fit in [*fits, best]},
+        _fits={fit.z: Fit.of(fit) for fit in [*whole, best]},
+        _coefs={fit.z: np.vstack([fit.coef, fit.intercept]) for fit in bare if fit.z != best.z},
         # The report has already warned of the best z.
         _doubts={fit.z: tuple(fit.report.warnings) for fit in fits if fit.z != best.z},
         _strict=strict,

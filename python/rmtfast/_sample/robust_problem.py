@@ -106,6 +106,11 @@ class Problem(Result):
         many = k >= _BATCHED_CLASSES and p < n and large
         return self.is_softmax or (many and self.loss == losses.Logistic())
 
+    @property
+    def is_frugal(self) -> bool:
+        """Whether a path of classes that are fitted in turn keeps n×k arrays at its best z only."""
+        return self.targets.shape[1] >= _BATCHED_CLASSES and self.targets.size >= _BATCHED_SCORES
+
     def labels(self) -> NDArray[np.intp]:
         """Each row's column of the targets, where there is one for each class."""
         return self.targets.argmax(axis=1)
@@ -128,6 +133,16 @@ class Problem(Result):
         if self.classes is None:
             threshold = _core.huber_threshold(self.X.core(), self.targets[:, 0], self.options())
         return replace(self, loss=losses.Huber(threshold))
+
+
+def require_room(
+    X: Samples, fit_intercept: bool, weights: Floats | None, default_grid: bool
+) -> None:
+    """Refuses a path that memory cannot hold, with no pass over X."""
+    options = _core.RobustOptions(
+        fit_intercept, np.empty(0) if weights is None else weights, MAX_ITERATIONS
+    )
+    _core.require_room_for_path(X.core(), options, default_grid)
 
 
 def make_problem(

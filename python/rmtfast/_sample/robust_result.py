@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, losses
 from .._data import linear_scores
-from .._errors import warn_accuracy
+from .._errors import warn_accuracy, without_accuracy_warnings
 from .._fingerprint import Fingerprint
 from .._result import Report, Result, checked_report, edge_note, format_table, per_z
 from .._storage.pickles import added
@@ -61,8 +61,10 @@ class RobustPath(Result):
     _doubts: dict[float, tuple[str, ...]]
     _strict: bool
     _fingerprint: Fingerprint | None = field(default=None, kw_only=True)
+    # At each z of the grid that has no fit in `_fits`: (p + 1)×k, with the intercept last.
+    _coefs: dict[float, Floats] = field(default_factory=dict, kw_only=True)
 
-    _migrations = (added(_fingerprint=None),)
+    _migrations = (added(_fingerprint=None), added(_coefs={}))
     _transient = ("_last_refit",)
 
     @property
@@ -190,8 +192,16 @@ class RobustPath(Result):
 
     def _field(self, name: str, z: ArrayLike | None) -> Any:
         grid, scalar = self._grid(z)
-        values = np.stack([getattr(self._fit(value), name) for value in grid])
+        values = np.stack([self._field_at(name, value) for value in grid])
         return self._per_class(per_z(values, scalar))
+
+    def _field_at(self, name: str, z: float) -> NDArray[Any]:
+        if z not in self._coefs:
+            return getattr(self._fit(z), name)
+        if name in ("coef", "intercept"):
+            return self._coefs[z][:-1] if name == "coef" else self._coefs[z][-1]
+        with without_accuracy_warnings():  # The path has them, in `_doubts`.
+            return getattr(self._fit(z), name)
 
     @cached_property
     def _last_refit(self) -> dict[float, Fit]:
@@ -203,7 +213,10 @@ class RobustPath(Result):
         )
 
     def _scores_near(self, z: float) -> Floats:
-        return self._fits[self._nearest(z, self._fits)].scores
+        nearest = self._nearest(z, [*self._fits, *self._coefs])
+        if nearest in self._fits:
+            return self._fits[nearest].scores
+        return linear_scores(self._problem.X, self._coefs[nearest][:-1], self._coefs[nearest][-1])
 
     def _fit(self, z: float) -> Fit:
         if fit := self._fits.get(z) or self._last_refit.get(z):

@@ -49,3 +49,13 @@ def test_a_timestamp_among_more_columns_than_rows(rng, loss, intercept):
 def test_the_default_search_finds_the_best_loss_or_warns(seed):
     miss, warned = search_miss(seed)
     assert miss <= 0.01 or warned
+
+
+@pytest.mark.parametrize("seed", [182, 341, 517, 697, 1305, 2325])
+def test_the_teeth_of_a_kinked_loss_hide_no_minimum(seed):
+    assert search_miss(seed)[0] <= 0.01
+
+
+def test_a_small_column_that_helps_only_when_shrunk_is_found():
+    miss, warned = search_miss(570)
+    assert miss <= 0.001 and not warned

@@ -1,18 +1,19 @@
-// The search along z, and the public functions around it.
-#include "rmtfast/robust_path.hpp"
+// The public functions, and their warnings.
+#include "sample/robust/path.hpp"
 
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "base/report.hpp"
 #include "sample/robust/refit_check.hpp"
+#include "sample/robust/selection.hpp"
 
 namespace rmtfast {
 namespace {
 
-using robust::kTolerableRounding;
+using robust::Fits;
 using robust::Problem;
-using Fits = std::vector<RobustFit>;  // By descending z.
 
 Vector distinct_descending(const VectorRef& z) {
   std::vector<double> values(z.begin(), z.end());
@@ -24,93 +25,6 @@ Vector distinct_descending(const VectorRef& z) {
 Index place_in(const Vector& descending, double z) {
   return std::lower_bound(descending.begin(), descending.end(), z, std::greater<>()) -
          descending.begin();
-}
-
-double criterion(const RobustFit& fit) {
-  return fit.report.converged && !std::isnan(fit.alo_loss) ? fit.alo_loss : HUGE_VAL;
-}
-
-bool is_sound(const RobustFit& fit) {
-  return fit.report.converged && fit.rounding_error <= kTolerableRounding;
-}
-
-double least_criterion(const Fits& fits) {
-  double least = HUGE_VAL;
-  for (const RobustFit& fit : fits) least = std::min(least, criterion(fit));
-  return least;
-}
-
-// The scout sees only the slopes at the constant fit, and can miss a small column that tells once
-// the large ones are fitted. If one fit that shrinks no column beats the grid, the grid follows.
-void probe_smallest_column(Problem& problem, const search::Range& range, Fits& fits) {
-  const double z = problem.negligible_z(), least = least_criterion(fits);
-  if (!std::isnormal(z) || z > fits.back().z / 100) return;
-  const RobustFit probe = problem.fit_at(z);
-  const bool gains = criterion(probe) < least - search::kGainThatMatters * std::fabs(least);
-  if (!gains || !is_sound(probe) || probe.doubtful) return;
-  while (fits.back().z > z) {
-    RobustFit fit = problem.fit_at(fits.back().z / std::pow(10.0, 1 / range.per_decade));
-    if (!is_sound(fit)) return;
-    fits.push_back(std::move(fit));
-  }
-}
-
-// Above the grid the loss tends to that of the constant fit, which may lie below a minimum further
-// down. What is left to gain there is a few times the last step's gain at most.
-void climb_while_promising(Problem& problem, const search::Range& range, Fits& fits) {
-  constexpr double kStepsOfGain = 5;
-  const double least = least_criterion(fits);
-  while (fits.size() > 1) {
-    const double top = criterion(fits[0]), gain = criterion(fits[1]) - top;
-    const double z = fits[0].z * std::pow(10.0, 1 / range.per_decade);
-    const bool promising =
-        gain > search::kGainThatMatters * std::fabs(top) && top - kStepsOfGain * gain < least;
-    if (!promising || z > range.ceiling || !std::isnormal(2 * z)) return;
-    RobustFit fit = problem.fit_at(z);
-    if (!is_sound(fit)) return;
-    fits.insert(fits.begin(), std::move(fit));
-  }
-}
-
-// Beyond the default grid's first stretch, a z at which rounding or the solver gives out is
-// dropped. Within it, so are those at its lower end, and any that does not converge.
-Fits fit_default_grid(Problem& problem, const search::Range& range, Progress& progress) {
-  Fits fits;
-  search::scan(range, [&](const Vector& z) -> Matrix {
-    const bool widening = !fits.empty();
-    Fits more = problem.fit(z.reverse(), {}, widening ? nullptr : &progress);
-    if (widening && !is_sound(more[0])) return {};
-    Vector values = Vector::Constant(z.size(), HUGE_VAL);
-    while (more.size() > 2 && !is_sound(more.back())) more.pop_back();
-    for (Index k = more.size(); k-- > 0;) {
-      values[z.size() - 1 - k] = criterion(more[k]);
-      if (more.size() > 2 && !more[k].report.converged) more.erase(more.begin() + k);
-    }
-    const auto place = widening && z[0] > fits.front().z ? fits.begin() : fits.end();
-    fits.insert(place, std::move_iterator(more.begin()), std::move_iterator(more.end()));
-    return values;
-  });
-  climb_while_promising(problem, range, fits);
-  // On separable classes, a fit at so small a z takes many steps.
-  if (!problem.objective(0).loss->is_margin()) probe_smallest_column(problem, range, fits);
-  return fits;
-}
-
-// Sets the path's best fit and its edge. Every trial costs a factorisation, so a large problem
-// settles for 1% in z.
-void refine(Problem& problem, const Fits& fits, double work, RobustPath& path) {
-  constexpr double kLargeWork = 1e7;
-  search::Curve curve;
-  for (auto fit = fits.rbegin(); fit != fits.rend(); ++fit)
-    curve.push_back({fit->z, criterion(*fit)});
-  path.best = fits[fits.size() - 1 - search::least(curve)];
-  const auto trial = [&](double z) {
-    RobustFit fit = problem.fit_at(z);
-    const double loss = criterion(fit);
-    if (loss < criterion(path.best)) path.best = std::move(fit);
-    return loss;
-  };
-  path.edge = search::refine(curve, trial, work < kLargeWork ? 1e-4 : 1e-2).edge;
 }
 
 // Where held-out scores cannot choose: the guess itself, or the nearest z of a given grid.
@@ -173,13 +87,12 @@ Matrix refits_without(Problem& problem, const IndexVector& places, Report& repor
   return coefs;
 }
 
-}  // namespace
-
-RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z,
-                       const RobustOptions& options) {
+RobustPath trace_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z,
+                      const RobustOptions& options, bool frugal) {
   const bool given = z.size() > 0;
   if (given) require_positive("z", z);
   Problem problem(X, Y, loss, options);
+  problem.set_frugal(frugal);
   const search::Range range = given ? search::Range() : problem.range();
   const Vector grid =
       given ? distinct_descending(z) : search::log_grid(range.low, range.high, range.per_decade);
@@ -191,9 +104,14 @@ RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z
 
   RobustPath path;
   if (can_choose) {
-    refine(problem, fits, 1.0 * X.rows() * X.cols() * std::min(X.rows(), X.cols()), path);
+    const double work = 1.0 * X.rows() * X.cols() * std::min(X.rows(), X.cols());
+    std::tie(path.best, path.edge) = robust::best_fit(problem, fits, work, !given);
   } else {
     path.best = guessed_fit(problem, fits, given);
+  }
+  if (frugal) {
+    problem.set_frugal(false);
+    path.best = problem.fit_at(path.best.z);
   }
   const std::vector<std::string> contradiction = robust::check_by_refits(problem, path.best);
   for (const RobustFit& fit : fits) {
@@ -234,6 +152,24 @@ RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z
   }
   progress.advance(closing_steps);
   return path;
+}
+
+}  // namespace
+
+RobustPath robust_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z,
+                       const RobustOptions& options) {
+  return trace_path(X, Y, loss, z, options, false);
+}
+
+RobustPath robust::frugal_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z,
+                               const RobustOptions& options) {
+  return trace_path(X, Y, loss, z, options, true);
+}
+
+void robust::require_room_for_path(const Data& X, const RobustOptions& options, bool default_grid) {
+  const sample::TrainingSet given{X, Matrix::Zero(X.rows(), 1), options.sample_weight,
+                                  options.fit_intercept};
+  require_room(sample::checked_training_set(given, "y").first, default_grid);
 }
 
 RobustFit robust_fit(const Data& X, MatrixRef Y, const Loss& loss, double z,

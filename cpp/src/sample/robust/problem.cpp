@@ -8,6 +8,7 @@
 #include "data/column_moments.hpp"
 #include "data/squares.hpp"
 #include "loss/consistency.hpp"
+#include "sample/ridge/reduction.hpp"
 #include "sample/robust/large_columns.hpp"
 #include "sample/robust/scales.hpp"
 
@@ -65,11 +66,32 @@ Vector pick_rows(MatrixRef values, Index column, const IndexVector& rows) {
   return picked;
 }
 
+// For each row, the first column with the largest score so far.
+struct Leaders {
+  explicit Leaders(Index n)
+      : scores(Vector::Constant(n, -HUGE_VAL)), columns(IndexVector::Zero(n)) {}
+
+  void challenge(Index column, const Vector& challengers) {
+    for (Index i = 0; i < scores.size(); ++i)
+      if (challengers[i] > scores[i]) scores[i] = challengers[i], columns[i] = column;
+  }
+
+  Vector scores;
+  IndexVector columns;
+};
+
 }  // namespace
 
 void warn_of_rounding(Report& report, double z, double error) {
   if (error <= kTolerableRounding || !report.warnings.empty()) return;
   report.warnings.push_back(rounding_warning(z, error, "the fit", kDependentData));
+}
+
+void require_room(const sample::TrainingSet& set, bool default_grid) {
+  const Index order = set.order();
+  require_memory((set.is_wide() ? 16.0 : 8.0) * order * order,
+                 join("a ", order, " x ", order, " Hessian"));
+  if (default_grid) sample::require_workspace(set, sample::gains_from_floats(set.X));
 }
 
 Problem::Problem(const Data& X, std::pair<sample::TrainingSet, sample::RowSplit> checked,
@@ -91,9 +113,7 @@ Problem::Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptio
   require_no_underflow("y", Y, false, Y.eigen().cwiseAbs2().mean());
   require(options.max_iterations > 0, "max_iterations must be at least 1, but is ",
           options.max_iterations);
-  const Index order = set_.order();
-  require_memory((set_.is_wide() ? 16.0 : 8.0) * order * order,
-                 join("a ", order, " x ", order, " Hessian"));
+  require_room(set_, false);
   for (Index j = 0; j < Y.cols(); ++j) {
     objectives_.push_back({&loss, set_.Y.col(j), set_.shares(), set_.intercept});
     const Vector& y = objectives_.back().y;
@@ -108,6 +128,7 @@ Problem::Problem(const Data& X, MatrixRef Y, const Loss& loss, const RobustOptio
   total_variance_ = variances_.sum();
   discount_wild_rows();
   solvers_.resize(Y.cols());
+  frugal_coefs_.resize(Y.cols());
 }
 
 // A wild value drags its column's mean far from all other rows, and centring on that mean would
@@ -223,13 +244,31 @@ Report Problem::approach(Newton& newton, double z, const Vector& start) const {
   return report;
 }
 
+// For a column that has no solver: the scores of its fit nearest to z, if it has had any.
+Vector Problem::resume(Index column, double z) {
+  const std::map<double, Vector>& known = frugal_coefs_[column];
+  if (solvers_[column] || known.empty()) return {};
+  const auto nearer = [x = std::log(z)](const auto& a, const auto& b) {
+    return std::fabs(a.first - x) < std::fabs(b.first - x);
+  };
+  Move nearest{std::min_element(known.begin(), known.end(), nearer)->second};
+  side().score(nearest);
+  return nearest.scores;
+}
+
 std::pair<Report, double> Problem::solve(Index column, double z, MatrixRef start) {
   require(start.size() == 0 || (start.rows() == all_.rows() && start.cols() == outputs()),
           "start must be empty or have the shape of y, but has shape (", start.rows(), ", ",
           start.cols(), ")");
   require_finite("start", start);
-  const Report report =
-      approach(solver(column), z, start.size() ? pick_rows(start, column, rows_.kept) : Vector());
+  if (frugal_ && !solvers_[column]) {
+    for (auto& other : solvers_) other.reset();
+    side().user = nullptr;
+  }
+  const Vector near = start.size() ? pick_rows(start, column, rows_.kept) : resume(column, z);
+  const Report report = approach(solver(column), z, near);
+  if (frugal_ && report.converged)
+    frugal_coefs_[column][std::log(z)] = solver(column).solution().coef;
   // Rounding errors have random signs. A margin loss turns absolute errors in scores of up to
   // about 30 into relative ones in its derivatives.
   const double growth = (objectives_[column].loss->is_margin() ? 30 : 4) / std::sqrt(side().size());
@@ -240,18 +279,20 @@ std::pair<Report, double> Problem::solve(Index column, double z, MatrixRef start
 
 // A column goes through all z before the next begins, since they share one preconditioner.
 std::vector<RobustFit> Problem::fit(VectorRef z, MatrixRef start, Progress* progress) {
-  const Index n = rows_.kept.size(), d = outputs();
-  require_memory(8.0 * z.size() * d * (5.0 * all_.rows() + 2.0 * all_.cols()),
+  const Index n = rows_.kept.size(), d = outputs(), width = frugal_ ? 1 : d;
+  require_memory(8.0 * z.size() * (5.0 * all_.rows() * width + 2.0 * all_.cols() * d),
                  join("a path of ", z.size(), " fits"));
   std::vector<RobustFit> fits(z.size());
+  std::vector<Leaders> leaders(d > 1 ? z.size() : 0, Leaders(d > 1 ? n : 0));
   for (Index j = 0; j < d; ++j) {
     for (Index k = 0; k < z.size(); ++k) {
       RobustFit& fit = fits[k];
       if (j == 0) {
         fit.z = z[k];
         fit.coef.resize(side().size(), d);
-        fit.scores = fit.alo_scores = fit.kappa = fit.leverage = Matrix::Zero(n, d);
-        fit.doubtful_samples.resize(n, d);
+        fit.scores = fit.alo_scores = fit.kappa = Matrix::Zero(n, frugal_ ? 0 : d);
+        fit.leverage.setZero(n, width);
+        fit.doubtful_samples.setZero(n, width);
       }
       const auto [report, rounding] = solve(j, z[k], start);
       const Alo alo = leave_out(side(), solver(j), held_out_, options_.max_iterations);
@@ -259,15 +300,22 @@ std::vector<RobustFit> Problem::fit(VectorRef z, MatrixRef start, Progress* prog
       merge(fit.report, alo.refits);
       fit.rounding_error = std::max(fit.rounding_error, rounding);
       fit.coef.col(j) = solver(j).solution().coef;
-      fit.scores.col(j) = solver(j).solution().scores;
-      fit.alo_scores.col(j) = alo.scores;
-      fit.kappa.col(j) = alo.kappa;
-      fit.leverage.col(j) = alo.leverage;
-      fit.doubtful_samples.col(j) = alo.doubtful_samples;
+      if (frugal_) {
+        fit.leverage = fit.leverage.cwiseMax(alo.leverage);
+        fit.doubtful_samples = fit.doubtful_samples.array() || alo.doubtful_samples.array();
+      } else {
+        fit.scores.col(j) = solver(j).solution().scores;
+        fit.alo_scores.col(j) = alo.scores;
+        fit.kappa.col(j) = alo.kappa;
+        fit.leverage.col(j) = alo.leverage;
+        fit.doubtful_samples.col(j) = alo.doubtful_samples;
+      }
       fit.train_loss += solver(j).objective().losses(solver(j).solution().scores).sum();
       fit.alo_loss += alo.loss;
       fit.doubtful = fit.doubtful || alo.doubtful || !report.converged;
-      if (j == d - 1) fit.alo_error_rate = error_rate(fit.alo_scores);
+      if (d > 1) leaders[k].challenge(j, alo.scores);
+      if (j == d - 1)
+        fit.alo_error_rate = d > 1 ? error_rate(leaders[k].columns) : error_rate(alo.scores);
       if (progress) progress->advance();
     }
   }
@@ -278,25 +326,23 @@ RobustFit Problem::fit_at(double z, MatrixRef start) {
   return std::move(fit(Eigen::Map<const Vector>(&z, 1), start)[0]);
 }
 
-double Problem::error_rate(const Matrix& scores) const {
+double Problem::error_rate(const Vector& scores) const {
   const Vector &y = objectives_[0].y, &weights = objectives_[0].weights;
+  const bool margin = objectives_[0].loss->is_margin();
+  const double low = margin ? -1 : y.minCoeff(), high = margin ? 1 : y.maxCoeff();
+  if (low == high || (y.array() != low && y.array() != high).any()) return std::nan("");
   double wrong = 0;
-  if (outputs() == 1) {
-    const bool margin = objectives_[0].loss->is_margin();
-    const double low = margin ? -1 : y.minCoeff(), high = margin ? 1 : y.maxCoeff();
-    if (low == high || (y.array() != low && y.array() != high).any()) return std::nan("");
-    for (Index i = 0; i < y.size(); ++i)
-      wrong += weights[i] * ((scores(i, 0) > low / 2 + high / 2) != (y[i] == high));
-    return wrong;
-  }
-  for (Index i = 0; i < y.size(); ++i) {
-    Index truth = 0, guess = 0;
-    for (Index j = 1; j < outputs(); ++j) {
-      if (objectives_[j].y[i] > objectives_[truth].y[i]) truth = j;
-      if (scores(i, j) > scores(i, guess)) guess = j;
-    }
-    wrong += weights[i] * (truth != guess);
-  }
+  for (Index i = 0; i < y.size(); ++i)
+    wrong += weights[i] * ((scores[i] > low / 2 + high / 2) != (y[i] == high));
+  return wrong;
+}
+
+double Problem::error_rate(const IndexVector& guesses) const {
+  Leaders truth(guesses.size());
+  for (Index j = 0; j < outputs(); ++j) truth.challenge(j, objectives_[j].y);
+  double wrong = 0;
+  for (Index i = 0; i < guesses.size(); ++i)
+    wrong += objectives_[0].weights[i] * (truth.columns[i] != guesses[i]);
   return wrong;
 }
 
@@ -325,9 +371,6 @@ void Problem::publish(std::vector<RobustFit>& fits) {
   Matrix coefs(side().size(), count * d);
   for (Index k = 0; k < count; ++k) coefs.middleCols(k * d, d) = fits[k].coef;
   coefs = coefficients(std::move(coefs));
-  Matrix predicted;
-  if (rows_.dropped.size())
-    predicted = all_scores(Matrix::Zero(rows_.kept.size(), count * d), coefs);
   for (Index k = 0; k < count; ++k) {
     RobustFit& fit = fits[k];
     fit.coef = coefs.block(0, k * d, p, d);
@@ -336,8 +379,11 @@ void Problem::publish(std::vector<RobustFit>& fits) {
     for (Matrix* values : {&fit.scores, &fit.alo_scores, &fit.kappa, &fit.leverage})
       *values = spread_rows(*values, rows_.kept, n);
     fit.doubtful_samples = spread_rows(fit.doubtful_samples, rows_.kept, n);
-    fit.scores += predicted.middleCols(k * d, d);
-    fit.alo_scores += predicted.middleCols(k * d, d);
+    if (fit.scores.size() == 0) continue;
+    const Matrix predicted =
+        all_scores(Matrix::Zero(rows_.kept.size(), d), coefs.middleCols(k * d, d));
+    fit.scores += predicted;
+    fit.alo_scores += predicted;
   }
 }
 

@@ -1,6 +1,8 @@
 // A checked data set with its solvers: what the public functions of robust_path.hpp share.
 #pragma once
 
+#include <map>
+
 #include "data/training_set.hpp"
 #include "rmtfast/robust_path.hpp"
 #include "sample/robust/alo.hpp"
@@ -14,6 +16,10 @@ constexpr double kTolerableRounding = 1e-6;
 // Warns of the first fit, by descending z, whose rounding error is not tolerable.
 void warn_of_rounding(Report& report, double z, double error);
 
+// Refuses a problem whose Hessian cannot fit in memory; or, for the default grid, whose scout
+// cannot.
+void require_room(const sample::TrainingSet& set, bool default_grid);
+
 // Rows of weight zero are dropped here. Solvers see the others, the "kept" rows, centred if there
 // is an intercept.
 class Problem {
@@ -26,6 +32,9 @@ class Problem {
   const HeldOut& held_out() const { return held_out_; }
   Index max_iterations() const { return options_.max_iterations; }
   void set_loss(const Loss& loss);
+  // While frugal, one column at a time has a solver, and the others resume from coefficients. Fits
+  // then have no scores, ALO scores or κ, and one column of the rest: its largest in each row.
+  void set_frugal(bool frugal) { frugal_ = frugal; }
   Side& side();
   Newton& solver(Index column);
 
@@ -43,7 +52,7 @@ class Problem {
   // Fits in the side's coordinates and for the kept rows, in the order given.
   std::vector<RobustFit> fit(VectorRef z, MatrixRef start = {}, Progress* progress = nullptr);
   RobustFit fit_at(double z, MatrixRef start = {});
-  // Turns such fits into what the caller sees, in one pass over X.
+  // Turns such fits into what the caller sees.
   void publish(std::vector<RobustFit>& fits);
 
   // Columns of Move::coef as columns (β, b) for X as it was given.
@@ -57,7 +66,9 @@ class Problem {
   double null_curvature() const;
   void discount_wild_rows();
   Report approach(Newton& newton, double z, const Vector& start) const;
-  double error_rate(const Matrix& scores) const;
+  Vector resume(Index column, double z);
+  double error_rate(const Vector& scores) const;
+  double error_rate(const IndexVector& guesses) const;
 
   Data all_;
   RobustOptions options_;
@@ -70,6 +81,8 @@ class Problem {
   std::vector<Objective> objectives_;
   std::unique_ptr<Side> side_;
   std::vector<std::unique_ptr<Newton>> solvers_;
+  bool frugal_ = false;
+  std::vector<std::map<double, Vector>> frugal_coefs_;  // For each column, by ln z.
 };
 
 }  // namespace rmtfast::robust

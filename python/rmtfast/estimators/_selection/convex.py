@@ -9,7 +9,7 @@ from ... import _core, losses
 from ..._errors import ConvergenceError, warn_accuracy, without_accuracy_warnings
 from ..._sample.robust_fits import fit_without_leave_one_out
 from ..._sample.robust_path import solve_path
-from ..._sample.robust_problem import Problem
+from ..._sample.robust_problem import Problem, require_room
 from ..._targets import signs
 from ..._validation import Floats
 from .folds import Block, Folds, weighed_folds
@@ -21,6 +21,7 @@ _NEAR = 3  # The latter also bear on any z up to this multiple of the best.
 
 def default_alphas(problem: Problem) -> Floats:
     """The softmax has the scales of one class against the rest."""
+    require_room(problem.X, problem.fit_intercept, problem.weights, default_grid=True)
     loss, targets = problem.loss, problem.targets
     if problem.is_softmax:
         loss, targets = losses.Logistic(), signs(targets.astype(np.float64))
