@@ -1,6 +1,6 @@
 """Compares `robust_path`'s default search with a fine scan, on badly scaled problems.
 
-PYTHONPATH=tests python benchmarks/validation/robust_scales_sweep.py [PROBLEMS]
+PYTHONPATH=tests python benchmarks/validation/robust_scales_sweep.py [PROBLEMS [FIRST]]
 """
 
 import sys
@@ -10,9 +10,9 @@ from oracles.robust_scales import LOSSES, search_miss
 TOLERABLE_MISS = 0.01
 
 
-def main(problems: int) -> int:
+def main(problems: int = 600, first: int = 0) -> int:
     silent, warnings = 0, 0
-    for seed in range(problems):
+    for seed in range(first, first + problems):
         miss, warned = search_miss(seed)
         warnings += warned
         if miss > TOLERABLE_MISS and not warned:
@@ -23,4 +23,4 @@ def main(problems: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 600))
+    sys.exit(main(*map(int, sys.argv[1:])))
