@@ -2,6 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from baselines.ridge import by_eigh, by_scikit_learn
 from harness import Baseline, agree
@@ -34,7 +35,7 @@ def ridge_cv(X, Y, z, target, slow=True):
 @pytest.mark.parametrize(
     ("shape", "count", "targets"),
     [
-        pytest.param((8192, 2048), 100, (50, 1.5), id="100 z"),
+        pytest.param((8192, 2048), 100, (70, 1.7), id="100 z"),
         pytest.param((8192, 2048), 10, (5, None), id="10 z"),
         pytest.param((2048, 10_000), 100, (5, 1.2), id="wide"),
     ],
@@ -55,6 +56,39 @@ def test_ridge_path_float32(side_by_side, sized):
     single = X.astype(np.float32)
     baselines = {"float64": Baseline(ours(single.astype(float), Y, z), target=1.7)}
     side_by_side(ours(single, Y, z), baselines, check=agree(rtol=1e-5), n=n, p=p, flops=flops(n, p))
+
+
+@pytest.mark.parametrize("cause", ["columns", "spectrum"])
+def test_ridge_path_float32_too_coarse(side_by_side, sized, cause):
+    """A sample of the rows shows columns of unlike scales. Rotated, they need the Gram matrix."""
+    n, p = sized(tiny=(1500, 90), standard=(8192, 2048))
+    X, Y, z = problem(n, p)
+    X *= np.geomspace(30, 0.03, p)
+    if cause == "spectrum":
+        X = X @ np.linalg.qr(np.random.default_rng(1).standard_normal((p, p)))[0]
+    single = X.astype(np.float32)
+    baselines = {"float64": Baseline(ours(single.astype(float), Y, z), target=1, scale=1.1)}
+    side_by_side(ours(single, Y, z), baselines, check=agree(rtol=1e-9), n=n, p=p)
+
+
+def sparse_problem(n, p, filled):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((n, p), density=filled, rng=rng, data_sampler=rng.standard_normal)
+    Y = X @ rng.standard_normal((p, 10)) / np.sqrt(p * filled) + rng.standard_normal((n, 10))
+    return X.tocsr(), Y, np.geomspace(1e-6, 1e2, 100)
+
+
+def test_ridge_path_sparse_tall(side_by_side, sized):
+    n, p, filled = sized(tiny=(1000, 50, 0.05), standard=(10_000, 2300, 0.005))
+    X, Y, z = sparse_problem(n, p, filled)
+    baselines = {"stored densely": Baseline(ours(X.toarray(), Y, z), target=3)}
+    side_by_side(ours(X, Y, z), baselines, check=agree(rtol=1e-9), n=n, p=p)
+
+
+def test_ridge_path_sparse_wide(side_by_side, sized):
+    n, p, filled = sized(tiny=(80, 1000, 0.05), standard=(8000, 100_000, 0.005))
+    X, Y, z = sparse_problem(n, p, filled)
+    side_by_side(ours(X, Y, z), {"RidgeCV": ridge_cv(X, Y, z, target=3)}, n=n, p=p, slow=True)
 
 
 def test_ridge_path_small(side_by_side):

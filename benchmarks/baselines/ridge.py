@@ -6,7 +6,7 @@ from sklearn.linear_model import RidgeCV
 
 def by_scikit_learn(X, Y, z):
     """The least leave-one-out MSE on the grid."""
-    model = RidgeCV(len(X) * z, fit_intercept=False).fit(X, Y)
+    model = RidgeCV(X.shape[0] * z, fit_intercept=False).fit(X, Y)
     return -model.best_score_ * Y.shape[1]
 
 

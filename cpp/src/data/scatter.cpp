@@ -5,6 +5,7 @@
 #include "data/design.hpp"
 #include "data/gram_sum.hpp"
 #include "data/in_memory.hpp"
+#include "data/sparse.hpp"
 #include "data/squares.hpp"
 
 namespace rmtfast::sample {
@@ -42,6 +43,48 @@ template <class T>
 void require_finite_gram(const Data& X, const Matrix& gram) {
   if (std::is_same_v<T, double>) return require_finite_squares("X", X, gram.trace());
   if (!std::isfinite(gram.trace())) require_finite_data("X", X);
+}
+
+// A, and in `mean` its x_mean; or nothing unless X is sparse enough.
+std::optional<SparseDesign> sparse_design(const TrainingSet& set, Mean& mean) {
+  const double weight = set.total_weight();
+  const Vector roots =
+      set.weights.size() ? Vector(set.weights.cwiseSqrt()) : Vector::Ones(set.rows());
+  if (!(weight > 0)) return {};
+  std::optional<SparseDesign> A = SparseDesign::of({set.X, {}, roots});
+  if (!A || !set.intercept) return A;
+  Mean found = Mean::zero(set.X.cols());
+  found.value = A->multiply_transposed(roots) / weight;
+  if (!(A = SparseDesign::of({set.X, found.value, roots}))) return {};
+  found += A->multiply_transposed(roots) / weight;
+  if ((A = SparseDesign::of({set.X, found.value, roots}, found.remainder))) mean = found;
+  return A;
+}
+
+std::optional<Scatter> sparse_column_scatter(const TrainingSet& set) {
+  if (!stored_rows(set.X)) return {};
+  Scatter sums = totals(set.rows(), set.X.cols(), set.Y.cols(), set.weights);
+  const std::optional<SparseDesign> A = sparse_design(set, sums.x_mean);
+  if (!A) return {};
+  const Vector roots = set.weights.cwiseSqrt();
+  Matrix B = set.Y;
+  sums.y_mean = centre_and_weigh<double>(B, or_null(roots), set.intercept);
+  sums.gram = A->column_gram();
+  sums.cross = A->multiply_transposed(B);
+  sums.squares = B.colwise().squaredNorm().transpose();
+  require_finite_gram<double>(set.X, sums.gram);
+  require_finite_squares("Y", MatrixRef(set.Y), sums.squares.sum());
+  return sums;
+}
+
+std::optional<RowGram> sparse_row_scatter(const TrainingSet& set) {
+  if (!stored_rows(set.X)) return {};
+  Mean mean = Mean::zero(set.X.cols());
+  const std::optional<SparseDesign> A = sparse_design(set, mean);
+  if (!A) return {};
+  RowGram sums{std::move(mean), A->row_gram(), A->column_squares()};
+  require_finite_gram<double>(set.X, sums.gram);
+  return sums;
 }
 
 }  // namespace
@@ -83,6 +126,7 @@ void Scatter::merge(const Scatter& other, int sign) {
 // Each panel is centred on its own mean, and one more row carries Chan's update.
 template <class T>
 Scatter column_scatter(const TrainingSet& set) {
+  if (std::optional<Scatter> sums = sparse_column_scatter(set)) return std::move(*sums);
   const Data& X = set.X;
   const Matrix& Y = set.Y;
   const Vector& weights = set.weights;
@@ -121,9 +165,8 @@ Scatter column_scatter(const TrainingSet& set) {
       held += added;
       A = block.middleRows(0, count + (centred && added > 0));
     }
-    gram.add(A.transpose());
     const MatrixOf<T> targets = B.topRows(A.rows()).template cast<T>();
-    gemm<T>(1, A.transpose(), targets, 0, cross);
+    gram.add(A.transpose(), targets, cross);
     sums.cross += cross.template cast<double>();
     sums.squares += B.colwise().squaredNorm().transpose();
     progress.advance(count);
@@ -136,6 +179,7 @@ Scatter column_scatter(const TrainingSet& set) {
 
 template <class T>
 RowGram row_scatter(const TrainingSet& set) {
+  if (std::optional<RowGram> sums = sparse_row_scatter(set)) return std::move(*sums);
   const Data& X = set.X;
   const Vector& weights = set.weights;
   const bool centred = set.intercept;

@@ -119,7 +119,7 @@ std::vector<Index> full_columns(const StoredRows& X, const Vector& scales, const
 
 }  // namespace
 
-std::optional<SparseDesign> SparseDesign::of(const Design& A) {
+std::optional<SparseDesign> SparseDesign::of(const Design& A, const Vector& remainder) {
   const std::optional<StoredRows> X = stored_rows(A.X);
   const Index n = A.rows(), p = A.cols();
   if (!X || n == 0 || p == 0) return {};
@@ -153,7 +153,8 @@ std::optional<SparseDesign> SparseDesign::of(const Design& A) {
         store(X->columns[k], X->values[k]);
       }
     }
-    for (const Index j : full) store(j, row[j] - design.centre_[j]);
+    for (const Index j : full)
+      store(j, row[j] - design.centre_[j] - (remainder.size() ? remainder[j] : 0));
     S.starts.push_back(S.places.size());
   }
   for (const Index j : full) design.centre_[j] = 0;
@@ -165,6 +166,25 @@ Matrix SparseDesign::column_gram() const {
 }
 
 Matrix SparseDesign::row_gram() const { return gram_of_lines(rows_, scales_, centre_); }
+
+// Σ_i (S_ij − d_i c_j)², where entries of one row, which lie together, add up first.
+Vector SparseDesign::column_squares() const {
+  const Lines columns = transposed(rows_);
+  const double weight = scales_.squaredNorm();
+  Vector squares(columns.count());
+  for (Index j = 0; j < columns.count(); ++j) {
+    double sum = 0, weight_of_zeros = weight;
+    for (Index k = columns.starts[j], end = columns.starts[j + 1]; k < end;) {
+      const Index i = columns.places[k];
+      double entry = -scales_[i] * centre_[j];
+      while (k < end && columns.places[k] == i) entry += columns.values[k++];
+      sum += entry * entry;
+      weight_of_zeros -= scales_[i] * scales_[i];
+    }
+    squares[j] = sum + weight_of_zeros * centre_[j] * centre_[j];
+  }
+  return squares;
+}
 
 void SparseDesign::map_rows(MatrixRef B, Index first, View<double> out) const {
   map_lines(rows_, scales_, centre_, B, first, out);

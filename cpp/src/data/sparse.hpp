@@ -24,12 +24,14 @@ std::optional<StoredRows> stored_rows(const Data& X);
 // less than |c_j|/√2, so the term of rank one cancels no digits. The others are centred in S.
 class SparseDesign {
  public:
-  // Nothing, unless A's X is sparse enough to gain.
-  static std::optional<SparseDesign> of(const Design& A);
+  // Nothing, unless A's X is sparse enough to gain. `remainder` is what A's centre lacks of a Mean.
+  static std::optional<SparseDesign> of(const Design& A, const Vector& remainder = {});
 
   // lower(AᵀA) and lower(AAᵀ).
   Matrix column_gram() const;
   Matrix row_gram() const;
+  // The diagonal of AᵀA.
+  Vector column_squares() const;
 
   // out = B·A(first : first + out.cols(), :)ᵀ, with B and `out` column-major. For a rotation B of
   // the features, its columns are the rotated samples.

@@ -122,8 +122,8 @@ double approach(const Tridiagonal& T, double outside, double inside, double sign
 
 // forms(i, k) += Σ_j v_j²/D_j, with v_j = u_j − L(j, j − 1) v_{j−1}, for a strip of at most `lanes`
 // rows. A tile of the strip stays in the first cache while every z goes over it.
-template <class T, int lanes>
-void strip_forms(View<const T> U, const T* multipliers, const T* inverse_pivots, T* carried,
+template <class T, int lanes, class Stored>
+void strip_forms(View<const Stored> U, const T* multipliers, const T* inverse_pivots, T* carried,
                  View<double> forms) {
   constexpr Index depth = 64;
   const Index rows = U.rows(), p = U.cols();
@@ -131,11 +131,11 @@ void strip_forms(View<const T> U, const T* multipliers, const T* inverse_pivots,
   for (Index first = 0; first < p; first += depth) {
     const Index width = std::min(depth, p - first);
     for (Index j = 0; j < width; ++j) {
-      const T* column = &U(0, first + j);
-      if (rows == lanes) {
+      const Stored* column = &U(0, first + j);
+      if (rows == lanes && U.rowStride() == 1) {
         for (int i = 0; i < lanes; ++i) tile[j][i] = column[i];
       } else {
-        for (int i = 0; i < lanes; ++i) tile[j][i] = i < rows ? column[i] : 0;
+        for (int i = 0; i < lanes; ++i) tile[j][i] = i < rows ? column[i * U.rowStride()] : 0;
       }
     }
     for (Index k = 0; k < forms.cols(); ++k) {
@@ -232,21 +232,22 @@ Vector ShiftedFactors::traces() const {
   return traces;
 }
 
-template <class T>
+template <class T, class Real>
 void ShiftedFactors::forms(View<const T> U, View<double> forms) const {
-  constexpr int lanes = 128 / sizeof(T);
+  constexpr int lanes = 128 / sizeof(Real);
   const Index p = U.cols(), m = count();
-  MatrixOf<T> multipliers(p, m), inverse_pivots(p, m);
-  copy<double, T>(multipliers_.transpose(), multipliers);
-  copy<double, T>(inverse_pivots_.transpose(), inverse_pivots);
+  MatrixOf<Real> multipliers(p, m), inverse_pivots(p, m);
+  copy<double, Real>(multipliers_.transpose(), multipliers);
+  copy<double, Real>(inverse_pivots_.transpose(), inverse_pivots);
   const Index grain = lanes * (1 + (Index{1} << 21) / (lanes * p * m));
   parallel_for(U.rows(), grain, [&](Index begin, Index end) {
-    VectorOf<T> carried(lanes * m);
+    VectorOf<Real> carried(lanes * m);
     simd::run([&] {
       for (Index first = begin; first < end; first += lanes) {
         const Index rows = std::min<Index>(lanes, end - first);
-        strip_forms<T, lanes>(U.middleRows(first, rows), multipliers.data(), inverse_pivots.data(),
-                              carried.data(), forms.middleRows(first, rows));
+        strip_forms<Real, lanes>(U.middleRows(first, rows), multipliers.data(),
+                                 inverse_pivots.data(), carried.data(),
+                                 forms.middleRows(first, rows));
       }
     });
   });
@@ -274,5 +275,6 @@ void ShiftedFactors::whiten(Index k, View<const T> U, View<double> V) const {
 RMTFAST_INSTANTIATE(float)
 RMTFAST_INSTANTIATE(double)
 #undef RMTFAST_INSTANTIATE
+template void ShiftedFactors::forms<float, double>(View<const float>, View<double>) const;
 
 }  // namespace rmtfast::linalg

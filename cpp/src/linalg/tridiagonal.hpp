@@ -31,8 +31,8 @@ class ShiftedFactors {
   Matrix solve(MatrixRef B) const;
   // tr (T + zI)⁻¹ for each z.
   Vector traces() const;
-  // forms(i, k) = u_iᵀ(T + z_k I)⁻¹u_i for the rows u_i of the column-major U.
-  template <class T>
+  // forms(i, k) = u_iᵀ(T + z_k I)⁻¹u_i for the rows u_i of U, by a recurrence in Real.
+  template <class T, class Real = T>
   void forms(View<const T> U, View<double> forms) const;
   // V = U L⁻ᵀD^{-1/2} at the k-th z, so that VVᵀ = U(T + zI)⁻¹Uᵀ. Both are column-major.
   template <class T>

@@ -11,6 +11,7 @@
 #include "base/report.hpp"
 #include "data/centring.hpp"
 #include "data/design.hpp"
+#include "data/panel_lanes.hpp"
 #include "linalg/lapack.hpp"
 #include "sample/resolvent/state.hpp"
 
@@ -43,17 +44,18 @@ void add_corrections(const State& s, MatrixRef B, double scale, double* norms) {
 template <class T>
 Vector primal_forms(const State& s, View<const T> M, const Data& A) {
   Vector forms(A.rows());
-  Panel<T> panel;
-  Progress progress("Quadratic forms", A.rows());
-  for_each_panel(A.rows(), A.cols(), [&](Index first, Index count) {
-    const View<T> block = Design{A}.read_rows(first, count, panel);
+  const PanelLanes lanes(A.rows(), A.cols());
+  std::vector<Panel<T>> panels(lanes.count());
+  const auto add_panel = [&](Index lane, Index first, Index count) {
+    const View<T> block = Design{A}.read_rows(first, count, panels[lane]);
     trmm<T>(Triangle::lower, M, block.transpose());
     squared_row_norms<T>(block, forms.data() + first);
     if constexpr (std::is_same_v<T, double>) {
       add_corrections(s, block.transpose(), -1, forms.data() + first);
     }
-    progress.advance(count);
-  });
+  };
+  Progress progress("Quadratic forms", A.rows());
+  lanes.run(add_panel, progress);
   return forms;
 }
 

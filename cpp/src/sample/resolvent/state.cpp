@@ -6,6 +6,7 @@
 #include "base/constants.hpp"
 #include "base/random.hpp"
 #include "data/design.hpp"
+#include "data/float_check.hpp"
 #include "data/row_set.hpp"
 #include "data/squares.hpp"
 #include "linalg/inverse_factor.hpp"
@@ -68,6 +69,8 @@ std::shared_ptr<ResolventFactor> factor_by(const State& s, Method method, Vector
     f->M = factor_by_qr(s);
   } else {
     const bool single = method == Method::single_gram;
+    // That check divides by the number of rows, not by n.
+    if (single && sample_rules_out_floats({s.X, {}, {}}, s.z * s.n / s.X.rows())) return nullptr;
     f->M = (s.dual ? (single ? row_gram<float> : row_gram<double>)
                    : (single ? column_gram<float> : column_gram<double>))(Design{s.X});
     for (Index j = 0; j < f->M.cols(); ++j) f->M.col(j).tail(f->M.rows() - j) /= s.n;

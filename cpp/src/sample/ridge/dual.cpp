@@ -168,9 +168,10 @@ double Dual::typical_eigenvalue() const {
 std::shared_ptr<const GramSource> feature_gram() { return std::make_shared<FeatureGram>(); }
 
 RidgeSystem reduce_rows(const TrainingSet& set, Method method,
-                        std::shared_ptr<const GramSource> source, const Matrix& unpenalised) {
+                        std::shared_ptr<const GramSource> source, const Matrix& unpenalised,
+                        double least_z) {
   auto sums = std::make_shared<RowGram>(source->gather(set, method));
-  if (!gram_is_usable(set, sums->gram, method)) {
+  if (!gram_is_usable(set, sums->gram, method, least_z)) {
     sums.reset();
     require_workspace(set, false);
     return reduce_rows(set, Method::double_gram, std::move(source), unpenalised);

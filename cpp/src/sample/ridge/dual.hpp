@@ -76,7 +76,8 @@ class Dual : public Reduction {
 
 // See Dual::reduce_by.
 RidgeSystem reduce_rows(const TrainingSet& set, Method method,
-                        std::shared_ptr<const GramSource> source, const Matrix& unpenalised = {});
+                        std::shared_ptr<const GramSource> source, const Matrix& unpenalised = {},
+                        double least_z = HUGE_VAL);
 
 // By an SVD of X that keeps its digits whatever the scales of the columns.
 std::shared_ptr<const Dual> dual_by_svd(const TrainingSet& set, const Dual& rough);

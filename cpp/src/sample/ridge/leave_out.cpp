@@ -7,8 +7,10 @@
 #include <iterator>
 #include <numeric>
 
+#include "data/panel_lanes.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/zolotarev.hpp"
+#include "sample/ridge/row_map.hpp"
 #include "simd/dispatch.hpp"
 
 namespace rmtfast::sample {
@@ -64,35 +66,21 @@ View<double> reshaped(Vector& storage, Index rows, Index cols) {
   return {storage.data(), rows, cols, 1, rows};
 }
 
-// Takes a panel of rows to its coordinates and its residuals.
-template <class T>
+// Takes a panel of rows from its fits at the nodes to its residuals at each z.
 class PanelFit {
  public:
   PanelFit(const TrainingSet& set, const RidgeSystem& system, const Part& part)
-      : factors(system.reduction->T, part.nodes),
-        set_(set),
-        r_(*system.reduction),
-        rhs_(system.rhs),
-        part_(part) {
-    solutions_ = factors.solve(rhs_.rotated).template cast<T>();
-  }
+      : set_(set), r_(*system.reduction), rhs_(system.rhs), part_(part) {}
 
-  Index width() const { return r_.order() + solutions_.cols(); }
-
-  void load(Rows rows, Index count) {
-    const Index d = rhs_.outputs(), nodes = factors.count();
+  // fit(fits) must write u_iᵀR·rhs at the nodes.
+  template <class Fit>
+  void load(Rows rows, Index count, Fit fit) {
+    const Index d = rhs_.outputs(), nodes = part_.nodes.size();
     shares.resize(count);
     for (Index i = 0; i < count; ++i) shares[i] = set_.weight(rows[i]) / r_.weight;
     scales = r_.row_scales(shares);
-    U = r_.coordinates(set_.X, rows, count, read_, rotated_);
     const View<double> fits = reshaped(fits_, count, d * (nodes + 1));
-    if constexpr (std::is_same_v<T, double>) {
-      gemm(1, U, solutions_, 0, fits.middleCols(0, d * nodes));
-    } else {
-      const View<T> single = read_.shape(count, d * nodes);
-      gemm<T>(1, U, solutions_, 0, single);
-      copy<T, double>(single, fits.middleCols(0, d * nodes));
-    }
+    fit(fits.middleCols(0, d * nodes));
     const Mean& mean = rhs_.mean;
     for (Index c = 0; c < d; ++c)
       for (Index i = 0; i < count; ++i)
@@ -109,7 +97,7 @@ class PanelFit {
   // Runs body(place, residuals, values) for each z, where `values` combines the columns of `terms`.
   template <class Body>
   void for_each_z(MatrixRef terms, Body body) {
-    const Index count = U.rows(), d = rhs_.outputs(), m = part_.combination.cols();
+    const Index count = shares.size(), d = rhs_.outputs(), m = part_.combination.cols();
     const MatrixRef fits(fits_.data(), count * d, terms.cols(), 1, count * d);
     for (Index first = 0; first < m; first += kZBlock) {
       const Index block = std::min(kZBlock, m - first);
@@ -126,8 +114,6 @@ class PanelFit {
     }
   }
 
-  const ShiftedFactors factors;
-  View<const T> U;
   Vector shares;
   RowScales scales;
 
@@ -136,8 +122,6 @@ class PanelFit {
   const Reduction& r_;
   const RightHandSide& rhs_;
   const Part& part_;
-  MatrixOf<T> solutions_;
-  Panel<T> read_, rotated_;
   Vector fits_, residuals_, values_;
 };
 
@@ -161,37 +145,48 @@ void leave_each_out(View<double> residuals, double* slack, const double* shares,
   }
 }
 
-template <class T>
-TrainingSums sweep_rows_in(const TrainingSet& set, const RidgeSystem& system, const Vector& z,
-                           const Visitor& visit) {
-  const Reduction& r = *system.reduction;
-  TrainingSums sums{Vector::Zero(z.size()), Vector::Zero(z.size()), Vector::Ones(z.size())};
-  const std::vector<Part> parts = parts_of(system, z, 0);
-  Progress progress("Leave-one-out", set.rows() * parts.size());
-  Vector storage, inverse;
-  for (const Part& part : parts) {
-    PanelFit<T> panel(set, system, part);
-    const Index nodes = part.nodes.size();
-    for_each_panel(set.rows(), panel.width(), [&](Index first, Index count) {
-      panel.load({first}, count);
-      const View<double> terms = reshaped(storage, count, nodes + 1);
-      panel.factors.forms(panel.U, terms.middleCols(0, nodes));
-      const Vector& scales = panel.scales.a;
-      if (scales.size()) shift_and_scale(terms.middleCols(0, nodes), nullptr, scales.data());
-      for (Index i = 0; i < count; ++i)
-        terms(i, nodes) =
-            1 - r.intercept * panel.shares[i] - r.unpenalised_hat(first + i, first + i);
-      inverse.resize(count);
-      panel.for_each_z(terms, [&](Index k, View<double> residuals, double* slack) {
-        leave_each_out(residuals, slack, panel.shares.data(), r.hat_form().least_slack,
-                       inverse.data(), sums, k);
-        visit({{first}, k, residuals, slack});
-      });
-      progress.advance(count);
+// One thread's panels of a pass over single rows.
+class RowLane {
+ public:
+  // What all lanes share.
+  struct Pass {
+    const TrainingSet& set;
+    const RidgeSystem& system;
+    const Part& part;
+    const RowMap& map;
+    const ShiftedFactors& factors;
+    const Matrix& solutions;
+  };
+
+  explicit RowLane(const Pass& pass) : pass_(pass), panel_(pass.set, pass.system, pass.part) {}
+
+  void sweep(Index first, Index count, const Visitor& visit, TrainingSums& sums) {
+    const Reduction& r = *pass_.system.reduction;
+    const Index nodes = pass_.factors.count();
+    const View<double> terms = reshaped(terms_, count, nodes + 1);
+    const View<double> forms = terms.middleCols(0, nodes);
+    panel_.load({first}, count, [&](View<double> fits) {
+      pass_.map.apply(first, pass_.factors, pass_.part.nodes, pass_.solutions, buffers_, forms,
+                      fits);
+    });
+    if (panel_.scales.a.size()) shift_and_scale(forms, nullptr, panel_.scales.a.data());
+    for (Index i = 0; i < count; ++i)
+      terms(i, nodes) =
+          1 - r.intercept * panel_.shares[i] - r.unpenalised_hat(first + i, first + i);
+    inverse_.resize(count);
+    panel_.for_each_z(terms, [&](Index k, View<double> residuals, double* slack) {
+      leave_each_out(residuals, slack, panel_.shares.data(), r.hat_form().least_slack,
+                     inverse_.data(), sums, k);
+      visit({{first}, k, residuals, slack});
     });
   }
-  return sums;
-}
+
+ private:
+  Pass pass_;
+  PanelFit panel_;
+  RowBuffers buffers_;
+  Vector terms_, inverse_;
+};
 
 // residuals = D⁻¹S⁻¹D·residuals with D = diag(roots), for S = lower(I − H_gg). Returns an estimate
 // of S's least eigenvalue: the least pivot, or less if an uneven probe vector shows it.
@@ -229,8 +224,11 @@ Vector sweep_groups_in(const TrainingSet& set, const RidgeSystem& system, const 
   Progress progress("Leave-group-out", groups.rows.size() * parts.size());
   Vector least = Vector::Ones(z.size()), storage;
   Panel<double> whitened;
+  RowBuffers::Pair<T> buffers;
   for (const Part& part : parts) {
-    PanelFit<T> panel(set, system, part);
+    PanelFit panel(set, system, part);
+    const ShiftedFactors factors(r.T, part.nodes);
+    const Matrix solutions = factors.solve(system.rhs.rotated);
     const Index nodes = part.nodes.size();
     for (Index begin = 0, end = 0; begin < groups.count(); begin = end) {
       const Index first = groups.starts[begin];
@@ -256,13 +254,17 @@ Vector sweep_groups_in(const TrainingSet& set, const RidgeSystem& system, const 
         }
       }
 
-      panel.load({0, groups.rows.data() + first}, count);
+      const Rows rows{0, groups.rows.data() + first};
+      View<const T> U;
+      panel.load(rows, count, [&](View<double> fits) {
+        U = rotate_and_fit(r, set.X, rows, solutions, buffers, fits);
+      });
       const Vector roots = panel.shares.cwiseSqrt(), scales = panel.scales.a.cwiseSqrt();
       const View<double> terms = reshaped(storage, entries, nodes + 1);
       std::fill_n(terms.data(), terms.size(), 0.0);
       const View<double> V = whitened.shape(count, r.order());
       for (Index node = 0; node < nodes; ++node) {
-        panel.factors.whiten(node, panel.U, V);
+        factors.whiten(node, U, V);
         if (scales.size()) shift_and_scale(V, nullptr, scales.data());
         for_each_group(&terms(0, node), [&](Index row, View<double> block) {
           syrk(1, V.middleRows(row, block.rows()), 0, block);
@@ -327,9 +329,33 @@ Visitor store_scores(const TrainingSet& set, const Index* places, LeaveOneOut& r
 
 TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
                         const Visitor& visit) {
-  return system.reduction->method == Method::single_gram
-             ? sweep_rows_in<float>(rows, system, z, visit)
-             : sweep_rows_in<double>(rows, system, z, visit);
+  return sweep_rows(rows, system, z, *exact_row_map(rows, system), {std::cref(visit)});
+}
+
+TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
+                        const RowMap& map, const std::vector<Visitor>& visitors) {
+  const Reduction& r = *system.reduction;
+  TrainingSums total{Vector::Zero(z.size()), Vector::Zero(z.size()), Vector::Ones(z.size())};
+  std::vector<TrainingSums> sums(visitors.size(), total);
+  const std::vector<Part> parts = parts_of(system, z, 0);
+  Progress progress("Leave-one-out", rows.rows() * parts.size());
+  for (const Part& part : parts) {
+    const ShiftedFactors factors(r.T, part.nodes);
+    const Matrix solutions = map.prepare(factors.solve(system.rhs.rotated));
+    const Index width = r.order() + factors.count() * system.rhs.outputs();
+    const PanelLanes panels(rows.rows(), width, visitors.size());
+    std::vector<RowLane> lanes(panels.count(),
+                               RowLane({rows, system, part, map, factors, solutions}));
+    panels.run([&](Index lane, Index first,
+                   Index count) { lanes[lane].sweep(first, count, visitors[lane], sums[lane]); },
+               progress);
+  }
+  for (const TrainingSums& lane : sums) {
+    total.mse += lane.mse;
+    total.slack += lane.slack;
+    total.least_slack = total.least_slack.cwiseMin(lane.least_slack);
+  }
+  return total;
 }
 
 Vector sweep_groups(const TrainingSet& set, const RidgeSystem& system, const Groups& groups,

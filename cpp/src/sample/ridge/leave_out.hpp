@@ -8,6 +8,8 @@
 
 namespace rmtfast::sample {
 
+class RowMap;
+
 // Some rows' held-out residuals at one z.
 struct HeldOut {
   Rows rows;
@@ -17,7 +19,8 @@ struct HeldOut {
 };
 using Visitor = std::function<void(const HeldOut&)>;
 
-// The visitor that fills `result`, at the rows `places`, or in order if that is null.
+// The visitor that fills `result`, at the rows `places`, or in order if that is null. Its copies
+// may run side by side.
 Visitor store_scores(const TrainingSet& set, const Index* places, LeaveOneOut& result);
 
 // One entry for each z. Those of disjoint sets of rows merge.
@@ -29,6 +32,9 @@ struct TrainingSums {
 // e_i = r_i/(1 − h_i). On the primal side, `rows` may be any part of the system's training set.
 TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
                         const Visitor& visit);
+// The same with panels side by side, if each thread has a visitor in `visitors`.
+TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
+                        const RowMap& map, const std::vector<Visitor>& visitors);
 
 // Group g is rows[starts[g]] … rows[starts[g + 1] − 1], which leave the fit together. The first
 // scored[g] of them are scored, and the others are its gap.

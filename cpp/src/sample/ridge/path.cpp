@@ -1,5 +1,6 @@
 #include "base/checks.hpp"
 #include "sample/ridge/curve.hpp"
+#include "sample/ridge/path_sums.hpp"
 #include "sample/ridge/solver.hpp"
 
 namespace rmtfast {
@@ -10,6 +11,7 @@ RidgeCurve sample::held_out_curve(const Ridge::State& state, const Vector& grid,
                                   const HeldOutPass& pass) {
   const RidgeSolver& solver = state.solver;
   if (grid.size()) require_positive("z", grid);
+  if (grid.size() == 0) solver.system(0);  // A default grid goes below the least eigenvalue.
   const SharedSystem first = grid.size() ? solver.system_for(grid) : survey(solver);
   RidgeCurve curve = trace_curve(*first, grid, [&](const Vector& z) {
     CurveSums sums;
@@ -40,7 +42,7 @@ RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid) {
   const Groups& groups = ridge.state().groups;
   return held_out_curve(ridge.state(), grid, [&](const RidgeSystem& system, const Vector& z) {
     const Reduction& r = *system.reduction;
-    CurveSums sums = leave_one_out_sums(solver.set(), system, z);
+    CurveSums sums = path_sums(solver.set(), system, z);
     if (groups.count()) {
       sums.held_out.setZero();
       const Visitor add = add_squares(solver.set(), r, sums.held_out);

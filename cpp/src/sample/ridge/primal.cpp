@@ -38,6 +38,7 @@ class Primal : public Reduction {
   // 1 − h comes from a subtraction.
   HatForm hat_form() const override { return {1, -1, 0, 1e-17}; }
   RowScales row_scales(const Vector& shares) const override { return {shares, {}}; }
+  bool rotates_rows() const override { return true; }
 
   View<const float> coordinates(const Data& X, Rows rows, Index size, Panel<float>& read,
                                 Panel<float>& rotated) const override {
@@ -146,10 +147,11 @@ class Primal : public Reduction {
 
 }  // namespace
 
-RidgeSystem reduce_columns(const TrainingSet& set, Method method) {
+RidgeSystem reduce_columns(const TrainingSet& set, Method method, double least_z) {
   auto sums = std::make_shared<Scatter>(
       method == Method::single_gram ? column_scatter<float>(set) : column_scatter<double>(set));
-  if (gram_is_usable(set, sums->gram, method)) return reduce_columns(sums, method, set.intercept);
+  if (gram_is_usable(set, sums->gram, method, least_z))
+    return reduce_columns(sums, method, set.intercept);
   sums.reset();
   return reduce(set, Method::double_gram);
 }

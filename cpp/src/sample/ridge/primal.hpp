@@ -5,7 +5,7 @@
 
 namespace rmtfast::sample {
 
-RidgeSystem reduce_columns(const TrainingSet& set, Method method);
+RidgeSystem reduce_columns(const TrainingSet& set, Method method, double least_z = HUGE_VAL);
 // From sums alone. What removing rows has `cancelled` is counted in them.
 RidgeSystem reduce_columns(std::shared_ptr<const Scatter> sums, Method method, bool intercept);
 

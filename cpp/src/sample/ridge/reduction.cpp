@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/checks.hpp"
+#include "data/float_check.hpp"
 #include "data/squares.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/workspace.hpp"
@@ -32,15 +33,18 @@ Tridiagonal reduce_gram(const Matrix& gram, double scale, const Matrix& V, Matri
   }
   Panel<T> storage;
   const View<T> work = storage.shape(order, order);
-  Vector column(size);
-  for (Index j = skip; j < size; ++j) {
+  const auto fill_column = [&](Index j, Vector& column) {
     const Index below = size - j;
     column.head(below) = gram.col(j).tail(below);
     for (Index k = 0; k < skip; ++k)
       column.head(below) -= U.col(k).tail(below) * V(j, k) + V.col(k).tail(below) * U(j, k);
     T* out = &work(j - skip, j - skip);
     for (Index i = 0; i < below; ++i) out[i] = static_cast<T>(scale * column[i]);
-  }
+  };
+  parallel_for(order, 256, [&](Index begin, Index end) {
+    Vector column(size);
+    for (Index j = begin; j < end; ++j) fill_column(skip + j, column);
+  });
   basis.resize(size, order);
   Tridiagonal reduced = reduce_to_tridiagonal<T>(work, View<T>(basis).middleRows(skip, order));
   basis.topRows(skip).setZero();
@@ -211,20 +215,27 @@ void require_workspace(const TrainingSet& set, bool single) {
                  join("a ridge path with its ", order, " x ", order, " Gram matrix"));
 }
 
-bool gram_is_usable(const TrainingSet& set, const Matrix& gram, Method method) {
+bool gram_is_usable(const TrainingSet& set, const Matrix& gram, Method method, double least_z) {
   const double mean_square = gram.trace() / set.total_weight();
   if (method == Method::single_gram && !suits_floats(mean_square / gram.rows())) return false;
   require_no_underflow("X", set.X, set.intercept, mean_square);
-  return true;
+  if (method != Method::single_gram) return true;
+  const Vector left_out = set.is_wide() && set.intercept ? set.shares().cwiseSqrt() : Vector();
+  return !gram_rules_out_floats(gram, least_z * set.total_weight(), left_out);
 }
 
-RidgeSystem reduce(const TrainingSet& set, Method method) {
+RidgeSystem reduce(const TrainingSet& set, Method method, double least_z) {
   if (!may_use_floats(set)) method = Method::double_gram;
   require_workspace(set, method == Method::single_gram);
+  if (method == Method::single_gram && set.penalty_factors.size() == 0 && std::isfinite(least_z) &&
+      sample_rules_out_floats(set, least_z)) {
+    return reduce(set, Method::double_gram);
+  }
   const RidgeSystem system = [&] {
     if (set.kernel_columns.size()) return reduce_kernel(set);
     if (set.penalty_factors.size()) return reduce_with_factors(set, method);
-    return set.is_wide() ? reduce_rows(set, method, feature_gram()) : reduce_columns(set, method);
+    return set.is_wide() ? reduce_rows(set, method, feature_gram(), {}, least_z)
+                         : reduce_columns(set, method, least_z);
   }();
   require_no_underflow("Y", MatrixRef(set.Y), set.intercept,
                        system.rhs.variance() + system.rhs.explained.squaredNorm());

@@ -7,6 +7,7 @@
 // In the dual, an intercept takes the direction √ω out of W.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <optional>
 
@@ -142,6 +143,8 @@ struct Reduction {
   virtual RightHandSide right_hand_side(const TrainingSet& set) const = 0;
   virtual HatForm hat_form() const = 0;
   virtual RowScales row_scales(const Vector& shares) const = 0;
+  // Whether u_i = Wᵀ(x_i − x̄), for X's own columns.
+  virtual bool rotates_rows() const { return false; }
   // The u_i of `count` rows of X, in one of the two buffers or in the basis itself.
   virtual View<const float> coordinates(const Data& X, Rows rows, Index count, Panel<float>& read,
                                         Panel<float>& rotated) const = 0;
@@ -201,10 +204,12 @@ void require_workspace(const TrainingSet& set, bool single);
 // Whether X gains from floats, and Y and the weights allow them.
 bool may_use_floats(const TrainingSet& set);
 
-// On the smaller side. Floats are used where the data are floats and their scale allows it.
-RidgeSystem reduce(const TrainingSet& set, Method method);
+// On the smaller side. Floats are used where the data are floats, their scale allows it, and
+// nothing shows early that they are too coarse for `least_z`.
+RidgeSystem reduce(const TrainingSet& set, Method method, double least_z = HUGE_VAL);
 
 // Whether a Gram matrix that was summed by this method kept its digits. Refuses an X that vanishes.
-bool gram_is_usable(const TrainingSet& set, const Matrix& gram, Method method);
+bool gram_is_usable(const TrainingSet& set, const Matrix& gram, Method method,
+                    double least_z = HUGE_VAL);
 
 }  // namespace rmtfast::sample

@@ -5,6 +5,7 @@
 #include "data/design.hpp"
 #include "data/folds.hpp"
 #include "sample/ridge/penalty_factors.hpp"
+#include "sample/ridge/row_map.hpp"
 #include "sample/ridge/solver.hpp"
 
 namespace rmtfast {
@@ -79,7 +80,9 @@ LeaveOneOut Ridge::leave_one_out(VectorRef grid) const {
   const Visitor store = store_scores(set, state.rows.kept.data(), result);
   const Vector rounding = state.solver.run(z, [&](const RidgeSystem& system) {
     if (state.groups.count()) return state.solver.leave_groups_out(system, state.groups, z, store);
-    return system.reduction->rounding(z, sweep_rows(set, system, z, store).least_slack);
+    const TrainingSums sums = sweep_rows(set, system, z, *exact_row_map(set, system),
+                                         std::vector<Visitor>(thread_count(), store));
+    return system.reduction->rounding(z, sums.least_slack);
   });
   warn_of_rounding(result.report, "the leave-one-out scores", z, rounding);
   if (state.rows.dropped.size()) {

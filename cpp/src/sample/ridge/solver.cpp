@@ -14,9 +14,9 @@ SharedSystem RidgeSolver::keep(RidgeSystem made) const {
   return shared;
 }
 
-SharedSystem RidgeSolver::system() const {
+SharedSystem RidgeSolver::system(double least_z) const {
   const SharedSystem held = std::atomic_load(&system_);
-  return held ? held : keep(reduce(set_, Method::single_gram));
+  return held ? held : keep(reduce(set_, Method::single_gram, least_z));
 }
 
 SharedSystem RidgeSolver::improve(const RidgeSystem& rough) const {
@@ -27,7 +27,7 @@ SharedSystem RidgeSolver::improve(const RidgeSystem& rough) const {
 }
 
 SharedSystem RidgeSolver::system_for(const Vector& z) const {
-  for (SharedSystem tried = system();; tried = improve(*tried)) {
+  for (SharedSystem tried = system(z.minCoeff());; tried = improve(*tried)) {
     const Reduction& r = *tried->reduction;
     const double worst = std::max(r.rounding(z.minCoeff()), r.rounding(z.maxCoeff()));
     if (r.method == Method::orthogonal || worst <= r.tolerance()) return tried;

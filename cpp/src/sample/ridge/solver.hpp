@@ -17,7 +17,8 @@ class RidgeSolver {
       : set_(std::move(set)), system_(std::move(start)) {}
   const TrainingSet& set() const { return set_; }
 
-  SharedSystem system() const;
+  // If there is none yet, `least_z` spares an attempt in floats that would be too coarse for it.
+  SharedSystem system(double least_z = HUGE_VAL) const;
   // The next more accurate system, or null after the SVD.
   SharedSystem improve(const RidgeSystem& rough) const;
   // The first whose conditioning allows every z, or else the best there is.

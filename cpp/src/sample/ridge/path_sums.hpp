@@ -1,0 +1,12 @@
+// The sums behind a leave-one-out curve, by the fastest pass that keeps their digits.
+#pragma once
+
+#include "sample/ridge/curve.hpp"
+
+namespace rmtfast::sample {
+
+// What leave_one_out_sums gives, to the reduction's tolerance, from panels side by side. Leverages
+// are found in floats where the estimate (R6) of what that adds allows it.
+CurveSums path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z);
+
+}  // namespace rmtfast::sample
