@@ -30,6 +30,7 @@ const Registration softmax_registration(Stage::functions, [](py::module_& m) {
       .def_readonly("best", &SoftmaxPath::best)
       .def_property_readonly("edge", [](const SoftmaxPath& path) { return edge_name(path.edge); })
       .def_readonly("shift_factor", &SoftmaxPath::shift_factor)
+      .def_readonly("shift_factors", &SoftmaxPath::shift_factors)
       .def_readonly("report", &SoftmaxPath::report);
   py::class_<SoftmaxFits>(m, "SoftmaxFits")
       .def_readonly("coefficients", &SoftmaxFits::coefficients)

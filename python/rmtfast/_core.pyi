@@ -591,6 +591,9 @@ class SoftmaxPath:
     def shift_factor(self) -> float:
         ...
     @property
+    def shift_factors(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
     def starts(self) -> list[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]]:
         ...
     @property

@@ -24,7 +24,8 @@ def _derivatives(A, penalised, y, z, shares, B):
     """The residuals, each row's Hessian in its scores, and the inverse of the whole Hessian."""
     (d, k), pi = B.shape, softmax(A @ B, axis=1)
     D = shares[:, None, None] * (pi[:, :, None] * np.eye(k) - pi[:, :, None] * pi[:, None])
-    H = np.einsum("ia,ib,icd->acbd", A, A, D, optimize=True).reshape(d * k, d * k)
+    blocks = np.array([[(A.T * D[:, c, e]) @ A for e in range(k)] for c in range(k)])
+    H = blocks.transpose(2, 0, 3, 1).reshape(d * k, d * k)
     # Adding one number to every intercept changes nothing, so any curvature will do there.
     H += np.kron(np.diag(2 * z * penalised), np.eye(k))
     H += np.kron(np.diag(1 - penalised), np.ones((k, k)))
@@ -51,11 +52,11 @@ def fit(X, y, z, shares, intercept=True):
     raise AssertionError("the oracle did not converge")
 
 
-def alo_scores(X, y, z, shares, intercept=True):
+def alo_scores(X, y, z, shares, intercept=True, B=None):
     A, penalised = _design(X, intercept)
-    B = fit(X, y, z, shares, intercept)
+    B = fit(X, y, z, shares, intercept) if B is None else B
     (d, k), (g, D, inverse) = B.shape, _derivatives(A, penalised, y, z, shares, B)
-    q = np.einsum("ia,acbd,ib->icd", A, inverse.reshape(d, k, d, k), A, optimize=True)
+    q = np.einsum("icbd,ib->icd", (A @ inverse.reshape(d, -1)).reshape(-1, k, d, k), A)
     shifts = np.linalg.solve(np.eye(k) - q @ D, q @ (shares[:, None] * g)[..., None])[..., 0]
     return A @ B + shifts - shifts.mean(axis=1, keepdims=True)
 

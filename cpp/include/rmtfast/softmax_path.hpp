@@ -37,9 +37,11 @@ struct SoftmaxPath {
   // factor is not 1, a grid point may be lower by 0.3%.
   SoftmaxFit best;
   GridEdge edge = GridEdge::none;
-  // What refits found that the shifts from training to ALO scores must be multiplied by.
+  // What refits found that the shifts from training to ALO scores must be multiplied by, at
+  // the best z.
   double shift_factor = 1;
   Report report;
+  Vector shift_factors;  // The same for each z.
 };
 
 // An empty z means a grid that fits the data, and extends for as long as the loss falls.
@@ -47,7 +49,7 @@ RMTFAST_API SoftmaxPath softmax_path(const Data& X, const IndexVector& labels,
                                      VectorRef z = Vector(), const RobustOptions& options = {},
                                      Multiclass loss = Multiclass::softmax);
 
-// One z. `start` is empty, or B above b from a z nearby. `shift_factor` is the path's.
+// One z. `start` is empty, or B above b from a z nearby. `shift_factor` is the path's there.
 RMTFAST_API SoftmaxFit softmax_fit(const Data& X, const IndexVector& labels, double z,
                                    const RobustOptions& options = {},
                                    Multiclass loss = Multiclass::softmax, MatrixRef start = {},

@@ -19,13 +19,20 @@ from .robust_problem import Fit, Problem
 from .robust_result import RobustPath
 
 
+def _one_factor_for_all_z(state: dict[str, Any]) -> None:
+    state["_shift_factors"] = {state["best_z"]: state.pop("_shift_factor")}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class BatchedPath(RobustPath):
     """Coefficients are (p + 1)×k, with the intercept last. Only those of `best_z` are polished."""
 
     _starts: dict[float, Floats]
     _best_alo_scores: Floats
-    _shift_factor: float
+    _shift_factors: dict[float, float]
+
+    # A later migration of RobustPath must come last here too.
+    _migrations = (*RobustPath._migrations[:2], _one_factor_for_all_z)
 
     _transient = (*RobustPath._transient, "_polished", "_last_alo_scores")  # type: ignore[assignment]
 
@@ -63,13 +70,17 @@ class BatchedPath(RobustPath):
         coefficients = self._coefficients(z)
         return linear_scores(self._unchanged().X, coefficients[:-1], coefficients[-1])
 
+    def _shift_factor(self, z: float) -> float:
+        known, factors = zip(*sorted(self._shift_factors.items()), strict=True)
+        return float(np.interp(np.log(z), np.log(known), factors))
+
     def _alo_scores(self, z: float) -> Floats:
         if z == self.best_z:
             return self._best_alo_scores
         if (scores := self._last_alo_scores.get(z)) is None:
             self._last_alo_scores.clear()
             arguments = _arguments(self._unchanged(), z)
-            fit = _core.softmax_fit(*arguments, self._start(z), self._shift_factor)
+            fit = _core.softmax_fit(*arguments, self._start(z), self._shift_factor(z))
             checked_report(fit.report, self._strict)
             self._polished.setdefault(z, np.vstack([fit.coef, fit.intercept]))
             self._last_alo_scores[z] = scores = fit.alo_scores
@@ -105,6 +116,7 @@ def solve_batched_path(problem: Problem, z: ArrayLike | None, strict: bool) -> B
     edge: Any = path.edge
     starts = dict(zip(path.z.tolist(), path.starts, strict=True))
     starts[best.z] = np.vstack([best.coef, best.intercept])
+    factors = dict(zip(path.z.tolist(), path.shift_factors.tolist(), strict=True))
     doubtful = path.z[path.doubtful & (path.z != best.z)].tolist()
     return BatchedPath(
         z=per_z(path.z, scalar),
@@ -124,5 +136,5 @@ def solve_batched_path(problem: Problem, z: ArrayLike | None, strict: bool) -> B
         _fingerprint=Fingerprint(problem.X),
         _starts=starts,
         _best_alo_scores=best.alo_scores,
-        _shift_factor=path.shift_factor,
+        _shift_factors=factors | {best.z: path.shift_factor},
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,7 @@ from .._data import linear_scores
 from .._errors import warn_accuracy, without_accuracy_warnings
 from .._fingerprint import Fingerprint
 from .._result import Report, Result, checked_report, edge_note, format_table, per_z
-from .._storage.pickles import added
+from .._storage.pickles import Migration, added
 from .._validation import Floats, as_grid, as_scalar
 from .robust_problem import Fit, Problem
 
@@ -64,7 +64,7 @@ class RobustPath(Result):
     # At each z of the grid that has no fit in `_fits`: (p + 1)×k, with the intercept last.
     _coefs: dict[float, Floats] = field(default_factory=dict, kw_only=True)
 
-    _migrations = (added(_fingerprint=None), added(_coefs={}))
+    _migrations: ClassVar[tuple[Migration, ...]] = (added(_fingerprint=None), added(_coefs={}))
     _transient = ("_last_refit",)
 
     @property

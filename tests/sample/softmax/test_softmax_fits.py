@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from oracles import softmax as oracle
-from rmtfast import AccuracyWarning, ConvergenceError, RobustPath, robust_path
+from rmtfast import AccuracyWarning, ConvergenceError, RobustPath, _core, robust_path
 from rmtfast._sample.robust_fits import fit_without_leave_one_out
 from rmtfast._sample.robust_problem import make_problem
 
@@ -43,6 +43,27 @@ def test_coefficients_are_scikit_learns(shape, intercept):
         assert_allclose(path.coef(z), peer.coef_.T, atol=1e-6 * abs(peer.coef_).max())
         assert_allclose(path.intercept(z), peer.intercept_ - np.mean(peer.intercept_), atol=1e-6)
     assert_allclose(path.alo_scores()[:2], path.predict(X[:2] + 0.3), atol=1e-9)
+
+
+@pytest.mark.parametrize("coupled", [True, False], ids=["softmax", "one against the rest"])
+def test_a_sparse_hessian_keeps_newtons_pace(coupled):
+    (n, k), z = (800, 30), 1e-4
+    X, y = oracle.classes_around_means(n, 50, k, spread=1.5)
+    problem = make_problem(X, y, "softmax", fit_intercept=True, sample_weight=None)
+    fits = _core.softmax_fits(
+        problem.X.core(),
+        problem.labels(),
+        np.array([z]),
+        problem.options(),
+        coupled,
+        np.zeros((0, 0)),
+    )
+    B = fits.coefficients[0]
+    scores = X @ B[:-1] + B[-1]
+    g = (softmax(scores, axis=1) if coupled else expit(scores)) - np.eye(k)[y]
+    assert np.mean(abs(g) > 0.2 * abs(g).mean()) < 0.3
+    assert_allclose(X.T @ g / n, -2 * z * B[:-1], atol=1e-10)
+    assert fits.report.iterations <= 20
 
 
 @each_shape

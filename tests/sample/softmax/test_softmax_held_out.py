@@ -67,6 +67,27 @@ def test_blocks_agree_with_real_folds():
     assert_allclose(path.alo_probabilities().sum(axis=1), 1)
 
 
+def test_blocks_follow_dense_alo_where_their_factor_changes_with_z():
+    X, y = oracle.classes_around_means(800, 120, 10, spread=0.8)
+    path, ratios = softmax_path(X, y), []
+    for z in path.best_z / 3, path.best_z, 3 * path.best_z:
+        B = np.vstack([path.coef(z), path.intercept(z)])
+        dense = oracle.alo_scores(X, y, z, np.full(len(y), 1 / len(y)), B=B)
+        ratios.append(oracle.losses(path.alo_scores(z), y).sum() / oracle.losses(dense, y).sum())
+    assert_allclose(ratios, 1, atol=0.025)
+    assert np.ptp(ratios) < 0.015
+
+
+def test_a_pickle_with_one_factor_for_all_z_opens():
+    X, y = oracle.classes_around_means(90, 3, 3, spread=0.5)
+    path = softmax_path(X, y)
+    attributes = path.__getstate__()["attributes"] | {"_shift_factor": 1.0}
+    del attributes["_shift_factors"]
+    old = object.__new__(type(path))
+    old.__setstate__({"format_version": 2, "attributes": attributes})
+    assert_allclose(old.alo_scores(path.z[0]), path.alo_scores(path.z[0]))
+
+
 @pytest.mark.parametrize(
     ("groups", "gap"), [(np.arange(60) // 10, 0), (None, 2), (np.arange(60) // 10, 3)]
 )

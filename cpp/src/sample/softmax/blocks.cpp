@@ -1,12 +1,11 @@
 // One resolvent for each class, equations (S4) and (S5). The classes are independent tasks.
 #include <atomic>
 
-#include "base/checks.hpp"
 #include "linalg/inverse_factor.hpp"
 #include "sample/softmax/factors.hpp"
 #include "sample/softmax/link.hpp"
+#include "sample/softmax/packed_factors.hpp"
 #include "sample/softmax/passes.hpp"
-#include "simd/dispatch.hpp"
 
 namespace rmtfast::softmax {
 namespace {
@@ -57,12 +56,7 @@ class BlockFactors : public Factors {
       : problem_(problem),
         d_(problem.features.size()),
         exact_(1.0 * problem.rows() * d_ * d_ * problem.classes <= kExactOperations),
-        starts_(padded(d_) + 1) {
-    starts_[0] = 0;
-    for (Index j = 0; j < padded(d_); ++j) starts_[j + 1] = starts_[j] + padded(j + 1);
-    require_memory(1.0 * sizeof(T) * starts_[padded(d_)] * problem.classes,
-                   join("a ", d_, " x ", d_, " factor for each of ", problem.classes, " classes"));
-    packed_.setZero(starts_[padded(d_)], problem.classes);
+        packed_(d_, problem.classes) {
     if (!exact_) gram_ = feature_gram<T>(problem).template cast<T>();
   }
 
@@ -81,7 +75,7 @@ class BlockFactors : public Factors {
         too_coarse = true;
         return;
       }
-      pack(M, &packed_(0, c));
+      packed_.store(c, M);
       if (shifts) leave_one_out(weights, g, curvature, M, &(*shifts)(0, c));
     };
     parallel_tasks(problem_.classes, task);
@@ -89,35 +83,7 @@ class BlockFactors : public Factors {
     return !too_coarse;
   }
 
-  // MᵀMv, reading M once, four rows at a time.
-  void solve(Matrix& gradient) const override {
-    const Index grain = 1 + (Index{1} << 20) / packed_.rows();
-    parallel_for(problem_.classes, grain, [&](Index begin, Index end) {
-      VectorOf<T> given = VectorOf<T>::Zero(padded(d_)), solved(padded(d_));
-      for (Index c = begin; c < end; ++c) {
-        const double size = gradient.col(c).cwiseAbs().maxCoeff();
-        if (!std::isnormal(size)) continue;
-        given.head(d_) = (gradient.col(c) / size).cast<T>();
-        solved.setZero();
-        simd::run([d = d_, row = &packed_(0, c), in = given.data(), out = solved.data()] {
-          const T* m0 = row;
-          for (Index j = 0; j < d; j += 4) {
-            const Index length = padded(j + 1);
-            const T *m1 = m0 + length, *m2 = m1 + length, *m3 = m2 + length;
-            T s0 = 0, s1 = 0, s2 = 0, s3 = 0;
-#pragma omp simd reduction(+ : s0, s1, s2, s3)
-            for (Index l = 0; l < length; ++l)
-              s0 += m0[l] * in[l], s1 += m1[l] * in[l], s2 += m2[l] * in[l], s3 += m3[l] * in[l];
-#pragma omp simd
-            for (Index l = 0; l < length; ++l)
-              out[l] += s0 * m0[l] + s1 * m1[l] + s2 * m2[l] + s3 * m3[l];
-            m0 = m3 + length;
-          }
-        });
-        gradient.col(c) = size * solved.head(d_).template cast<double>();
-      }
-    });
-  }
+  void solve(Matrix& gradient) const override { packed_.apply(gradient); }
 
   double condition() const override { return condition_; }
   double cost_in_passes() const override {
@@ -125,9 +91,6 @@ class BlockFactors : public Factors {
   }
 
  private:
-  // M is padded with zeros to whole vectors, and stored by rows.
-  static Index padded(Index length) { return (length + 15) / 16 * 16; }
-
   RowList select(const Vector& sizes, double multiple) const {
     if (exact_) return largest_rows(sizes, 0, sizes.size());
     const Index most = multiple * sizes.size() / problem_.classes;
@@ -197,14 +160,6 @@ class BlockFactors : public Factors {
     }
   }
 
-  void pack(const MatrixOf<T>& M, T* packed) const {
-    constexpr Index tile = 16;
-    for (Index first = 0; first < d_; first += tile)
-      for (Index j = first; j < d_; ++j)
-        for (Index l = first; l < std::min(first + tile, j + 1); ++l)
-          packed[starts_[j] + l] = M(j, l);
-  }
-
   // A row is taken out with the weight that A_c gave it, so that its leverage is below 1. Rows of
   // small residual barely move, and take the median κ of the others.
   void leave_one_out(const Vector& weights, const float* g, const Curvature& curvature,
@@ -232,8 +187,8 @@ class BlockFactors : public Factors {
   const Problem& problem_;
   Index d_;
   bool exact_;
-  IndexVector starts_;  // Of each row of M in a column of packed_.
-  MatrixOf<T> packed_, gram_;
+  PackedFactors<T> packed_;
+  MatrixOf<T> gram_;
   double condition_ = 1;
 };
 

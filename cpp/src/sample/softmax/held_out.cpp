@@ -12,7 +12,8 @@ HeldOut::HeldOut(Problem& problem)
       newton_(problem),
       fits_(problem, newton_),
       votes_(votes_of(problem, folds_)),
-      abstentions_((votes_.array() == 0).count()) {
+      abstentions_((votes_.array() == 0).count()),
+      check_(problem, newton_, votes_) {
   constexpr Index nodes = 5;
   votes_ = votes_.any() ? Vector(votes_ / votes_.sum()) : problem.shares;
   factors_ = Vector::Ones(1);
@@ -22,7 +23,7 @@ HeldOut::HeldOut(Problem& problem)
 
 Summary HeldOut::fit(double z, double tolerance) {
   Summary summary;
-  z_ = z;
+  summary.z = z_ = z;
   summary.report = fits_.solve(z, tolerance);
   summary.train_loss = newton_.loss();
   if (folds_.empty()) {
@@ -34,6 +35,7 @@ Summary HeldOut::fit(double z, double tolerance) {
   }
   summary.rounding_error = newton_.rounding_error();
   summary.marks = newton_.mark(votes_, fits_.at(z), shifts_, factors_);
+  if (!is_exact()) summary.first_prediction = check_.first_prediction(fits_.at(z), shifts_);
   return summary;
 }
 
@@ -53,7 +55,16 @@ std::pair<double, double> HeldOut::read(const Summary& summary, double factor) c
 
 Check HeldOut::check() {
   if (has_groups() || abstentions_ == problem_.rows()) return {};
-  return check_by_refits(problem_, newton_, votes_, fits_.at(z_), z_, shifts_, !is_exact());
+  return check_.run(fits_.at(z_), z_, shifts_, !is_exact());
+}
+
+// The same rows leave at both z, so most of their noise cancels.
+double HeldOut::slope_of_factor(const Check& check, double checked_z, const Summary& summary) {
+  constexpr double steepest = 0.1;
+  const double z = summary.z;
+  const double ratio = check_.first_ratio(fits_.at(z), z, summary.first_prediction);
+  const double slope = (ratio - check.first_ratio) / (std::log(z) - std::log(checked_z));
+  return std::isfinite(slope) ? std::clamp(slope, -steepest, steepest) : 0;
 }
 
 SoftmaxFit HeldOut::publish(const Summary& summary, double factor) {

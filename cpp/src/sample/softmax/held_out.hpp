@@ -1,6 +1,7 @@
 // The fit at any z with its held-out scores. Only the last fit's n×k scores are kept.
 #pragma once
 
+#include "sample/softmax/check.hpp"
 #include "sample/softmax/continuation.hpp"
 #include "sample/softmax/refits.hpp"
 
@@ -9,8 +10,9 @@ namespace rmtfast::softmax {
 // What remains of a fit once the next is made. The marks are taken at several factors c, so that
 // they can be read at the c that refits find later.
 struct Summary {
-  double train_loss = 0, rounding_error = 0;
+  double z = 0, train_loss = 0, rounding_error = 0;
   Marks marks;
+  double first_prediction = 0;  // For RefitCheck::first_ratio.
   Report report;
 };
 
@@ -31,6 +33,9 @@ class HeldOut {
   // The held-out loss and error rate of a summary at c = `factor`.
   std::pair<double, double> read(const Summary& summary, double factor) const;
 
+  // dc/d ln z, from a check at `checked_z` and the same refits at a z that was surveyed.
+  double slope_of_factor(const Check& check, double checked_z, const Summary& summary);
+
   // These two are about the last z. After publish(), it must be fitted anew.
   Check check();
   SoftmaxFit publish(const Summary& summary, double factor);
@@ -44,6 +49,7 @@ class HeldOut {
   Continuation fits_;
   Vector votes_, factors_;
   Index abstentions_;
+  RefitCheck check_;
   double z_ = 0;
   Matrix shifts_;
 };

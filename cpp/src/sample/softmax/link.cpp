@@ -91,7 +91,8 @@ void to_residuals(Multiclass loss, const Index* labels, const double* weights, V
 
 // With v counted from the label's own entry, and m = gᵀv, Dv = g∘(v − m) − m·e_y does not cancel.
 template <class T>
-void bend(Multiclass loss, const Index* labels, View<const float> residuals, View<T> moves) {
+void apply_curvature(Multiclass loss, const Index* labels, View<const float> residuals,
+                     View<T> moves) {
   const Index n = moves.rows(), k = moves.cols();
   const auto for_each_entry = [=](auto update) {
     simd::run([=] {
@@ -145,7 +146,7 @@ double weight_of_errors(const Index* labels, const double* weights, const Matrix
 #define RMTFAST_INSTANTIATE(T)                                                             \
   template void to_residuals<T>(Multiclass, const Index*, const double*, View<T>, double*, \
                                 double*);                                                  \
-  template void bend<T>(Multiclass, const Index*, View<const float>, View<T>);
+  template void apply_curvature<T>(Multiclass, const Index*, View<const float>, View<T>);
 RMTFAST_INSTANTIATE(float)
 RMTFAST_INSTANTIATE(double)
 #undef RMTFAST_INSTANTIATE

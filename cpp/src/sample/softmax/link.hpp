@@ -25,7 +25,8 @@ void to_residuals(Multiclass loss, const Index* labels, const double* weights, V
 
 // Multiplies each row of `moves` by the Hessian of its loss.
 template <class T>
-void bend(Multiclass loss, const Index* labels, View<const float> residuals, View<T> moves);
+void apply_curvature(Multiclass loss, const Index* labels, View<const float> residuals,
+                     View<T> moves);
 
 // The loss of each row of scores.
 Vector row_losses(Multiclass loss, const Index* labels, Matrix scores);

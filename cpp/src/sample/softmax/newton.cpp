@@ -3,6 +3,7 @@
 #include "sample/softmax/newton.hpp"
 
 #include "base/checks.hpp"
+#include "sample/softmax/sparse_hessian.hpp"
 
 namespace rmtfast::softmax {
 namespace {
@@ -12,6 +13,8 @@ constexpr double kFloatNoise = 1e-6, kDoubleNoise = 1e-11;
 // Factors that have drifted less than the first are as good as new ones. Beyond the second they
 // could hide a direction in which the fit has not converged.
 constexpr double kNegligibleDrift = 1e-2, kMostDrift = 4;
+// Of each class's curvature, from a sparse Hessian.
+constexpr double kMostDropped = 0.2;
 constexpr Index kMostSteps = 200, kMostStalls = 4;
 
 Vector ratios(const Vector& above, const Vector& below) {
@@ -94,7 +97,6 @@ Newton::Iterate Newton::evaluate(Matrix B, bool in_float) {
 // Until the preconditioned residual is below `goal`. `direction` is that of steepest descent.
 Newton::Step Newton::conjugate_gradients(const Iterate& at, Matrix direction, const Vector& goal) {
   const Vector ridge = 2 * z_ * problem_.features.penalty();
-  const auto times = single_ ? hessian_times<float> : hessian_times<double>;
   const bool stale = drift_ > kNegligibleDrift;
   const Index most =
       stale ? std::clamp<Index>(factors_->cost_in_passes(), 10, kMostSteps) : kMostSteps;
@@ -102,13 +104,22 @@ Newton::Step Newton::conjugate_gradients(const Iterate& at, Matrix direction, co
   Step step{Matrix::Zero(residual.rows(), residual.cols()), Vector::Zero(residual.cols())};
   Vector size = dots(residual, direction);
   const double first_size = size.sum();
+
+  // A Hessian that is off by the share ε leaves ε² of the decrement.
+  const double dropped = std::min(kMostDropped, std::sqrt(goal.sum() / first_size));
+  const std::optional<SparseHessian> sparse =
+      dense_ ? std::nullopt : SparseHessian::of(problem_, weights_, residuals_, dropped);
+  const auto times = [&](const Matrix& V) {
+    if (sparse) return single_ ? sparse->times<float>(V) : sparse->times<double>(V);
+    return (single_ ? hessian_times<float> : hessian_times<double>)(problem_, weights_, residuals_,
+                                                                    V);
+  };
   for (Index taken = 1; taken <= most; ++taken) {
-    const Matrix bent =
-        times(problem_, weights_, residuals_, direction) + ridge.asDiagonal() * direction;
-    const Vector length = ratios(size, dots(direction, bent));
+    const Matrix product = times(direction) + ridge.asDiagonal() * direction;
+    const Vector length = ratios(size, dots(direction, product));
     step.direction += direction * length.asDiagonal();
     step.decrement += length.cwiseProduct(size);
-    residual -= bent * length.asDiagonal();
+    residual -= product * length.asDiagonal();
     const Matrix descent = precondition(residual);
     const Vector next = dots(residual, descent);
     step.rate = std::log(first_size / next.sum()) / taken;

@@ -25,6 +25,8 @@ class Newton {
   double loss() const { return loss_; }
   // Factorises there, and fills the n×k shifts from training scores to ALO scores.
   void leave_one_out(Matrix& shifts);
+  // Column c times the inverse of class c's block, as it was last factorised.
+  void solve_blocks(Matrix& columns) const { factors_->solve(columns); }
   // An estimate of the relative error that rounding leaves in that solution.
   double rounding_error() const;
 

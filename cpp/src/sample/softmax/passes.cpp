@@ -4,46 +4,11 @@
 
 #include "linalg/blas.hpp"
 #include "sample/softmax/link.hpp"
+#include "sample/softmax/stripes.hpp"
 #include "simd/dispatch.hpp"
 
 namespace rmtfast::softmax {
 namespace {
-
-// Runs of rows, one task each. They do not depend on the number of threads, so neither do sums.
-class Stripes {
- public:
-  // `width` is the number of multiplications for each feature of a row.
-  Stripes(const Problem& problem, Index width, Index most = 8) : features_(problem.features) {
-    constexpr double least_work = 1e7;
-    const Index n = features_.rows(), d = features_.size();
-    constexpr Index cached_numbers = 1 << 17;
-    panel_rows_ =
-        std::clamp<Index>(cached_numbers / d / 16 * 16, std::clamp<Index>(width, 64, 512), 512);
-    const double work = 1.0 * n * d * width;
-    count_ = 1;
-    while (2 * count_ <= std::min({1.0 * most, work / least_work, 1.0 * n / panel_rows_}))
-      count_ *= 2;
-  }
-
-  Index count() const { return count_; }
-
-  // body(stripe, first row, the panel's features as columns)
-  template <class T, class Body>
-  void for_each_panel(Body body) const {
-    parallel_tasks(count_, [&](Index stripe) {
-      Panel<T> panel;
-      const Index n = features_.rows(), end = (stripe + 1) * n / count_;
-      for (Index first = stripe * n / count_; first < end; first += panel_rows_) {
-        body(stripe, first, features_.block(first, std::min(panel_rows_, end - first), panel));
-        checkpoint();
-      }
-    });
-  }
-
- private:
-  const Features& features_;
-  Index panel_rows_, count_;
-};
 
 // Σ over the rows of weightsᵢ·xᵢrᵢᵀ, where turn(stripe, first row, block) turns XB into r.
 template <class T, class Turn>
@@ -98,7 +63,8 @@ Matrix hessian_times(const Problem& problem, const Vector& weights,
   const double size = V.cwiseAbs().maxCoeff();
   if (!std::isnormal(size)) return Matrix::Zero(V.rows(), V.cols());
   const auto turn = [&](Index, Index first, View<T> block) {
-    bend<T>(problem.loss, &problem.labels[first], residuals.middleRows(first, block.rows()), block);
+    apply_curvature<T>(problem.loss, &problem.labels[first],
+                       residuals.middleRows(first, block.rows()), block);
   };
   return size * there_and_back<T>(Stripes(problem, V.cols()), weights, V / size, turn);
 }

@@ -16,6 +16,10 @@ constexpr double kNegligibleGain = 1e-4;
 
 // With the factor c, a loss is known to about 1%. A gain far below that is not worth another fit.
 constexpr double kWorthARefit = 3e-3;
+// dc/d ln z on embeddings and images. Assuming it until it is measured usually saves a second fit.
+constexpr double kUsualSlope = -0.02;
+
+double ratio_between(double a, double b) { return std::max(a / b, b / a); }
 
 void warn_of_rounding(Report& report, double z, double error) {
   if (error > kTolerableRounding)
@@ -24,8 +28,7 @@ void warn_of_rounding(Report& report, double z, double error) {
 
 class PathSearch {
  public:
-  explicit PathSearch(Problem& problem)
-      : problem_(problem), held_out_(problem), factor_(held_out_.is_exact() ? 1 : kUsualFactor) {}
+  explicit PathSearch(Problem& problem) : problem_(problem), held_out_(problem) {}
 
   SoftmaxPath run(const VectorRef& given) {
     Progress progress("Newton path", kGridSteps + 2);
@@ -59,7 +62,7 @@ class PathSearch {
   double unvoted_z() const { return problem_.typical_z() / 100; }
 
   double criterion(const Summary& summary) const {
-    const double loss = held_out_.read(summary, factor_).first;
+    const double loss = held_out_.read(summary, factor_.at(summary.z)).first;
     return summary.report.converged && !std::isnan(loss) ? loss : HUGE_VAL;
   }
 
@@ -137,16 +140,18 @@ class PathSearch {
     if (grid_.empty() || grid_.count(z)) grid_[z] = best_;
   }
 
-  double interpolated_z() const {
+  search::Point interpolated_minimum() const {
     constexpr Index stencil = 4;
     search::Curve points = curve();
     const Index least = search::least(points), last = points.size() - 1;
+    const search::Point on_grid = points[least];
     // The loss is closer to a polynomial in its logarithm.
     for (search::Point& point : points) point.value = std::log(point.value);
     const bool finite = std::all_of(points.begin(), points.end(),
                                     [](search::Point point) { return std::isfinite(point.value); });
-    if (least == 0 || least == last || !finite) return points[least].x;
-    return search::interpolated_minimum(points, least, stencil).x;
+    if (least == 0 || least == last || !finite) return on_grid;
+    const search::Point lowest = search::interpolated_minimum(points, least, stencil);
+    return {lowest.x, std::exp(lowest.value)};
   }
 
   // A small problem can afford to search between the grid's points.
@@ -160,7 +165,8 @@ class PathSearch {
     const double order = problem_.features.size() * (problem_.classes - 1.0);
     if (!held_out_.is_exact() || problem_.rows() * order * order > small_work ||
         held_out_.has_groups()) {
-      settle(interpolated_z());
+      if (!held_out_.is_exact()) factor_ = {interpolated_minimum().x, 1, kUsualSlope};
+      settle(interpolated_minimum().x);
       if (held_out_.is_exact() && is_beaten()) settle_on_grid();
       return;
     }
@@ -179,21 +185,38 @@ class PathSearch {
     settle(points[search::least(points)].x);
   }
 
-  // The factor c can move the minimum, and it varies slowly with z. So a long move is checked anew.
+  // From a point of the grid that is not too near: the next above, where refits are quicker, or
+  // else the next below.
+  double slope_of_factor(const Check& check) {
+    constexpr double least_ratio = 1.5, greatest_ratio = 100;
+    const auto slope_from = [&](double z) {
+      return ratio_between(z, best_z_) < greatest_ratio
+                 ? held_out_.slope_of_factor(check, best_z_, grid_.at(z))
+                 : 0;
+    };
+    const auto above = grid_.lower_bound(best_z_ * least_ratio);
+    if (above != grid_.end()) return slope_from(above->first);
+    const auto after_below = grid_.upper_bound(best_z_ / least_ratio);
+    return after_below == grid_.begin() ? 0 : slope_from(std::prev(after_below)->first);
+  }
+
+  // The factor c can move the minimum. It is known only nearby, so a long move is checked anew.
   Check check_and_calibrate() {
     constexpr Index most_checks = 3;
-    constexpr double long_move = 2;
+    constexpr double short_move = 1.1, long_move = 2.5;
     Check check = held_out_.check();
     if (held_out_.is_exact() || !is_voted_on()) return check;
     for (Index checks = 1;; ++checks) {
-      factor_ = check.factor;
-      if (!is_beaten() || checks == most_checks) return check;
-      const double checked_z = best_z_;
+      factor_ = {best_z_, check.factor, slope_of_factor(check)};
+      if (grid_.size() == 1 || checks == most_checks) return check;
+      const search::Point lowest = interpolated_minimum();
+      const bool promising = lowest.value < (1 - kWorthARefit) * criterion(best_) &&
+                             ratio_between(lowest.x, best_z_) > short_move;
+      if (!promising && !is_beaten()) return check;
       widen();
-      settle(interpolated_z());
+      settle(interpolated_minimum().x);
       if (is_beaten()) settle_on_grid();
-      const double move = std::max(best_z_ / checked_z, checked_z / best_z_);
-      if (move < long_move) return check;
+      if (ratio_between(best_z_, factor_.z) < long_move) return check;
       check = held_out_.check();
     }
   }
@@ -232,8 +255,8 @@ class PathSearch {
 
   SoftmaxPath summarise(const VectorRef& given, const Check& check) {
     SoftmaxPath path;
-    path.best = held_out_.publish(best_, factor_);
-    path.shift_factor = factor_;
+    path.shift_factor = factor_.at(best_z_);
+    path.best = held_out_.publish(best_, path.shift_factor);
     if (grid_.count(best_z_) && is_voted_on()) path.edge = search::falling_edge(curve());
     path.z = given;
     if (given.size() == 0) {
@@ -242,15 +265,17 @@ class PathSearch {
                      [](const auto& point) { return point.first; });
     }
     const Index count = path.z.size();
-    path.train_loss = path.alo_loss = path.alo_error_rate = Vector::Zero(count);
+    path.train_loss = path.alo_loss = path.alo_error_rate = path.shift_factors =
+        Vector::Zero(count);
     path.doubtful.resize(count);
     for (Index j = 0; j < count; ++j) {
       const double z = path.z[j];
       const Summary& summary = grid_.at(z);
       path.train_loss[j] = summary.train_loss;
+      path.shift_factors[j] = factor_.at(z);
       std::tie(path.alo_loss[j], path.alo_error_rate[j]) =
           z == best_z_ ? std::pair(path.best.alo_loss, path.best.alo_error_rate)
-                       : held_out_.read(summary, factor_);
+                       : held_out_.read(summary, path.shift_factors[j]);
       path.doubtful[j] = !is_voted_on() || !std::isfinite(criterion(summary)) ||
                          summary.rounding_error > kTolerableRounding ||
                          (check.disagrees && z <= best_z_);
@@ -267,7 +292,8 @@ class PathSearch {
   const Problem& problem_;
   HeldOut held_out_;
   std::map<double, Summary> grid_;
-  double factor_, best_z_ = 0;
+  ShiftFactor factor_;
+  double best_z_ = 0;
   Summary best_;
   std::optional<search::Range> range_;  // Of the default grid.
   bool exhausted_ = false;

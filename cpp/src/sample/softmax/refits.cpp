@@ -1,14 +1,10 @@
-// Equation (S8), and groups.
 #include "sample/softmax/refits.hpp"
 
-#include "base/random.hpp"
 #include "base/report.hpp"
-#include "sample/softmax/link.hpp"
 
 namespace rmtfast::softmax {
 namespace {
 
-constexpr Index kFolds = 20;
 // The score of a class that a refit lacks. Its probability is then below 1e-13.
 constexpr double kAbsentScore = -30;
 
@@ -44,6 +40,8 @@ VectorOf<bool> classes_lost(const Problem& problem, const IndexVector& left_out)
   return remaining.array() == 0;
 }
 
+}  // namespace
+
 // The other rows keep their weights, so n·z stays as it was. The intercept of a class that is lost
 // has no minimum, and starts where it no longer matters.
 Report refit(const Problem& problem, Newton& newton, const IndexVector& left_out, Matrix& B,
@@ -59,74 +57,6 @@ Report refit(const Problem& problem, Newton& newton, const IndexVector& left_out
   return newton.solve(B, z, weights, newton.is_dense() ? kDoubleAccuracy : kFloatAccuracy,
                       reduction);
 }
-
-// At random, as folds that kept the classes' shares would hide the shift of the intercepts. A
-// class's first two rows are parted, so that it is never lost.
-std::vector<IndexVector> random_folds(const Problem& problem, const Vector& votes) {
-  Random random(0);
-  std::vector<std::vector<Index>> dealt(kFolds);
-  for (const auto& [label, rows] : sample::rows_by_label(problem.labels)) {
-    for (Index i = 0, fold = 0; i < rows.size(); ++i) {
-      fold = i == 1 ? (fold + 1 + random.index(kFolds - 1)) % kFolds : random.index(kFolds);
-      if (votes[rows[i]] > 0) dealt[fold].push_back(rows[i]);
-    }
-  }
-  std::vector<IndexVector> folds;
-  for (const std::vector<Index>& rows : dealt)
-    if (!rows.empty()) folds.push_back(sorted_union(rows));
-  return folds;
-}
-
-// The rows left out so far: their weights, and for each the refit's loss and the projections on its
-// residuals g of the true shift and of ALO's.
-struct Evidence {
-  IndexVector rows;
-  Vector weights, refitted_losses, true_shifts, alo_shifts;
-};
-
-template <class V>
-void append(V& whole, const V& part) {
-  whole.conservativeResize(whole.size() + part.size());
-  whole.tail(part.size()) = part;
-}
-
-Matrix rows_of(const Matrix& all, const IndexVector& rows) {
-  Matrix picked(rows.size(), all.cols());
-  for (Index c = 0; c < all.cols(); ++c)
-    for (Index i = 0; i < rows.size(); ++i) picked(i, c) = all(rows[i], c);
-  return picked;
-}
-
-void add_evidence(Evidence& evidence, const Problem& problem, const IndexVector& rows,
-                  const Matrix& B, const Matrix& refitted, const Matrix& shifts) {
-  const IndexVector labels = problem.labels(rows);
-  const Vector weights = problem.shares(rows);
-  const Matrix scores = scores_of(problem, rows, B), held_out = scores_of(problem, rows, refitted);
-  Matrix g = scores;
-  Vector losses(rows.size()), by_class = Vector::Zero(problem.classes);
-  to_residuals<double>(problem.loss, labels.data(), weights.data(), g, losses.data(),
-                       by_class.data());
-  append(evidence.rows, rows);
-  append(evidence.weights, weights);
-  append(evidence.refitted_losses, row_losses(problem.loss, labels.data(), held_out));
-  append<Vector>(evidence.true_shifts, (held_out - scores).cwiseProduct(g).rowwise().sum());
-  append<Vector>(evidence.alo_shifts, rows_of(shifts, rows).cwiseProduct(g).rowwise().sum());
-}
-
-// The ratio of the two projections, drawn towards the usual one as far as its standard error
-// allows, and the relative error that this leaves in the loss.
-std::pair<double, double> estimate_factor(const Evidence& e) {
-  constexpr double prior_spread = 0.15;
-  const double total = e.weights.dot(e.alo_shifts);
-  if (!std::isnormal(total)) return {kUsualFactor, 0};
-  const double ratio = e.weights.dot(e.true_shifts) / total;
-  const double error = e.weights.cwiseProduct(e.true_shifts - ratio * e.alo_shifts).norm() / total;
-  const double trust = 1 / (1 + std::pow(error / prior_spread, 2));
-  return {std::clamp(kUsualFactor + trust * (ratio - kUsualFactor), kLeastFactor, kGreatestFactor),
-          std::sqrt(trust) * error * total / e.weights.dot(e.refitted_losses)};
-}
-
-}  // namespace
 
 std::vector<sample::Fold> refitted_folds(const Problem& problem) {
   constexpr double operations = 3e7, most_folds = 200;
@@ -163,41 +93,6 @@ Report refit_folds(const Problem& problem, Newton& newton, const std::vector<sam
     for (Index i = 0; i < fold.scored.size(); ++i) shifts.row(fold.scored[i]) = moved.row(i);
   }
   return report;
-}
-
-// A refit has a twentieth less data, so its loss is allowed to be somewhat higher.
-Check check_by_refits(const Problem& problem, Newton& newton, const Vector& votes, const Matrix& B,
-                      double z, const Matrix& shifts, bool calibrate) {
-  constexpr Index least_rows = 700, enough_rows = 2000;
-  // A refit that stops early falls short along the very shifts that it is to measure.
-  constexpr double reduction = 1e-4, wanted_error = 0.015;
-  constexpr double standard_errors = 3, allowed_share = 0.1, negligible_loss = 1e-3;
-  Check check;
-  Evidence evidence;
-  for (const IndexVector& rows : random_folds(problem, votes)) {
-    Matrix refitted = B;
-    if (!refit(problem, newton, rows, refitted, z, reduction).converged) continue;
-    add_evidence(evidence, problem, rows, B, refitted, shifts);
-    check.rows = evidence.rows.size();
-    const auto [factor, error] = calibrate ? estimate_factor(evidence) : std::pair(1.0, 0.0);
-    check.factor = factor;
-    if (check.rows >= (error < wanted_error ? least_rows : enough_rows)) break;
-  }
-  if (check.rows == 0) return check;
-
-  const Vector weights = evidence.weights / evidence.weights.sum();
-  const IndexVector labels = problem.labels(evidence.rows);
-  const Vector alo_losses = row_losses(
-      problem.loss, labels.data(),
-      scores_of(problem, evidence.rows, B) + check.factor * rows_of(shifts, evidence.rows));
-  check.alo_loss = weights.dot(alo_losses);
-  check.refitted_loss = weights.dot(evidence.refitted_losses);
-  const double gap = check.refitted_loss - check.alo_loss;
-  const double noise =
-      (weights.array() * ((evidence.refitted_losses - alo_losses).array() - gap)).matrix().norm();
-  check.disagrees = !(std::abs(gap) <= standard_errors * noise +
-                                           allowed_share * check.refitted_loss + negligible_loss);
-  return check;
 }
 
 }  // namespace rmtfast::softmax

@@ -6,6 +6,13 @@
 
 namespace rmtfast::softmax {
 
+constexpr Index kFolds = 20;
+
+// Moves B to the fit without the rows `left_out`, until the Newton decrement has fallen by the
+// factor `reduction`.
+Report refit(const Problem& problem, Newton& newton, const IndexVector& left_out, Matrix& B,
+             double z, double reduction);
+
 // The folds of the problem's groups and gap, or none if it has neither. Where they are too many to
 // refit one by one, neighbours are merged.
 std::vector<sample::Fold> refitted_folds(const Problem& problem);
@@ -16,21 +23,5 @@ Vector votes_of(const Problem& problem, const std::vector<sample::Fold>& folds);
 // Fills the n×k shifts from the scores of B to those of the refits.
 Report refit_folds(const Problem& problem, Newton& newton, const std::vector<sample::Fold>& folds,
                    const Matrix& B, double z, Matrix& shifts);
-
-// Of the factor c, for blocks.
-constexpr double kLeastFactor = 0.5, kUsualFactor = 1.03, kGreatestFactor = 1.5;
-
-// What a few refits say of the ALO shifts.
-struct Check {
-  double factor = 1;
-  // Mean losses over the rows that were left out.
-  double alo_loss = 0, refitted_loss = 0;
-  Index rows = 0;
-  bool disagrees = false;
-};
-
-// The factor stays 1 unless `calibrate` is set.
-Check check_by_refits(const Problem& problem, Newton& newton, const Vector& votes, const Matrix& B,
-                      double z, const Matrix& shifts, bool calibrate);
 
 }  // namespace rmtfast::softmax
