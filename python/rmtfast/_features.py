@@ -120,16 +120,19 @@ class RandomFeatures(
 
     @property
     def weights_(self) -> Floats:
+        """W, with a row for each unit."""
         check_is_fitted(self)
         return self._layer.weights
 
     @property
     def bias_(self) -> Floats:
+        """b, with an entry for each unit."""
         check_is_fitted(self)
         return self._layer.bias
 
     @property
     def lipschitz_constant_(self) -> float:
+        """A bound on how far the features move for each unit that an input moves."""
         check_is_fitted(self)
         return self._layer.lipschitz_constant
 

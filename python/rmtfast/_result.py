@@ -35,7 +35,19 @@ class Result(Versioned):
 
 @dataclass(frozen=True)
 class Report(VersionedPickle):
-    """How a solver ended. `warnings` repeats the text of each AccuracyWarning."""
+    """How a solver ended.
+
+    Attributes
+    ----------
+    converged : bool
+    iterations : int
+    residual : float
+        How far it was from a solution, in its own relative measure.
+    message : str
+        Why it did not converge.
+    warnings : tuple of str
+        The text of each AccuracyWarning.
+    """
 
     converged: bool
     iterations: int

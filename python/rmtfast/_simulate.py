@@ -54,7 +54,16 @@ class Measurements(Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Simulation(Measurements):
-    """Means over the trials. `standard_error` has the same quantities, with their errors."""
+    """Means over the trials.
+
+    Attributes
+    ----------
+    z : float or array
+    trials, seed : int
+    loss : Loss
+    standard_error : Measurements
+        The same quantities, each with the standard error of its mean.
+    """
 
     z: Floats | float
     trials: int

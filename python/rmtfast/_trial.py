@@ -91,7 +91,7 @@ class Experiment(Result):
             "intercept": fits.intercept,
             "train_score_mean": mean,
             "train_score_variance": by_class((fits.scores - mean[:, labels]) ** 2),
-            "train_loss": self.loss.value(Y, fits.scores).sum(axis=2).mean(axis=1),
+            "train_loss": np.sum(self.loss.value(Y, fits.scores), axis=2).mean(axis=1),
         }
         if not isinstance(self.targets, LinearTargets):
             choices = self._choices(self.targets)

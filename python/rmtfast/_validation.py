@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+# A class, or for a regression a target.
+Label = int | float | str
 
 
 def require_unmasked(name: str, value: Any) -> None:

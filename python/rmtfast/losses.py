@@ -43,6 +43,7 @@ class Loss(VersionedPickle):
 
     @property
     def name(self) -> str:
+        """What messages call this loss."""
         return self.core().name
 
     @property
@@ -52,16 +53,19 @@ class Loss(VersionedPickle):
 
     @property
     def differentiable(self) -> bool:
+        """Whether its slope has no jump."""
         return self.core().differentiable
 
-    def value(self, y: ArrayLike, score: ArrayLike) -> Any:
+    def value(self, y: ArrayLike, score: ArrayLike) -> Floats | float:
+        """The loss. `y` and `score` broadcast as in a ufunc."""
         return self._evaluate(0, y, score)
 
-    def derivative(self, y: ArrayLike, score: ArrayLike) -> Any:
+    def derivative(self, y: ArrayLike, score: ArrayLike) -> Floats | float:
         """The derivative in the score."""
         return self._evaluate(1, y, score)
 
-    def second_derivative(self, y: ArrayLike, score: ArrayLike) -> Any:
+    def second_derivative(self, y: ArrayLike, score: ArrayLike) -> Floats | float:
+        """The second derivative in the score."""
         return self._evaluate(2, y, score)
 
     def kinks(self, y: float = 1.0) -> Floats:
@@ -125,8 +129,11 @@ class Absolute(Loss):
 class Huber(Loss):
     """r²/2 for |r| ≤ threshold and linear beyond, with r = s - y.
 
-    With no threshold, `robust_path` takes 1.345 robust standard deviations of the residuals.
-    Where there are no residuals to measure, it is 1.345.
+    Parameters
+    ----------
+    threshold : float, optional
+        By default, `robust_path` takes 1.345 robust standard deviations of the residuals. Where
+        there are no residuals to measure, it is 1.345.
     """
 
     threshold: float | None = None
@@ -249,11 +256,18 @@ def xi(
     y: ArrayLike = 1.0,
     *,
     derivative: bool = False,
-) -> Any:
+) -> Floats | float | tuple[Floats | float, Floats | float]:
     """The root of ξ = u - κ·loss'(y, ξ): the training score of a sample whose held-out score is u.
 
-    `u`, `kappa` and `y` broadcast as in a ufunc, and NaN in gives NaN out. `y` is ±1 for a margin
-    loss. With `derivative`, returns the pair (ξ, ∂ξ/∂u).
+    Parameters
+    ----------
+    u, kappa : float or array
+        These and `y` broadcast as in a ufunc, and NaN in gives NaN out.
+    loss : str or Loss
+    y : float or array
+        The target: ±1 for a margin loss.
+    derivative : bool
+        Whether to return the pair (ξ, ∂ξ/∂u).
     """
     arrays = as_floats("u", u), as_floats("kappa", kappa), as_floats("y", y)
     try:

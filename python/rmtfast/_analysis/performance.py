@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._storage.pickles import VersionedPickle
 from .._targets import class_indices
-from .._validation import Floats
+from .._validation import Floats, Label
 from .head import Head
 from .rows import Rows
 from .targets import Targets
@@ -54,12 +54,18 @@ class Performance(VersionedPickle):
 class Suspect(VersionedPickle):
     """A row of X whose label or target the other rows contradict.
 
-    `probability` is the held-out probability of its label; None for numbers.
+    Attributes
+    ----------
+    row : int
+    label, predicted : int, float or str
+        As given, and as the other rows predict it.
+    probability : float or None
+        The held-out probability of its label; None for numbers.
     """
 
     row: int
-    label: Any
-    predicted: Any
+    label: Label
+    predicted: Label
     probability: float | None
 
 

@@ -15,7 +15,7 @@ from .._sample.width import WidthForecast
 from .._storage.json import plain
 from .._storage.pickles import VersionedPickle, added
 from .._targets import Task
-from .._validation import Floats
+from .._validation import Floats, Label
 from ..concentration import Diagnosis
 from .head import Head
 from .layout import as_html, as_text
@@ -51,7 +51,7 @@ class ClassReport(VersionedPickle):
         As counted.
     """
 
-    label: Any
+    label: Label
     count: int
     delta: float | None
     score_mean: float
@@ -127,7 +127,7 @@ class Analysis(Result):
     baseline: Performance | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
     test: Performance | None = None
-    confusion: NDArray[Any] | None = None
+    confusion: NDArray[np.number] | None = None
     suspects: tuple[Suspect, ...] = ()
     outliers: tuple[int, ...] = ()
     loo_errors: NDArray[Any] | None = None
@@ -143,10 +143,12 @@ class Analysis(Result):
 
     @property
     def error(self) -> float:
+        """The held-out error rate, or for numbers the mean squared error."""
         return self.loo_mse if self.loo_error_rate is None else self.loo_error_rate
 
     @property
     def error_se(self) -> float:
+        """The standard error of `error`."""
         return self.loo_mse_se if self.loo_error_rate_se is None else self.loo_error_rate_se
 
     @property

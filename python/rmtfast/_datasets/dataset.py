@@ -52,6 +52,7 @@ class Dataset(VersionedPickle):
 
     @property
     def is_table(self) -> bool:
+        """Whether the columns have names."""
         return self.feature_names is not None
 
 

@@ -69,7 +69,7 @@ class _ConvexHead(Head):
         self.targets = signs(self.Y) if pilot.classification else self.Y
 
     def row_losses(self, scores: Floats) -> Floats:
-        return self.loss.value(self.targets, scores).sum(axis=1)
+        return np.sum(self.loss.value(self.targets, scores), axis=1)
 
     def predictions(self, scores: Floats) -> Floats:
         if not self.pilot.classification:

@@ -176,7 +176,15 @@ class Forecast(ForecastErrors):
         error_rate: float | None = None,
         progress: Progress = None,
     ) -> SizeNeeded:
-        """The number of samples at which the forecast meets one target, or that none does."""
+        """The number of samples at which the forecast meets one target, or that none does.
+
+        Parameters
+        ----------
+        mse, error_rate : float, optional
+            The target. Give one of them.
+        progress : bool or callable, optional
+            True for a bar, or a function of the stage, the steps done and their total.
+        """
         if (mse is None) == (error_rate is None):
             raise ValueError("give exactly one target, mse or error_rate")
         target = as_scalar("error_rate", error_rate) if mse is None else as_scalar("mse", mse)

@@ -82,7 +82,19 @@ class Moments:
         sample_weight: ArrayLike | None = None,
         progress: Progress = None,
     ) -> "Moments":
-        """Take in the rows of X (n, p), with targets Y (n,) or (n, d) and class labels (n,)."""
+        """Take in more rows, and return this object.
+
+        Parameters
+        ----------
+        X : (n, p) array, sparse matrix or memory map
+        Y : (n,) or (n, d) array, optional
+            The targets.
+        labels : (n,) array, optional
+            The classes.
+        sample_weight : (n,) array, optional
+        progress : bool or callable, optional
+            True for a bar, or a function of the stage, the steps done and their total.
+        """
         with reporting(progress):
             return self._combine(_batch(X, Y, labels, sample_weight), remove=False)
 
@@ -95,7 +107,13 @@ class Moments:
         sample_weight: ArrayLike | None = None,
         progress: Progress = None,
     ) -> "Moments":
-        """Take out rows that were added, with the same targets, labels and weights."""
+        """Take out rows that were added, with the same targets, labels and weights.
+
+        Parameters
+        ----------
+        X, Y, labels, sample_weight, progress
+            As for `add`.
+        """
         with reporting(progress):
             return self._combine(_batch(X, Y, labels, sample_weight), remove=True)
 
@@ -166,6 +184,14 @@ class Moments:
         """Training error, GCV and coefficients, with `best_z` by GCV: leave-one-out needs the rows.
 
         With labels and no Y, the targets are the classes' indicators.
+
+        Parameters
+        ----------
+        z : float or array, optional
+            By default, a grid that fits the data.
+        fit_intercept : bool
+        progress : bool or callable, optional
+            True for a bar, or a function of the stage, the steps done and their total.
         """
         grid, scalar = as_grid(z)
         model = MomentModel(self, fit_intercept)

@@ -105,6 +105,7 @@ class Resolvent(Versioned):
 
     @property
     def z(self) -> float:
+        """The regulariser."""
         return self._z
 
     @property

@@ -61,7 +61,17 @@ class RidgeCurve(Result):
     def predict(
         self, X_new: Any, z: ArrayLike | None = None, *, per_output: bool = False
     ) -> Floats:
-        """The scores of new rows: (m, d), or (m,) for a one-dimensional Y."""
+        """The scores of new rows: (m, d), or (m,) for a one-dimensional Y.
+
+        Parameters
+        ----------
+        X_new : (m, p) array
+            For a kernel, its values between the new rows and the training ones.
+        z : float or array, optional
+            By default, `best_z`.
+        per_output : bool
+            Whether `z` holds one value for each output.
+        """
         one = z if per_output or z is None else as_scalar("z", z)
         return linear_scores(X_new, *self._fit(one, per_output))
 
@@ -126,7 +136,7 @@ class RidgePath(RidgeCurve):
     _migrations = (added(classes=None), _add_best_z_by_output)
 
     @cached_property
-    def loo_error_rate(self) -> Any:
+    def loo_error_rate(self) -> Floats | float | None:
         """The weighted share of misclassified rows at each z. None without `classify`."""
         return None if self.classes is None else self._model.error_rate(self.z)
 

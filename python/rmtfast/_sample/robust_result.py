@@ -84,10 +84,12 @@ class RobustPath(Result):
 
     @property
     def best_error_rate(self) -> float | None:
+        """The held-out error rate at `best_z`. None for a regression."""
         return self.best_alo_error_rate
 
     @property
-    def loo_error_rate(self) -> Any:
+    def loo_error_rate(self) -> Floats | float | None:
+        """`alo_error_rate`, under the name that the ridge path gives it."""
         return self.alo_error_rate
 
     def predict(self, X_new: Any, z: float | None = None) -> Floats:
@@ -96,12 +98,15 @@ class RobustPath(Result):
         return linear_scores(X_new, self.coef(z), self.intercept(z))
 
     def coef(self, z: ArrayLike | None = None) -> Floats:
+        """(p,), or (p, k) for several classes, at `z` or else at `best_z`."""
         return self._field("coef", z)
 
-    def intercept(self, z: ArrayLike | None = None) -> Any:
+    def intercept(self, z: ArrayLike | None = None) -> Floats | float:
+        """A number, or one for each of several classes. Zero without `fit_intercept`."""
         return self._field("intercept", z)
 
     def train_scores(self, z: ArrayLike | None = None) -> Floats:
+        """Each row's score from the fit to all rows."""
         return self._field("scores", z)
 
     def alo_scores(self, z: ArrayLike | None = None) -> Floats:

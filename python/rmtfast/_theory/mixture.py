@@ -74,7 +74,16 @@ class Mixture:
         classes: ArrayLike | None = None,
         estimated_from: float | None = None,
     ) -> "Mixture":
-        """Class a has covariance `scales[a] * covariance`, for one (p, p) matrix."""
+        """Class a has covariance `scales[a] * covariance`, for one (p, p) matrix.
+
+        Parameters
+        ----------
+        means, counts, classes, estimated_from
+            As for `Mixture`.
+        covariance : (p, p) array
+        scales : (k,) array, optional
+            By default, all 1.
+        """
         matrix, round_off = _with_round_off("covariance", covariance, 2)
         handle = _core.Mixture.shared(
             as_floats("means", means, 2),
@@ -91,8 +100,18 @@ class Mixture:
     ) -> "Mixture":
         """The mean and covariance (divided by the class's size) of each class, in label order.
 
-        `counts` defaults to the sizes of the classes. Estimated moments make the theory optimistic
-        unless the samples far outnumber the effective dimension; it warns when they do not.
+        Estimated moments make the theory optimistic unless the samples far outnumber the effective
+        dimension; it warns when they do not.
+
+        Parameters
+        ----------
+        X : (n, p) array
+        y : (n,) array
+            The labels.
+        counts : (k,) array, optional
+            The training samples of each class. By default, its size in `y`.
+        progress : bool or callable, optional
+            True for a bar, or a function of the stage, the steps done and their total.
         """
         data = as_samples(X).core()
         classes, labels = encode_labels("y", y, data.rows)

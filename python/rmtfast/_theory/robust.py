@@ -124,7 +124,7 @@ class RobustTheory(Result):
             raise ValueError(f"q must lie strictly between 0 and 1, but is {levels}")
         along = (..., *[np.newaxis] * levels.ndim)
         held_out = self.score_mean[along] + self.score_std[along] * ndtri(levels)
-        return losses.xi(held_out, self.kappa[along], self.loss, self.targets[along])
+        return np.asarray(losses.xi(held_out, self.kappa[along], self.loss, self.targets[along]))
 
     def _at(self, z: ArrayLike | None, function: Callable[..., NDArray[Any]]) -> Floats:
         """function(z, η, θ, ρ) at each z, from the stored solution where there is one."""

@@ -167,7 +167,15 @@ class TailBound(Result):
         return replace(self, scales=tuple(polyadd(self.scales, [self.moment(1)])))
 
     def resolvent_trace(self, n: int, p: int, z: float) -> "TailBound":
-        """tr Q/p, for Q = (XᵀX/n + zI)⁻¹, when this bound is that of the whole n×p matrix X."""
+        """tr Q/p, for Q = (XᵀX/n + zI)⁻¹, when this bound is that of the whole n×p matrix X.
+
+        Parameters
+        ----------
+        n, p : int
+            The shape of X.
+        z : float
+            The regulariser.
+        """
         n, p = as_count("n", n), as_count("p", p)
         # tr Q is a sum of 1/(s² + z) over the min(n, p) singular values s of X/√n.
         return self.resolvent_form(n, z).lipschitz(math.sqrt(min(n, p)) / p)

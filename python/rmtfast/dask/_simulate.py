@@ -23,7 +23,15 @@ def simulate(
     progress: Progress = None,
     **options: Any,
 ) -> Simulation:
-    """`rmtfast.simulate`, with its other options. A seed gives one result on any cluster."""
+    """`rmtfast.simulate`, with its other options. A seed gives one result on any cluster.
+
+    Parameters
+    ----------
+    mixture, z, trials, progress, **options
+        As for `rmtfast.simulate`.
+    client : distributed.Client, optional
+        By default, the current one.
+    """
     plan = plan_simulation(mixture, z, trials=trials, **options)
     shared, count = dask.delayed(plan, traverse=False), min(plan.trials, _MOST_TASKS)
     tasks = [dask.delayed(_run)(shared, first, count) for first in range(count)]

@@ -90,7 +90,16 @@ class HuberRegressorCV(LinearRegressor, RobustHead):
         *,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Choose alpha and fit. Rows with one label in `groups` are held out together."""
+        """Choose alpha and fit.
+
+        Parameters
+        ----------
+        X : (n, p) array
+        y : (n,) array
+        sample_weight : (n,) array, optional
+        groups : (n,) array, optional
+            Rows with one label here are held out together.
+        """
         self._forget()
         X = checked_samples(self, X, reset=True)
         y = checked_targets(y, X.shape[0], multi_output=False)

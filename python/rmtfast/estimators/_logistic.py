@@ -89,7 +89,16 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         *,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Choose C and fit. Rows with one label in `groups` are held out together."""
+        """Choose C and fit.
+
+        Parameters
+        ----------
+        X : (n, p) array
+        y : (n,) array
+        sample_weight : (n,) array, optional
+        groups : (n,) array, optional
+            Rows with one label here are held out together.
+        """
         self._forget()
         X = checked_samples(self, X, reset=True)
         y = checked_labels(y, X.shape[0], multilabel=False)
@@ -137,7 +146,14 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         return np.exp(self._log_probabilities(self.loo_scores_))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """`scoring` on these rows, or their accuracy if that is None."""
+        """`scoring` on these rows, or their accuracy if that is None.
+
+        Parameters
+        ----------
+        X : (n, p) array
+        y : (n,) array
+        sample_weight : (n,) array, optional
+        """
         if self.scoring is None:
             return super().score(X, y, sample_weight)
         labels = np.asarray(y)

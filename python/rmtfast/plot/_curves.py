@@ -41,7 +41,13 @@ _FORECASTS: _Metrics = {
 def path(result: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """The result of `ridge_path` or `robust_path` against z, with its best z.
 
-    `metric` is "loss" (the default), or "error_rate" for a classifier's robust path.
+    Parameters
+    ----------
+    result : RidgeCurve or RobustPath
+    metric : {"loss", "error_rate"}, optional
+        By default, the loss. The error rate is for a classifier's robust path.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
     """
     ylabel, fields = _choose(_PATHS, metric, result, "ridge_path or robust_path")
     z = _sorted_by_z(result, result.z)
@@ -69,8 +75,17 @@ def errors(
 ) -> Axes:
     """The errors that `ridge_theory` or `robust_theory` predicts against z, over `simulate`'s.
 
-    `metric` is "error_rate" (the default where there is one) or "loss". The training error is drawn
-    too, unless `training` is False. Bars span two standard errors on each side.
+    Parameters
+    ----------
+    theory : RidgeTheory or RobustTheory
+    simulation : Simulation, optional
+        Its bars span two standard errors on each side.
+    metric : {"error_rate", "loss"}, optional
+        By default, the error rate where there is one.
+    training : bool
+        Whether to draw the training error too.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
     """
     ylabel, fields = _choose(_THEORIES, metric, theory, "ridge_theory or robust_theory")
     z = _sorted_by_z(theory, theory.z)
@@ -95,8 +110,16 @@ def scores(
 ) -> Axes:
     """The mean of a fresh sample's score against z, in a band of one standard deviation.
 
-    With one output there is a curve for each class. With several there is one for each output, for
-    a sample of the class whose index is `true_class`. Markers and bars show `simulation` likewise.
+    Parameters
+    ----------
+    theory : RidgeTheory or RobustTheory
+        With one output there is a curve for each class, and with several one for each output.
+    simulation : Simulation, optional
+        Shown likewise, by markers and bars.
+    true_class : int
+        With several outputs, the index of the sample's class.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
     """
     mean, std, labels, ylabel = _score_curves("theory", theory, true_class)
     z = _sorted_by_z(theory, theory.z)
@@ -127,8 +150,15 @@ def learning_curve(
 ) -> Axes:
     """The result of `forecast` against the number of samples, in its interval, above its floor.
 
-    `metric` is "error_rate" (the default where there is one) or "loss". `today` is the pilot's own
-    held-out error and its standard error, drawn with a bar of two on each side.
+    Parameters
+    ----------
+    forecast : Forecast
+    metric : {"error_rate", "loss"}, optional
+        By default, the error rate where there is one.
+    today : (float, float), optional
+        The pilot's own held-out error and its standard error, drawn with a bar of two on each side.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
     """
     if not hasattr(forecast, "sizes"):
         raise ValueError(f"expected the result of forecast, but got a {type(forecast).__name__}")

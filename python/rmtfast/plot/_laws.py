@@ -30,9 +30,16 @@ def histogram(
 ) -> Axes:
     """A histogram of each class's scores under its Gaussian law.
 
-    `scores` is (n,), or (n, k) for one-hot targets: two columns are shown by their difference, and
-    more by each sample's score for its own class. The law has the `mean` and `std` given for each
-    class, or else the scores' own. Beyond three classes each gets a row, up to the first twenty.
+    Parameters
+    ----------
+    scores : (n,) or (n, k) array
+        Two columns are shown by their difference, and more by each row's score for its own class.
+    labels : (n,) array, optional
+        Beyond three classes each gets a row, up to the first twenty.
+    mean, std : (k,) array, optional
+        Of each class's law. By default, those of its scores.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
     """
     values = _finite("scores", scores, 1, 2)
     named = labels is not None
@@ -69,8 +76,14 @@ def histogram(
 def spectrum(law: Any, eigenvalues: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
     """The density and spikes of a `spectrum`, over a histogram of `eigenvalues` of XᵀX/n.
 
-    Pass all p eigenvalues, zeros included, from one draw or several. The atom at zero is left out
-    of the bars and named in the legend.
+    Parameters
+    ----------
+    law : Spectrum
+    eigenvalues : array, optional
+        All p of them, zeros included, from one draw or several. The atom at zero is left out of the
+        bars and named in the legend.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
     """
     if not hasattr(law, "support"):
         raise ValueError(f"law must be the result of spectrum, but is a {type(law).__name__}")
@@ -110,7 +123,15 @@ def spectrum(law: Any, eigenvalues: ArrayLike | None = None, *, ax: Axes | None 
 
 
 def tails(bound: TailBound, deviations: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
-    """A `TailBound` over the measured tail of `deviations`, draws of Z less its centre."""
+    """A `TailBound` over the measured tail of `deviations`, draws of Z less its centre.
+
+    Parameters
+    ----------
+    bound : TailBound
+    deviations : array, optional
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    """
     if not hasattr(bound, "radius"):
         raise ValueError(f"bound must be a TailBound, but is a {type(bound).__name__}")
     sizes = np.empty(0) if deviations is None else _finite("deviations", deviations).ravel()
