@@ -110,13 +110,16 @@ class RidgeCV(RidgeRegressorHead):
         None is a grid that is fitted to the data and extends until it holds the best alpha.
     fit_intercept : bool
     scoring : str, callable or None
-        None is the negative mean squared error under leave-one-out, and R² under `cv`.
+        None is the negative mean squared error under leave-one-out, and R² under `cv`. With many
+        outputs, a float32 or memory-mapped y is read in blocks under None, "r2" and
+        "neg_mean_squared_error". Any other scoring copies it to float64.
     cv : int, splitter, list of splits or None
         None is exact leave-one-out. Folds are downdates of one Gram matrix.
     gcv_mode : None or "auto"
         The method is chosen by the shape and the conditioning of X; other modes are refused.
     store_cv_results : bool
-        Keep `cv_results_`. Needs `cv=None`.
+        Keep `cv_results_`, which is a copy of y's size for each alpha. Needs `cv=None`, and copies
+        y to float64.
     alpha_per_target : bool
         Choose an alpha for each column of y.
     keep_data : bool
