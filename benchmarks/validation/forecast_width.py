@@ -1,13 +1,14 @@
 """Forecasts in width against real layers, each at its best z by exact leave-one-out.
 
-python benchmarks/validation/forecast_width.py [--rows N] [--layers N] [--seed N]
+python benchmarks/validation/forecast_width.py [--rows N] [--error E] [--pilots N] [--seed N]
 
-It prints the table of docs/methods/width.md. RMTFAST_MNIST names a folder of IDX files; without
+It prints the tables of docs/methods/width.md. RMTFAST_MNIST names a folder of IDX files; without
 it, the images are scikit-learn's digits.
 """
 
 import argparse
 import os
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.datasets import load_digits, make_friedman1
@@ -19,6 +20,19 @@ BIAS = 0.5
 # Widths, as multiples of the number of rows. A layer of each but the last also serves as a pilot.
 FACTORS = np.array([1 / 15, 1 / 4, 1, 4])
 ALLOWED = {"kernel": 2, "error rate": 1.5, "layer": 3}
+LEAST_LAYERS = 12
+KERNEL_COLUMNS = ["Width", "Layers", "Real MSE", "Spread", "Miss", "Real error", "Miss"]
+LAYER_COLUMNS = ["Widths", "Bounds", "Miss", "Spread", "Own luck", "Error miss"]
+
+
+@dataclass
+class Layers:
+    """Real layers of one width, and what the first few forecast for the next width."""
+
+    width: int
+    mse: np.ndarray
+    error_rate: np.ndarray
+    forecasts: list
 
 
 def problems(n, rng):
@@ -34,63 +48,86 @@ def problems(n, rng):
     yield "Friedman", *make_friedman1(n, noise=1, random_state=rng.integers(2**31))
 
 
-def real_errors(X, y):
+def spread(values):
+    return np.std(values, ddof=1) / np.mean(values)
+
+
+def draw_layers(S, y, activation, width, wider, args, rng):
+    """As many as give their mean MSE the standard error that was asked for."""
     labelled = y.dtype.kind in "iu"
-    path = rmtfast.ridge_path(X, y, classify=labelled, fit_intercept=True)
-    return path.best_mse, path.best_error_rate if labelled else np.nan
+    mse, rates, forecasts = [], [], []
+    least = max(LEAST_LAYERS, args.pilots if wider else 0)
+    while len(mse) < least or spread(mse) / np.sqrt(len(mse)) > args.error:
+        X = rmtfast.RandomFeatures(width, activation, random_state=rng, bias=BIAS).fit_transform(S)
+        path = rmtfast.ridge_path(X, y, classify=labelled, fit_intercept=True)
+        mse.append(path.best_mse)
+        rates.append(path.best_error_rate if labelled else np.nan)
+        if wider and len(forecasts) < args.pilots:
+            forecasts.append(rmtfast.forecast_width(X, y, wider, fit_intercept=True))
+    return Layers(width, np.array(mse), np.array(rates), forecasts)
 
 
-def miss(value, kind):
-    return f"{value:+.1f}" if abs(value) <= ALLOWED[kind] else f"**{value:+.1f}**"
+def miss(share, kind):
+    text = f"{100 * share:+.1f}"
+    return text if abs(100 * share) <= ALLOWED[kind] else f"**{text}**"
 
 
-def table_rows(S, y, activation, layers, rng):
-    widths = (len(y) * FACTORS).round().astype(int)
-    law = rmtfast.RandomFeatures(1, activation, bias=BIAS)
-    kernel = rmtfast.forecast_width(S, y, widths, layer=law, fit_intercept=True)
-    real, widened = [], []
-    for width, wider in zip(widths, [*widths[1:], None], strict=True):
-        real.append([])
-        widened.append([])
-        # Narrow layers scatter more, and cost less.
-        for _ in range(layers * np.clip(len(y) // width, 1, 8)):
-            layer = rmtfast.RandomFeatures(width, activation, random_state=rng, bias=BIAS)
-            X = layer.fit_transform(S)
-            real[-1].append(real_errors(X, y))
-            if wider:
-                widened[-1].append(rmtfast.forecast_width(X, y, wider, fit_intercept=True))
-    for k, width in enumerate(widths):
-        mse, rate = np.mean(real[k], axis=0)
-        cells = [f"{width:,}", f"{mse:#.4g}", miss(100 * (kernel.mse[k] / mse - 1), "kernel")]
-        if k:
-            misses = 100 * (np.array([result.mse for result in widened[k - 1]]) / mse - 1)
-            bounds = np.mean([result.is_bound for result in widened[k - 1]])
-            cells += [f"{miss(misses.mean(), 'layer')} ({misses.std():.1f})", f"{bounds:.0%}"]
-        else:
-            cells += ["", ""]
-        if kernel.error_rate is not None:
-            cells += [f"{rate:.1%}", miss(100 * (kernel.error_rate[k] - rate), "error rate")]
-            if k:
-                rates = [result.error_rate for result in widened[k - 1]]
-                cells.append(f"{100 * (np.mean(rates) - rate):+.1f}")
-        yield cells + [""] * (8 - len(cells))
+def kernel_cells(real, mse, rate):
+    cells = [f"{real.width:,}", f"{len(real.mse)}", f"{real.mse.mean():#.4g}"]
+    cells += [f"{100 * spread(real.mse):.1f}", miss(mse / real.mse.mean() - 1, "kernel")]
+    if rate is None:
+        return [*cells, "", ""]
+    real_rate = real.error_rate.mean()
+    return [*cells, f"{real_rate:.1%}", miss(rate - real_rate, "error rate")]
+
+
+def layer_cells(pilots, real):
+    misses = np.array([result.mse for result in pilots.forecasts]) / real.mse.mean() - 1
+    bounds = np.mean([result.is_bound for result in pilots.forecasts])
+    luck = np.corrcoef(misses, pilots.mse[: len(misses)])[0, 1]
+    cells = [f"{pilots.width:,} → {real.width:,}", f"{bounds:.0%}", miss(misses.mean(), "layer")]
+    cells += [f"{100 * misses.std(ddof=1):.1f}", f"{luck:.2f}"]
+    if pilots.forecasts[0].error_rate is None:
+        return [*cells, ""]
+    rate = np.mean([result.error_rate for result in pilots.forecasts])
+    return [*cells, f"{100 * (rate - real.error_rate.mean()):+.1f}"]
+
+
+def print_table(columns, rows):
+    print(f"| Problem | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
+    for cells in rows:
+        print(f"| {' | '.join(cells)} |")
+    print()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rows", type=int, default=800)
-    parser.add_argument("--layers", type=int, default=4, help="drawn at a width of n or more")
+    parser.add_argument("--error", type=float, default=0.007, help="of each real mean, relative")
+    parser.add_argument("--pilots", type=int, default=32, help="of each width; 0 for none")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
-    print("| Problem | Width | Real MSE | Kernel | Layer | Bounds | Real error | Kernel | Layer |")
-    print("|---" + "|--:" * 8 + "|")
-    for name, inputs, y in problems(args.rows, rng):
+    widths = (args.rows * FACTORS).round().astype(int)
+    from_kernel, from_layer = [], []
+    for name, inputs, y in list(problems(args.rows, rng)):
         S = inputs - inputs.mean(axis=0)
         S /= S.std()
         for activation in ACTIVATIONS:
-            for cells in table_rows(S, y, activation, args.layers, rng):
-                print(f"| {name}, {activation} | {' | '.join(cells)} |", flush=True)
+            problem, law = f"{name}, {activation}", rmtfast.RandomFeatures(1, activation, bias=BIAS)
+            kernel = rmtfast.forecast_width(S, y, widths, layer=law, fit_intercept=True)
+            real = [
+                draw_layers(S, y, activation, width, wider, args, rng)
+                for width, wider in zip(widths, [*widths[1:], None], strict=True)
+            ]
+            for k, layers in enumerate(real):
+                rate = None if kernel.error_rate is None else kernel.error_rate[k]
+                from_kernel.append([problem, *kernel_cells(layers, kernel.mse[k], rate)])
+                if k and args.pilots:
+                    from_layer.append([problem, *layer_cells(real[k - 1], layers)])
+    print_table(KERNEL_COLUMNS, from_kernel)
+    if from_layer:
+        print_table(LAYER_COLUMNS, from_layer)
 
 
 if __name__ == "__main__":

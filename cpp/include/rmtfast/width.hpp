@@ -10,7 +10,7 @@ namespace rmtfast {
 struct WidthOptions {
   bool classification = false;  // Y is one-hot, and the error rate is forecast too.
   bool fit_intercept = false;
-  std::uint64_t seed = 0;  // Only error rates depend on it.
+  std::uint64_t seed = 0;  // Of the probe units, and of the noise behind the error rates.
 };
 
 // The errors that are expected over layers of one width, at the z that is best by MSE.
@@ -18,7 +18,7 @@ struct WidthPoint {
   double width = 0;
   double z = Estimate::kNone;  // It grows with the width, and is infinite with it.
   double mse = Estimate::kNone, error_rate = Estimate::kNone;
-  // The errors hold at this z, but a smaller z, which the pilot cannot judge, may do better.
+  // Such layers may do better: the pilot cannot judge a smaller z, or its units are too unlike.
   bool is_bound = false;
 };
 
@@ -33,7 +33,7 @@ struct WidthForecast {
 RMTFAST_API WidthForecast forecast_width(const Data& X, MatrixRef Y, VectorRef widths,
                                          WidthOptions options = {});
 
-// From the inputs of layers that Layer::random would draw, with none drawn. It takes n×n memory.
+// From the inputs of layers that Layer::random would draw, with none fitted. It takes n×n memory.
 RMTFAST_API WidthForecast forecast_width(const RandomLayerOptions& layer, const Data& inputs,
                                          MatrixRef Y, VectorRef widths, WidthOptions options = {});
 

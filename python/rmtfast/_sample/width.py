@@ -32,8 +32,9 @@ class WidthErrors(Result):
     mse, error_rate : ndarray
         `error_rate` is None for regression.
     is_bound : ndarray of bool
-        True where a smaller z than the pilot layer can judge may do better. The errors are right
-        for the `z` shown, so they bound those of the best z from above.
+        True where such layers may do better than shown: with a smaller z than the pilot layer can
+        judge, or because its units are too unlike. It is a bound on average over pilots, and one
+        pilot's luck comes on top.
     """
 
     widths: NDArray[Any]
@@ -116,19 +117,20 @@ def forecast_width(
     ----------
     X : array of shape (n, p)
         Features whose columns are exchangeable, such as a random layer's or ROCKET's; or, with
-        `layer`, its inputs. The rows must be independent.
+        `layer`, its inputs. The rows must be independent. A forecast from features shares their
+        luck: if they do better than most layers of their width, it is too hopeful by about as much.
     y : array of shape (n,) or (n, d)
         Labels, which are fitted as one-hot targets, or numbers.
     widths : number or array
         Numbers of features, each at least 1.
     layer : RandomFeatures, optional
-        Gives the activation, the scale and the bias. Its own width is ignored, and no weights are
-        drawn. This takes a few n×n matrices, and its forecast is never a bound.
+        Gives the activation, the scale and the bias. Its own width is ignored, and no layer is
+        fitted. This takes a few n×n matrices, and its forecast is never a bound.
     task : {"auto", "classification", "regression"}
         As in `forecast`.
     fit_intercept : bool
     seed : int
-        Of the noise behind the error rates.
+        Of the noise behind the error rates and, with `layer`, of the units that probe it.
     progress : bool or callable, optional
         True for a bar, or a callback (stage, done, total).
 

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize_scalar
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_friedman1
 
 import rmtfast
 from oracles.width import by_dense_resolvent
@@ -32,7 +32,9 @@ def digits():
 def test_equals_the_minimum_of_the_dense_formula(rng, intercept, pilot_width, width):
     S, Y = problem(rng)
     if np.isinf(pilot_width):
-        layer = RandomFeatures(1, bias=0.5)
+        # A linear layer's units are Gaussian, so it takes no correction for unlike ones.
+        S = np.linalg.cholesky(len(S) * RandomFeatures(1, bias=0.5).kernel(S))
+        layer = RandomFeatures(1, "identity")
         K, result = (
             layer.kernel(S),
             forecast_width(S, Y, width, layer=layer, fit_intercept=intercept),
@@ -59,28 +61,74 @@ def test_the_pilots_own_width_gives_leave_one_out(digits, width):
     assert not result.is_bound
 
 
+def real_layers(S, activation, width, count):
+    for seed in range(count):
+        yield RandomFeatures(width, activation, random_state=seed, bias=0.5).fit_transform(S)
+
+
+def friedman(n):
+    S, y = make_friedman1(n, noise=1, random_state=0)
+    return (S - 0.5) / S.std(), y
+
+
 @pytest.mark.parametrize("activation", ["relu", "erf", "cos"])
 def test_meets_real_layers(digits, activation):
     S, y = digits
     widths, options = [40, 150, 600], {"fit_intercept": True}
-    real, from_one = [], []
-    for seed in range(8):
-        X = RandomFeatures(600, activation, random_state=seed, bias=0.5).fit_transform(S)
-        paths = [rmtfast.ridge_path(X[:, :p], y, classify=True, **options) for p in widths]
-        real.append([(path.best_mse, path.best_error_rate, path.best_z) for path in paths])
-        from_one.append(forecast_width(X[:, :150], y, widths, **options))
-    mse, rate, z = np.mean(real, axis=0).T
     result = forecast_width(S, y, widths, layer=RandomFeatures(1, activation, bias=0.5), **options)
-    # The theory is for many units, and with 40 it errs by a few percent.
-    assert_allclose(result.mse[0], mse[0], rtol=0.06)
-    assert_allclose(result.mse[1:], mse[1:], rtol=0.02)
-    assert_allclose(result.error_rate[1:], rate[1:], atol=0.015)
+    real = []
+    for width, count in zip(widths, [40, 12, 6], strict=True):
+        layers = real_layers(S, activation, width, count)
+        paths = [rmtfast.ridge_path(X, y, classify=True, **options) for X in layers]
+        real.append(
+            np.mean([(each.best_mse, each.best_error_rate, each.best_z) for each in paths], 0)
+        )
+    mse, rate, z = np.transpose(real)
+    assert_allclose(result.mse, mse, rtol=0.02)
+    assert_allclose(result.error_rate, rate, atol=0.015)
     assert_allclose(result.z, z, rtol=0.25)
+    assert not result.is_bound.any() and result.floor.mse < result.mse[-1]
+
+    from_one = [forecast_width(X, y, widths, **options) for X in real_layers(S, activation, 150, 8)]
     misses = np.mean([each.mse for each in from_one], axis=0) / mse - 1
     bounds = np.mean([each.is_bound for each in from_one], axis=0) >= 0.5
-    assert misses[0] > -0.06
+    assert misses[0] > -0.06  # Features take no correction for unlike units.
     assert (misses[1:] > -0.03).all() and ((misses < 0.03) | bounds).all()
-    assert not result.is_bound.any() and result.floor.mse < result.mse[-1]
+
+
+def test_unlike_units_meet_real_layers():
+    S, y = friedman(200)
+    layer, options = RandomFeatures(1, "cos", bias=0.5), {"fit_intercept": True}
+    result = forecast_width(S, y, 80, layer=layer, **options)
+    layers = real_layers(S, "cos", 80, 200)
+    real = np.mean([rmtfast.ridge_path(X, y, result.z, **options).loo_mse for X in layers])
+    assert_allclose(result.mse, real, rtol=0.02)
+
+    # Gaussian units with the same kernel do clearly otherwise.
+    factor = np.linalg.cholesky(200 * layer.kernel(S))
+    alike = forecast_width(factor, y, 80, layer=RandomFeatures(1, "identity"), **options)
+    assert abs(alike.mse / real - 1) > 0.04
+
+    # More inputs than rows change how units are drawn, and many outputs how they are weighed.
+    wide, Y = 5 * np.c_[S, np.zeros((200, 240))], np.tile(y[:, None], 20)
+    assert_allclose(forecast_width(wide, Y, 80, layer=layer, **options).mse / 20, real, rtol=0.02)
+
+
+def test_unlike_units_make_a_wider_forecast_a_bound():
+    rng = np.random.default_rng(0)
+    factor = rng.standard_normal((150, 150)) / np.arange(1, 151) ** 0.5
+    y = factor @ rng.standard_normal(150) + 1.5 * rng.standard_normal(150)
+    X = factor @ rng.standard_normal((150, 100))
+    assert not forecast_width(X, y, [50, 400]).is_bound.any()
+    X[:, ::4] *= 4
+    assert_array_equal(forecast_width(X, y, [50, 400]).is_bound, [False, True])
+
+
+def test_many_widths_equal_each_alone(rng):
+    S, Y = problem(rng, 30, 4)
+    y, widths, layer = Y[:, 0] > 0, np.arange(5, 40), RandomFeatures(1)
+    many, last = (forecast_width(S, y, asked, layer=layer) for asked in (widths, widths[-1]))
+    assert_allclose([many.mse[-1], many.error_rate[-1]], [last.mse, last.error_rate])
 
 
 def test_the_floor_of_a_linear_layer_is_ridge_on_its_inputs(rng):

@@ -6,12 +6,10 @@
 
 #include "base/checks.hpp"
 #include "base/constants.hpp"
-#include "base/random.hpp"
 #include "data/centred_rows.hpp"
-#include "linalg/blas.hpp"
 #include "rmtfast/features.hpp"
 #include "sample/forecast/error_counts.hpp"
-#include "sample/forecast/width_law.hpp"
+#include "sample/forecast/width_noise.hpp"
 #include "search/grid.hpp"
 
 namespace rmtfast::sample {
@@ -33,6 +31,12 @@ constexpr double kMostRemoved = 0.9;
 constexpr double kRise = 0.01, kMostRowShare = 0.2;
 // A fit whose d₁ exceeds this share of the pilot's width is held back by that width.
 constexpr double kCrowded = 2.0 / 3;
+// Unlike units leave noise in a wider layer's forecast: about a third of their unlikeness times the
+// share of the MSE that is taken away. Where that product exceeds this, it is a bound.
+constexpr double kMostUnlikeNoise = 0.06;
+// Unlike units move a layer's best z. It is sought down and up by these factors, to this ln z.
+constexpr double kUnlikeDown = 32, kUnlikeUp = 4, kUnlikeTolerance = 0.03;
+constexpr Index kWidthsPerPass = 32;  // Each holds its noise.
 
 // Means over the rows at one z.
 struct WidthMeans {
@@ -57,6 +61,7 @@ struct WidthMeans {
 struct WidthMatch {
   double pilot_z;
   bool is_bound;
+  double mse_factor = 1;  // From unlike units.
 };
 
 // The pilot's means over all the z that matter, from one pass. It refers to the pilot.
@@ -67,19 +72,21 @@ class WidthScan {
         search::log_grid(pilot.spectrum().lower / kSpectrumMargin,
                          pilot.spectrum().upper * kSpectrumMargin, kWidthScanPerDecade);
     means_.resize(z.size());
-    pilot.sweep("Scanning z", z,
-                [&](const PilotPanel& panel) { means_[panel.z_index].add(panel, pilot.rows()); });
+    std::optional<PilotUnits> units;
+    if (std::isfinite(pilot_width)) units.emplace(pilot);
+    pilot.sweep("Scanning z", z, [&](const PilotPanel& panel) {
+      means_[panel.z_index].add(panel, pilot.rows());
+      if (units && panel.z_index == 0) units->add(panel);
+    });
     log_z_ = z.array().log();
     for (Index k = 0; k + kWidthStencil < z.size(); ++k)
       if (!means_[k].resolved) resolved_ = k + 1;
+    if (units) unlikeness_ = units->unlikeness(z[own_best()]);
   }
 
   WidthMatch best(double width) const {
     const double low = lowest(width), high = log_z_[log_z_.size() - 1];
-    const auto mse = [&](double log_z) {
-      const WidthMeans mean = means_at(log_z);
-      return mean.loss + mean.change(law_at(log_z), width);
-    };
+    const auto mse = [&](double log_z) { return mse_at(log_z, width); };
     const auto at = [&](double log_z) {
       log_z = std::clamp(log_z, low, high);
       return search::Point{log_z, mse(log_z)};
@@ -98,11 +105,64 @@ class WidthScan {
     const double rank = (pilot_.eigenvalues().array() > 0).count();
     const bool reaches_zero = rank < pilot_width_ && last.dof() >= 0.99 * rank;
     const bool crowded = law_at(least.x).dof() > kCrowded * pilot_width_;
-    return {std::exp(least.x), width > pilot_width_ && (crowded || (at_end && !reaches_zero))};
+    const double removed = means_at(least.x).loss - least.value;
+    const bool unlike = unlikeness_ * removed > kMostUnlikeNoise * least.value;
+    return {std::exp(least.x),
+            width > pilot_width_ && (crowded || unlike || (at_end && !reaches_zero))};
+  }
+
+  // From a kernel, at a finite width. The search is in the layer's own z, since the pilot's hardly
+  // moves once d₁ nears the width.
+  WidthMatch best(double width, const UnlikeUnits& units) const {
+    const auto to_layer = [&](double log_z) { return std::log(law_at(log_z).matching_z(width)); };
+    const double low = lowest(width), high = log_z_[log_z_.size() - 1];
+    const double least = to_layer(low), most = to_layer(high);
+    const WidthMatch alike = best(width);
+    if (!(least < most)) return alike;
+    const auto to_pilot = [&](double x) {
+      if (x <= least || x >= most) return x <= least ? low : high;
+      return search::find_root([&](double log_z) { return to_layer(log_z) - x; }, {low, least - x},
+                               {high, most - x}, 1e-9);
+    };
+    const auto mse = [&](double x) {
+      return mse_at(to_pilot(x), width) * units.mse_factor(width, std::exp(x));
+    };
+    const auto at = [&](double x) {
+      x = std::clamp(x, least, most);
+      return search::Point{x, mse(x)};
+    };
+    search::Point found = at(to_layer(std::log(alike.pilot_z)));
+    const search::Point left = at(found.x - std::log(kUnlikeDown));
+    const search::Point right = at(found.x + std::log(kUnlikeUp));
+    for (const search::Point& end : {left, right})
+      if (end.value < found.value) found = end;
+    found = search::minimise(mse, left, found, right, kUnlikeTolerance);
+    return {std::exp(to_pilot(found.x)), false, units.mse_factor(width, std::exp(found.x))};
+  }
+
+  // f. What unlike units add to the MSE is counted as noise.
+  double noise_share(const WidthMatch& match, double width) const {
+    const double log_z = std::log(match.pilot_z);
+    const WidthLaw law = law_at(log_z);
+    const double noise = law.noise_trace() * means_at(log_z).row_factor;
+    if (match.mse_factor == 1 || noise == 0) return law.noise_share(width);
+    const double added = (match.mse_factor - 1) * mse_at(log_z, width);
+    return std::max(0.0, law.noise_share(width) + added / noise);
   }
 
  private:
+  double mse_at(double log_z, double width) const {
+    const WidthMeans mean = means_at(log_z);
+    return mean.loss + mean.change(law_at(log_z), width);
+  }
+
   WidthLaw law_at(double log_z) const { return {pilot_, pilot_width_, std::exp(log_z)}; }
+
+  // The place of the pilot's own least loss.
+  Index own_best() const {
+    const auto lower = [](const WidthMeans& a, const WidthMeans& b) { return a.loss < b.loss; };
+    return std::min_element(means_.begin() + resolved_, means_.end(), lower) - means_.begin();
+  }
 
   // The grid's last point that is not above this one.
   Index place_of(double log_z) const {
@@ -133,11 +193,9 @@ class WidthScan {
                           near.largest_factor <= kMostRowShare * near.row_factor;
       return removed(log_z) <= (steady ? kMostRemoved : kHarmlessRemoved);
     };
-    const auto own_best = std::min_element(means_.begin() + resolved_, means_.end(),
-                                           [](auto a, auto b) { return a.loss < b.loss; });
     const double low = log_z_[resolved_], high = log_z_[log_z_.size() - 1];
     const double step = (log_z_[1] - log_z_[0]) / 4;
-    double log_z = log_z_[own_best - means_.begin()];
+    double log_z = log_z_[own_best()];
     while (log_z < high && !(removed(log_z) <= kMostRemoved)) log_z = std::min(log_z + step, high);
     double least = mse(log_z);
     while (log_z > low && sound(log_z - step) && mse(log_z) <= (1 + kRise) * least) {
@@ -162,32 +220,8 @@ class WidthScan {
   double pilot_width_;
   Vector log_z_;
   std::vector<WidthMeans> means_;
+  double unlikeness_ = 0;
   Index resolved_ = 0;  // Below this place, rounding spoils some row's 1 − h.
-};
-
-// Gaussian noise of covariance ρ_i·N for each row of a panel, with d columns for each draw.
-// All widths share the draws, so that their curve is smooth.
-class WidthNoise {
- public:
-  WidthNoise(const Pilot& pilot, std::uint64_t seed)
-      : draws_(noise_draws(pilot.rows(), pilot.set().Y.cols())),
-        normals_(Random(seed).normal(pilot.rows(), draws_ * pilot.set().Y.cols())) {}
-
-  Matrix operator()(const PilotPanel& panel, const Matrix& factor) const {
-    const Index rows = panel.residuals.rows(), d = panel.residuals.cols();
-    Matrix noise = Matrix::Zero(rows, draws_ * d);
-    for (Index draw = 0; draw < draws_ && factor.cols() > 0; ++draw) {
-      linalg::gemm(1, MatrixRef(normals_).block(panel.first, draw * d, rows, factor.cols()),
-                   factor.transpose(), 0, View<double>(noise).middleCols(draw * d, d));
-    }
-    Vector spreads(rows);
-    for (Index i = 0; i < rows; ++i) spreads[i] = std::sqrt(WidthLaw::row_factor(panel, i));
-    return spreads.asDiagonal() * noise;
-  }
-
- private:
-  Index draws_;
-  Matrix normals_;
 };
 
 void require_widths(VectorRef widths) {
@@ -195,42 +229,73 @@ void require_widths(VectorRef widths) {
     require(widths[k] >= 1, "widths must be at least 1, but widths[", k, "] is ", widths[k]);
 }
 
-WidthForecast forecast_from(const Pilot& pilot, double pilot_width, VectorRef asked,
-                            const WidthOptions& options) {
-  const IndexVector labels = options.classification ? labels_of(pilot.set().Y) : IndexVector();
-  const WidthScan scan(pilot, pilot_width);
-  const Index count = asked.size() + 1;
-  Vector widths(count), z(count);
-  widths << asked, kInfinity;
+// The errors at each width, from the pilot's fit. It refers to the pilot and the units.
+class WidthForecaster {
+ public:
+  // `units` is null where they are taken to be alike.
+  WidthForecaster(const Pilot& pilot, double pilot_width, const UnlikeUnits* units,
+                  const WidthOptions& options)
+      : pilot_(pilot),
+        pilot_width_(pilot_width),
+        units_(units),
+        labels_(options.classification ? labels_of(pilot.set().Y) : IndexVector()),
+        normals_(options.classification ? WidthNoise::shared_normals(pilot, options.seed)
+                                        : Matrix()),
+        scan_(pilot, pilot_width) {}
 
-  std::vector<WidthPoint> points;
-  std::vector<WidthLaw> laws;
-  std::vector<Matrix> factors;
-  for (Index k = 0; k < count; ++k) {
-    const WidthMatch match = scan.best(widths[k]);
-    const WidthLaw& law = laws.emplace_back(pilot, pilot_width, z[k] = match.pilot_z);
-    points.push_back({widths[k], law.matching_z(widths[k])});
-    points.back().is_bound = match.is_bound;
-    if (options.classification) factors.push_back(law.noise_factor());
+  WidthForecast operator()(VectorRef asked) const {
+    Vector widths(asked.size() + 1);
+    widths << asked, kInfinity;
+    std::vector<WidthPoint> points;
+    for (Index first = 0; first < widths.size(); first += kWidthsPerPass)
+      append(widths.segment(first, std::min(kWidthsPerPass, widths.size() - first)), points);
+    return {{points.begin(), points.end() - 1}, points.back(), {}};
   }
 
-  std::optional<WidthNoise> noise;
-  if (options.classification) noise.emplace(pilot, options.seed);
-  std::vector<WidthMeans> means(count);
-  std::vector<ErrorCounts> counts(count, ErrorCounts(pilot, labels));
-  pilot.sweep("Forecasting", z, [&](const PilotPanel& panel) {
-    const Index k = panel.z_index;
-    means[k].add(panel, pilot.rows());
-    if (!noise) return;
-    counts[k].add(panel, (*noise)(panel, factors[k]), std::abs(laws[k].noise_share(widths[k])));
-  });
-  for (Index k = 0; k < count; ++k) {
-    const double mse = means[k].loss + means[k].change(laws[k], widths[k]);
-    points[k].mse = mse * pilot.unit() * pilot.unit();
-    if (noise) points[k].error_rate = counts[k].error_rate(widths[k] > pilot_width).value;
+ private:
+  void append(const Vector& widths, std::vector<WidthPoint>& points) const {
+    const Index count = widths.size();
+    const bool classifies = labels_.size() > 0;
+    Vector z(count), shares(count);
+    std::vector<WidthMatch> matches;
+    std::vector<WidthLaw> laws;
+    std::vector<WidthNoise> noises;
+    for (Index k = 0; k < count; ++k) {
+      const bool unlike = units_ && std::isfinite(widths[k]);
+      const WidthMatch& match =
+          matches.emplace_back(unlike ? scan_.best(widths[k], *units_) : scan_.best(widths[k]));
+      const WidthLaw& law = laws.emplace_back(pilot_, pilot_width_, z[k] = match.pilot_z);
+      shares[k] = scan_.noise_share(match, widths[k]);
+      if (classifies) {
+        noises.push_back(unlike ? WidthNoise(pilot_, law, *units_, widths[k])
+                                : WidthNoise(law, normals_));
+      }
+    }
+
+    std::vector<WidthMeans> means(count);
+    std::vector<ErrorCounts> counts(count, ErrorCounts(pilot_, labels_));
+    pilot_.sweep("Forecasting", z, [&](const PilotPanel& panel) {
+      const Index k = panel.z_index;
+      means[k].add(panel, pilot_.rows());
+      if (classifies) counts[k].add(panel, noises[k](panel), std::abs(shares[k]));
+    });
+    for (Index k = 0; k < count; ++k) {
+      WidthPoint point{widths[k], laws[k].matching_z(widths[k])};
+      const double mse = means[k].loss + means[k].change(laws[k], widths[k]);
+      point.mse = mse * matches[k].mse_factor * pilot_.unit() * pilot_.unit();
+      if (classifies) point.error_rate = counts[k].error_rate(widths[k] > pilot_width_).value;
+      point.is_bound = matches[k].is_bound;
+      points.push_back(point);
+    }
   }
-  return {{points.begin(), points.end() - 1}, points.back(), {}};
-}
+
+  const Pilot& pilot_;
+  double pilot_width_;
+  const UnlikeUnits* units_;
+  IndexVector labels_;
+  Matrix normals_;
+  WidthScan scan_;
+};
 
 }  // namespace
 }  // namespace rmtfast::sample
@@ -240,7 +305,8 @@ namespace rmtfast {
 WidthForecast forecast_width(const Data& X, MatrixRef Y, VectorRef widths, WidthOptions options) {
   sample::require_widths(widths);
   const Ridge ridge(X, Y, {options.fit_intercept});
-  WidthForecast result = sample::forecast_from(sample::Pilot(ridge), X.cols(), widths, options);
+  const sample::Pilot pilot(ridge);
+  WidthForecast result = sample::WidthForecaster(pilot, X.cols(), nullptr, options)(widths);
   result.report.warnings = ridge.warnings();
   return result;
 }
@@ -255,7 +321,12 @@ WidthForecast forecast_width(const RandomLayerOptions& layer, const Data& inputs
   require_memory(24 * n * n,
                  join("the eigenvectors of a ", set.rows(), " x ", set.rows(), " kernel"));
   const sample::Pilot pilot(layer_kernel(layer, inputs), std::move(set));
-  WidthForecast result = sample::forecast_from(pilot, kInfinity, widths, options);
+  // A linear layer's units are Gaussian, as the theory of alike units takes them to be.
+  std::optional<sample::UnlikeUnits> units;
+  if (layer.activation != Activation::identity)
+    units.emplace(pilot, sample::ProbeSource(pilot, layer, inputs, options.seed), options.seed);
+  WidthForecast result =
+      sample::WidthForecaster(pilot, kInfinity, units ? &*units : nullptr, options)(widths);
   // Only a linear layer keeps the rows' sum at 0.
   if (layer.activation == Activation::identity && layer.bias_scale == 0)
     result.report.warnings = sample::centring_warnings(pilot.set());

@@ -11,6 +11,7 @@ class WidthLaw {
   // `pilot_width` is infinite for a kernel.
   WidthLaw(const Pilot& pilot, double pilot_width, double z);
 
+  double pilot_z() const { return z_; }
   // d₁. Only a layer with more units than this can match the pilot's fit.
   double dof() const { return d1_; }
   double matching_z(double width) const;
@@ -20,6 +21,8 @@ class WidthLaw {
   double noise_trace() const { return noise_trace_; }
   Matrix noise_factor() const;
 
+  // λ·tr GKG, which is Σ (1 − h_i)²ρ_i/λ.
+  double row_trace() const { return weights_.sum(); }
   // ρ_i/λ, for the panel's row i.
   static double row_factor(const PilotPanel& panel, Index i);
 
