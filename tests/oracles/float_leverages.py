@@ -1,4 +1,4 @@
-"""Tall problems on which leverages in float32 are tried, and their errors by an SVD."""
+"""Tall problems on which leverages in float32 are tried, and their errors by NumPy."""
 
 import numpy as np
 
@@ -40,12 +40,12 @@ def problem(rng, kind, n, p, severity):
     return X, Y, weights
 
 
-def errors_by_svd(X, Y, z, intercept, weights):
+def errors_by_eigh(X, Y, z, intercept, weights):
     """The leave-one-out MSE, (z, outputs)."""
     shares = weights / weights.sum()
     A, B = (np.sqrt(shares)[:, None] * (M - intercept * (shares @ M)) for M in (X, Y))
-    U, values, _ = np.linalg.svd(A, full_matrices=False)
-    gains = values**2 / (values**2 + np.asarray(z)[:, None])
+    values, vectors = np.linalg.eigh(A.T @ A)
+    U, gains = A @ vectors, 1 / (values + np.asarray(z)[:, None])
     slacks = 1 - intercept * shares - gains @ (U**2).T
     residuals = B - U @ (gains[:, :, None] * (U.T @ B))
     return ((residuals / slacks[:, :, None]) ** 2).sum(axis=1)

@@ -49,7 +49,18 @@ void map_lines(const Lines& S, const Vector& u, const Vector& v, MatrixRef B, In
       for (Index line = first + begin; line < first + end; ++line) {
         double* sum = &out(0, line - first);
         for (Index i = 0; i < height; ++i) sum[i] = -u[line] * shift[i];
-        for (Index k = S.starts[line]; k < S.starts[line + 1]; ++k) {
+        Index k = S.starts[line];
+        // Four columns at a time, as the time goes in waiting for them.
+        for (; k + 4 <= S.starts[line + 1]; k += 4) {
+          const double *b0 = &B(0, S.places[k]), *b1 = &B(0, S.places[k + 1]);
+          const double *b2 = &B(0, S.places[k + 2]), *b3 = &B(0, S.places[k + 3]);
+          const double s0 = S.values[k], s1 = S.values[k + 1];
+          const double s2 = S.values[k + 2], s3 = S.values[k + 3];
+#pragma omp simd
+          for (Index i = 0; i < height; ++i)
+            sum[i] += (s0 * b0[i] + s1 * b1[i]) + (s2 * b2[i] + s3 * b3[i]);
+        }
+        for (; k < S.starts[line + 1]; ++k) {
           const double *column = &B(0, S.places[k]), value = S.values[k];
 #pragma omp simd
           for (Index i = 0; i < height; ++i) sum[i] += value * column[i];

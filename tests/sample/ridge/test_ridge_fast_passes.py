@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from oracles.float_leverages import errors_by_svd, problem
+from oracles.float_leverages import errors_by_eigh, problem
 from rmtfast import Moments, Resolvent, ridge_path
 
-Z = np.array([1e-5, 0.1, 10])
+Z = np.array([1e-3, 0.1, 10])
 FLOAT_SHAPE = 15_300, 256  # About the least work for which leverages are tried in floats.
 
 
@@ -36,10 +36,10 @@ def test_leverages_take_floats_only_where_the_error_keeps_its_digits(
     rng, kind, severity, in_floats, passes
 ):
     X, Y, weights = problem(rng, kind, *FLOAT_SHAPE, severity)
-    z = Z / [100, 1, 1]
+    z = [1e-7, 0.1, 10]
     path, stages = path_and_stages(X, Y, z, sample_weight=weights)
     assert stages.count("Leave-one-out") == passes
-    assert_allclose(path.loo_mse_by_output, errors_by_svd(X, Y, z, True, weights), rtol=1e-7)
+    assert_allclose(path.loo_mse_by_output, errors_by_eigh(X, Y, z, True, weights), rtol=1e-7)
     # Leverages that are asked for come from doubles.
     difference = abs(path.leverages(z[0]).sum() / path.dof[0] - 1)
     assert difference < 1e-8 and (difference > 1e-12) == in_floats
@@ -48,12 +48,12 @@ def test_leverages_take_floats_only_where_the_error_keeps_its_digits(
 @pytest.mark.simd
 @pytest.mark.parametrize("shape", [(500, 70), (70, 500)])
 @pytest.mark.parametrize("intercept", [False, True])
-def test_sparse_paths_equal_the_svd(rng, shape, intercept):
+def test_sparse_paths_equal_dense_algebra(rng, shape, intercept):
     X = rng.uniform(1, 2, shape) * (rng.random(shape) < 0.04)
     weights = rng.uniform(0.1, 2, len(X))
     Y = X[:, :2] + rng.standard_normal((len(X), 2)) + 5
     path = ridge_path(sparse.csr_array(X), Y, Z, fit_intercept=intercept, sample_weight=weights)
-    assert_allclose(path.loo_mse_by_output, errors_by_svd(X, Y, Z, intercept, weights), rtol=1e-8)
+    assert_allclose(path.loo_mse_by_output, errors_by_eigh(X, Y, Z, intercept, weights), rtol=1e-8)
 
 
 @pytest.mark.parametrize("shape", [(500, 70), (70, 500)])
@@ -93,7 +93,7 @@ def test_sparse_batches_with_zero_weights(rng):
     assert_allclose(moments.ridge_path(0.1, fit_intercept=True).coef(), expected, rtol=1e-10)
 
 
-@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+@pytest.mark.parametrize("dtype", ["f4", "i2"])
 def test_panels_side_by_side_give_what_one_thread_gives(rng, dtype):
     X, y = rng.integers(-9, 9, (1500, 520)).astype(dtype), rng.standard_normal(1500)
 

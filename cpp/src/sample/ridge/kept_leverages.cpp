@@ -2,7 +2,7 @@
 
 #include "linalg/blas.hpp"
 #include "linalg/zolotarev.hpp"
-#include "sample/ridge/curve.hpp"
+#include "sample/ridge/path_sums.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -50,24 +50,24 @@ std::shared_ptr<KeptLeverages> room_for_leverages(const RidgeSystem& system, dou
                                                        nodes, Matrix(r.count, nodes.size()), 0});
 }
 
-// leave_one_out_sums, by a pass that also visits the nodes.
+// exact_path_sums, by a pass that also visits the nodes.
 CurveSums sums_keeping_forms(const TrainingSet& set, const Vector& z, KeptLeverages& kept) {
   const Reduction& r = *kept.system->reduction;
   const Index m = z.size();
   Vector with_nodes(m + kept.nodes.size());
   with_nodes << z, kept.nodes;
-  Matrix held_out = Matrix::Zero(m, set.Y.cols());
-  const Visitor add = add_squares(set, r, held_out);
-  const TrainingSums all = sweep_rows(set, *kept.system, with_nodes, [&](const HeldOut& held) {
-    if (held.z_index < m) return add(held);
+  const CurveSums sums = exact_path_sums(set, *kept.system, with_nodes, [&](const HeldOut& held) {
+    if (held.z_index < m) return;
     for (Index i = 0, row = held.rows.first; i < held.residuals.rows(); ++i, ++row) {
       kept.forms(row, held.z_index - m) =
           1 - r.intercept * set.weight(row) / r.weight - held.slack[i];
     }
   });
+  const TrainingSums& all = sums.training;
   kept.least_slack = all.least_slack.tail(kept.nodes.size()).minCoeff();
-  const TrainingSums sums{all.mse.head(m), all.slack.head(m), all.least_slack.head(m)};
-  return {sums, held_out, beyond_tolerance(r, r.rounding(z, sums.least_slack))};
+  return {{all.mse.head(m), all.slack.head(m), all.least_slack.head(m)},
+          sums.held_out.topRows(m),
+          sums.rounding.head(m)};
 }
 
 // The largest relative error in `slack`, over evenly spaced rows and that of the greatest leverage.
@@ -96,10 +96,9 @@ RidgeCurve path_keeping_leverages(const Ridge& ridge, VectorRef grid) {
   const TrainingSet& set = state.solver.set();
   std::shared_ptr<KeptLeverages> kept;
   RidgeCurve curve = held_out_curve(state, grid, [&](const RidgeSystem& system, const Vector& z) {
-    if (kept && kept->system->reduction == system.reduction)
-      return leave_one_out_sums(set, system, z);
+    if (kept && kept->system->reduction == system.reduction) return path_sums(set, system, z);
     kept = room_for_leverages(system, z.minCoeff());
-    return kept ? sums_keeping_forms(set, z, *kept) : leave_one_out_sums(set, system, z);
+    return kept ? sums_keeping_forms(set, z, *kept) : path_sums(set, system, z);
   });
   std::atomic_store(&state.leverages, std::shared_ptr<const KeptLeverages>(kept));
   return curve;

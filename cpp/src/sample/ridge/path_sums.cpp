@@ -218,7 +218,15 @@ CurveSums path_sums(const TrainingSet& rows, const RidgeSystem& system, const Ve
     for (Index lane = 1; lane < threads; ++lane) errors[0].merge(errors[lane]);
     if (errors[0].allows(sums.held_out)) return sums;
   }
-  return sums_by(*exact_row_map(rows, system), rows, system, z, threads);
+  return exact_path_sums(rows, system, z);
+}
+
+CurveSums exact_path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
+                          const Visitor& also) {
+  return sums_by(*exact_row_map(rows, system), rows, system, z, thread_count(),
+                 [&](Index, const HeldOut& held) {
+                   if (also) also(held);
+                 });
 }
 
 }  // namespace rmtfast::sample

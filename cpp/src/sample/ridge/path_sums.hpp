@@ -9,4 +9,8 @@ namespace rmtfast::sample {
 // are found in floats where the estimate (R6) of what that adds allows it.
 CurveSums path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z);
 
+// The same in the reduction's own precision. `also` sees every panel, from several threads at once.
+CurveSums exact_path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
+                          const Visitor& also = {});
+
 }  // namespace rmtfast::sample
