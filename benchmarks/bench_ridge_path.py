@@ -85,8 +85,9 @@ def test_ridge_path_sparse_tall(side_by_side, sized):
     side_by_side(ours(X, Y, z), baselines, check=agree(rtol=1e-9), n=n, p=p)
 
 
-def test_ridge_path_sparse_wide(side_by_side, sized):
-    n, p, filled = sized(tiny=(80, 1000, 0.05), standard=(8000, 100_000, 0.005))
+@pytest.mark.parametrize("rows", [4000, pytest.param(8000, marks=pytest.mark.full)])
+def test_ridge_path_sparse_wide(side_by_side, sized, rows):
+    n, p, filled = sized(tiny=(rows // 100, 1000, 0.05), standard=(rows, 100_000, 0.005))
     X, Y, z = sparse_problem(n, p, filled)
     side_by_side(ours(X, Y, z), {"RidgeCV": ridge_cv(X, Y, z, target=3)}, n=n, p=p, slow=True)
 
