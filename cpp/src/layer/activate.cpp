@@ -1,6 +1,8 @@
 #include "layer/activate.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <limits>
 
 #include "simd/dispatch.hpp"
 #include "simd/special.hpp"
@@ -49,28 +51,30 @@ double load(const T* from, const double* shifts, Index count, double* to) {
   return total;
 }
 
-// ReLU rounds nothing, so it needs no copy in double. x − x is 0 unless x is not finite.
+// ReLU rounds nothing, so it needs no copy in double. Returns whether all values were finite.
 template <class T>
-bool rectify(T* values, const double* shifts, Index count) {
-  T probe = 0;
-  simd::run([=, &probe] {
-    T sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (Index i = 0; i < count; ++i) {
-      const T x = static_cast<T>(values[i] + shifts[i]);
-      sum += x - x;
-      values[i] = x > 0 ? x : 0;
+bool rectify(T* values, Index count) {
+  bool finite = true;
+  simd::run([=, &finite] {
+    // The loop vectorises only with local bounds, and a count of the same width as T.
+    T* const line = values;
+    const Index length = count;
+    std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t> bad = 0;
+    for (Index i = 0; i < length; ++i) {
+      const T x = line[i];
+      bad += !(std::fabs(x) <= std::numeric_limits<T>::max());
+      line[i] = x > 0 ? x : T{0};
     }
-    probe = sum;
+    finite = bad == 0;
   });
-  return probe == 0;
+  return finite;
 }
 
 }  // namespace
 
 template <class T>
 bool activate(Activation activation, T* values, Index count, const double* shifts) {
-  if (activation == Activation::relu && shifts) return rectify(values, shifts, count);
+  if (activation == Activation::relu && !shifts) return rectify(values, count);
   constexpr Index chunk = 512;  // Stays in the first-level cache between the passes.
   static constexpr double zeros[chunk] = {};
   alignas(64) double buffer[chunk];

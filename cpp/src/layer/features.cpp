@@ -11,6 +11,9 @@
 namespace rmtfast {
 namespace {
 
+// Fewer panels come from a pass that reads between its own products, whose threads are still awake.
+constexpr int kLeastFeatureTasks = 4;
+
 class FeatureSource : public SourceOf<FeatureSource> {
  public:
   FeatureSource(Layer layer, Data inputs, InputScaling scaling)
@@ -26,14 +29,17 @@ class FeatureSource : public SourceOf<FeatureSource> {
     if (out.size() == 0) return;
     Panel<T> weight_panel;
     const View<const T> W = weights(col, out.cols(), weight_panel);
-    const Index height = std::clamp<Index>((Index{1} << 19) / out.cols(), 512, 2048);
+    const Index height = std::clamp<Index>((Index{1} << 21) / out.cols(), 512, 2048);
     const Index panels = (out.rows() + height - 1) / height;
+    const auto bias = layer_.bias().segment(col, out.cols());
+    const double* shifts = bias.isZero(0) ? nullptr : bias.data();
     const auto fill_one = [&](Index panel) {
       const Index first = panel * out.rows() / panels, end = (panel + 1) * out.rows() / panels;
       const Rows part = {rows.first + first, rows.listed ? rows.listed + first : nullptr};
-      fill_panel(part, W, layer_.bias().data() + col, out.middleRows(first, end - first));
+      fill_panel(part, W, shifts, out.middleRows(first, end - first));
     };
-    if (thread_count() > 1 && panels >= thread_count()) return parallel_tasks(panels, fill_one);
+    if (panels >= std::max(kLeastFeatureTasks, thread_count()))
+      return parallel_tasks(panels, fill_one);
     for (Index panel = 0; panel < panels; ++panel) fill_one(panel);
   }
 
@@ -99,8 +105,8 @@ class FeatureSource : public SourceOf<FeatureSource> {
     parallel_for(lines.rows(), (Index{1} << 17) / lines.cols(), [&](Index begin, Index end) {
       Vector column_bias;
       for (Index i = begin; i < end; ++i) {
-        if (!by_rows) column_bias.setConstant(lines.cols(), bias[i]);
-        const double* shifts = by_rows ? bias : column_bias.data();
+        if (bias && !by_rows) column_bias.setConstant(lines.cols(), bias[i]);
+        const double* shifts = bias && !by_rows ? column_bias.data() : bias;
         if (!activate(layer_.activation(), &lines(i, 0), lines.cols(), shifts)) finite = false;
       }
     });
