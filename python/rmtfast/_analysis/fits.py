@@ -94,9 +94,7 @@ class Fitter:
             used = np.sort(np.random.default_rng(self.seed).choice(used, most, replace=False))
         members = self.targets.places[used, None] == np.arange(k)[-scores.shape[1] :]
         weights = np.ones(len(used)) if self.rows.weights is None else self.rows.weights[used]
-        # Sums over a few classes are several times faster when each class is contiguous.
-        signs = np.asfortranarray(np.where(members, 1.0, -1.0))
-        fitted = Calibration.fit(np.asfortranarray(scores[used]), signs, weights)
+        fitted = Calibration.fit(scores[used], np.where(members, 1.0, -1.0), weights)
         return np.concatenate([[fitted.slope], fitted.offsets])
 
 

@@ -183,7 +183,7 @@ def _log_probabilities_of_labels(head: Head, scores: Floats, places: NDArray[np.
     step = max(1, _BLOCK_ENTRIES // scores.shape[1])
     for start in range(0, len(scores), step):
         block = slice(start, start + step)
-        logs = head._log_probabilities(np.asfortranarray(scores[block]))
+        logs = head._log_probabilities(scores[block])
         own = np.take_along_axis(logs, places[block, None], axis=1)
         found[:, block] = own[:, 0], logs.max(axis=1), (logs > own).sum(axis=1)
     return found

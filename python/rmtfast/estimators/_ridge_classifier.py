@@ -77,10 +77,8 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
             rows = np.r_[rows[~lone[rows]], np.flatnonzero(lone)]
             warn_of_lone_rows(lone)
         weights = np.ones(len(rows)) if weights is None else weights[rows]
-        # Sums over a few classes are several times faster when each class is contiguous.
-        scores, Y = np.asfortranarray(scores), np.asfortranarray(Y[rows])
         self._calibrations = tuple(
-            Calibration.fit(scores[:, part], Y[:, part], weights) for part in self._problems()
+            Calibration.fit(scores[:, part], Y[rows, part], weights) for part in self._problems()
         )
         return self
 

@@ -20,6 +20,8 @@ constexpr double kWellConditioned = 1e7;
 constexpr Index kCheckedRows = 128;
 constexpr double kUncheckedMargin = 2;
 
+constexpr Index kScoredRows = 1024;  // In a task.
+
 bool rotation_is_costly(const Ridge::State& state) {
   const TrainingSet& set = state.solver.set();
   const bool plain = state.groups.count() == 0 && state.rows.dropped.size() == 0 &&
@@ -84,6 +86,34 @@ double checked_slack_error(const TrainingSet& set, const RidgeSystem& system, co
   return (slack(rows).array() / fresh.array() - 1).abs().maxCoeff();
 }
 
+// y − r/(1 − h), by panels that stay in cache. Returns the largest held-out residual.
+double score_rows_by_slack(const TrainingSet& set, const RidgeSystem& system, const Vector& z,
+                           const Vector& slack, Matrix& scores) {
+  const Index n = set.rows(), tasks = (n + kScoredRows - 1) / kScoredRows;
+  const Matrix coef = coefficients(system, &set, z).coef;
+  const Index height = std::clamp<Index>((Index{1} << 16) / coef.rows(), 32, kScoredRows);
+  scores.resize(n, coef.cols());
+  Vector largest = Vector::Zero(tasks);
+  Progress progress("Leave-one-out", tasks);
+  const auto score_rows = [&](Index task) {
+    const Index begin = task * kScoredRows, count = std::min(kScoredRows, n - begin);
+    Matrix residuals = set.Y.middleRows(begin, count).rowwise() - system.rhs.mean.value.transpose();
+    residuals.rowwise() -= system.rhs.mean.remainder.transpose();
+    Panel<double> panel;
+    for (Index first = 0; first < count; first += height) {
+      const Index rows = std::min(height, count - first);
+      const View<double> block = panel.shape(rows, coef.rows(), set.X.source().layout().row_major);
+      system.reduction->read_centred(set.X, {begin + first}, 0, block);
+      gemm(-1, block, coef, 1, View<double>(residuals).middleRows(first, rows));
+    }
+    residuals.array().colwise() /= slack.segment(begin, count).array();
+    largest[task] = residuals.cwiseAbs().maxCoeff();
+    scores.middleRows(begin, count) = set.Y.middleRows(begin, count) - residuals;
+  };
+  parallel_tasks(tasks, score_rows, &progress);
+  return largest.maxCoeff();
+}
+
 }  // namespace
 
 Matrix KeptLeverages::weights(const Vector& z) const {
@@ -121,13 +151,10 @@ std::optional<LeaveOneOut> scores_from_kept_leverages(const Ridge& ridge, double
   if (r.intercept) result.leverages += set.shares();
   const Vector slack = 1 - result.leverages.array();
   if (!(r.rounding(at, slack.minCoeff()) <= r.tolerance())) return std::nullopt;
-  Matrix residuals = set.Y - predict(system, set.X, coefficients(system, &set, z).coef);
-  residuals.array().colwise() /= slack.array();
-  const double error = kUncheckedMargin * checked_slack_error(set, system, z, slack) *
-                       residuals.cwiseAbs().maxCoeff();
+  const double largest = score_rows_by_slack(set, system, z, slack, result.scores);
+  const double error = kUncheckedMargin * checked_slack_error(set, system, z, slack) * largest;
   if (!(error <= std::max(tolerance, r.tolerance()) * std::sqrt(system.rhs.variance())))
     return std::nullopt;
-  result.scores = set.Y - residuals;
   result.report.warnings = ridge.warnings();
   return result;
 }
