@@ -43,7 +43,7 @@ plugins:
             allow_inspection: false
             docstring_style: numpy
             docstring_section_style: list
-            extensions: ["docs/hooks.py:ListEveryMethod"]
+            extensions: ["docs/hooks.py:ListEveryMethod", "docs/hooks.py:MendParameters"]
             filters: ["!^_", "!^core$"]
             inherited_members: true
             members_order: source
