@@ -99,6 +99,13 @@ def test_stripes_cover_each_row_once_on_any_number_of_threads():
     assert_allclose(curves[0].error_interval, curves[1].error_interval, rtol=1e-9)
 
 
+def test_leverages_from_floats_still_give_the_scores():
+    X, _, Y = sample(4000, 512)
+    model, path = after_path(X, Y, fit_intercept=True)
+    held = model.core.scores_from_kept_leverages(path.best_z, 0.0)
+    assert_allclose(held.scores, model.leave_one_out(path.best_z)[0], rtol=0, atol=1e-7)
+
+
 def test_analysis_and_classifier_use_the_exact_scores():
     X, labels, Y = sample()
     analysis = rmtfast.analyze(X, labels)

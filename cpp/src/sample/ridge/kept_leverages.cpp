@@ -52,13 +52,13 @@ std::shared_ptr<KeptLeverages> room_for_leverages(const RidgeSystem& system, dou
                                                        nodes, Matrix(r.count, nodes.size()), 0});
 }
 
-// exact_path_sums, by a pass that also visits the nodes.
+// path_sums, by a pass that also visits the nodes.
 CurveSums sums_keeping_forms(const TrainingSet& set, const Vector& z, KeptLeverages& kept) {
   const Reduction& r = *kept.system->reduction;
   const Index m = z.size();
   Vector with_nodes(m + kept.nodes.size());
   with_nodes << z, kept.nodes;
-  const CurveSums sums = exact_path_sums(set, *kept.system, with_nodes, [&](const HeldOut& held) {
+  const CurveSums sums = path_sums(set, *kept.system, with_nodes, [&](const HeldOut& held) {
     if (held.z_index < m) return;
     for (Index i = 0, row = held.rows.first; i < held.residuals.rows(); ++i, ++row) {
       kept.forms(row, held.z_index - m) =

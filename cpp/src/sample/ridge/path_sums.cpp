@@ -186,7 +186,7 @@ bool floats_promise(const TrainingSet& rows, const RidgeSystem& system, double z
 // `also(lane, held)` sees what each lane adds, for up to `threads` lanes.
 CurveSums sums_by(const RowMap& map, const TrainingSet& rows, const RidgeSystem& system,
                   const Vector& z, Index threads,
-                  const std::function<void(Index, const HeldOut&)>& also = {}) {
+                  const std::function<void(Index, const HeldOut&)>& also) {
   const Reduction& r = *system.reduction;
   CurveSums sums{{}, Matrix::Zero(z.size(), rows.Y.cols()), {}};
   std::vector<Matrix> held_out(threads, sums.held_out);
@@ -194,7 +194,7 @@ CurveSums sums_by(const RowMap& map, const TrainingSet& rows, const RidgeSystem&
   for (Index lane = 0; lane < threads; ++lane) {
     lanes.push_back([&also, lane, add = add_squares(rows, r, held_out[lane])](const HeldOut& held) {
       add(held);
-      if (also) also(lane, held);
+      also(lane, held);
     });
   }
   sums.training = sweep_rows(rows, system, z, map, lanes);
@@ -205,28 +205,26 @@ CurveSums sums_by(const RowMap& map, const TrainingSet& rows, const RidgeSystem&
 
 }  // namespace
 
-CurveSums path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z) {
+CurveSums path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
+                    const Visitor& also) {
   const Index threads = thread_count();
+  const auto show = [&](Index, const HeldOut& held) {
+    if (also) also(held);
+  };
   if (const auto sparse = sparse_row_map(rows, system))
-    return sums_by(*sparse, rows, system, z, threads);
+    return sums_by(*sparse, rows, system, z, threads, show);
   if (floats_promise(rows, system, z.minCoeff())) {
     const FloatRotation rotation(rows, *system.reduction);
     std::vector<FloatError> errors(threads, FloatError(rows, system, z));
-    CurveSums sums = sums_by(
-        rotation, rows, system, z, threads,
-        [&](Index lane, const HeldOut& held) { errors[lane].add(held, rotation.root_energies()); });
+    const auto add_error = [&](Index lane, const HeldOut& held) {
+      errors[lane].add(held, rotation.root_energies());
+      show(lane, held);
+    };
+    CurveSums sums = sums_by(rotation, rows, system, z, threads, add_error);
     for (Index lane = 1; lane < threads; ++lane) errors[0].merge(errors[lane]);
     if (errors[0].allows(sums.held_out)) return sums;
   }
-  return exact_path_sums(rows, system, z);
-}
-
-CurveSums exact_path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
-                          const Visitor& also) {
-  return sums_by(*exact_row_map(rows, system), rows, system, z, thread_count(),
-                 [&](Index, const HeldOut& held) {
-                   if (also) also(held);
-                 });
+  return sums_by(*exact_row_map(rows, system), rows, system, z, threads, show);
 }
 
 }  // namespace rmtfast::sample

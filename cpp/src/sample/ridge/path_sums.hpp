@@ -6,11 +6,9 @@
 namespace rmtfast::sample {
 
 // What leave_one_out_sums gives, to the reduction's tolerance, from panels side by side. Leverages
-// are found in floats where the estimate (R6) of what that adds allows it.
-CurveSums path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z);
-
-// The same in the reduction's own precision. `also` sees every panel, from several threads at once.
-CurveSums exact_path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
-                          const Visitor& also = {});
+// are found in floats where the estimate (R6) of what that adds allows it. `also` sees every
+// panel, from several threads at once, and again if floats prove too coarse.
+CurveSums path_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
+                    const Visitor& also = {});
 
 }  // namespace rmtfast::sample
