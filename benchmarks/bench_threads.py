@@ -5,6 +5,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import rmtfast
+from bench_softmax import embeddings
 from harness import Baseline, agree
 
 
@@ -38,7 +39,22 @@ def robust_path(rng, shrink):
     return lambda: rmtfast.robust_path(X, y, np.geomspace(1e-3, 1, 10)).alo_loss
 
 
-@pytest.mark.parametrize("kernel", [resolvent, ridge_path, ridge_theory, xi, robust_path])
+def softmax_path(rng, shrink):
+    X, y = embeddings(10_003 // shrink, 384 // shrink, max(4, 77 // shrink))
+    return lambda: rmtfast.robust_path(X, y, [1e-6, 3e-6, 1e-5], loss="softmax").alo_loss
+
+
+TARGETS = {
+    resolvent: 1.7,
+    ridge_path: 1.7,
+    xi: 1.7,
+    ridge_theory: 1.75,
+    robust_path: 1.75,
+    softmax_path: 1.75,
+}
+
+
+@pytest.mark.parametrize("kernel", TARGETS)
 def test_two_threads(side_by_side, sized, kernel):
     work = kernel(np.random.default_rng(0), sized(tiny=32, standard=1))
 
@@ -46,5 +62,5 @@ def test_two_threads(side_by_side, sized, kernel):
         with threadpool_limits(threads):
             return work()
 
-    baselines = {"one thread": Baseline(lambda: on(1), target=1.7)}
+    baselines = {"one thread": Baseline(lambda: on(1), target=TARGETS[kernel])}
     side_by_side(lambda: on(2), baselines, check=agree(rtol=1e-5, atol=1e-12))

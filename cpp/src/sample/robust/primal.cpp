@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "data/row_sweep.hpp"
-#include "linalg/blas.hpp"
+#include "linalg/by_tasks.hpp"
 #include "sample/robust/side.hpp"
 
 namespace rmtfast::robust {
@@ -119,7 +119,7 @@ class PrimalSide : public Side {
     A.setZero();
     for_each_strip<T>(rows.size(), [&](Index first, View<T> strip) {
       X_.gather(&rows[first], &roots[first], mean_, strip);
-      linalg::syrk<T>(1, strip.transpose(), 1, A);
+      linalg::syrk_by_tasks<T>(1, strip.transpose(), 1, A);
     });
     A.diagonal().array() += static_cast<T>(2 * z_);
   }
@@ -131,7 +131,7 @@ class PrimalSide : public Side {
     Vector norms(n_);
     for_each_strip<T>(n_, [&](Index first, View<T> strip) {
       X_.gather(&rows[first], nullptr, mean_, strip);
-      linalg::trmm<T>(linalg::Triangle::lower, inverse_factor, strip.transpose());
+      linalg::trmm_by_tasks<T>(linalg::Triangle::lower, inverse_factor, strip.transpose());
       squared_row_norms<T>(strip, &norms[first]);
     });
     return norms.array() + intercept_form_;
