@@ -2,6 +2,7 @@
 
 #include "common.hpp"
 #include "grid_edge.hpp"
+#include "linalg/workspace.hpp"
 #include "rmtfast/ridge_outputs.hpp"
 #include "sample/ridge/kept_leverages.hpp"
 
@@ -9,6 +10,7 @@ namespace rmtfast::bindings {
 namespace {
 
 const Registration ridge_registration(Stage::models, [](py::module_& m) {
+  m.def("require_tridiagonal_eigenvectors", &linalg::require_tridiagonal_eigenvectors, "order"_a);
   py::class_<RidgeFit>(m, "RidgeFit")
       .def_readonly("coef", &RidgeFit::coef)
       .def_readonly("intercept", &RidgeFit::intercept)

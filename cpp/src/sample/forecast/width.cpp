@@ -7,6 +7,7 @@
 #include "base/checks.hpp"
 #include "base/constants.hpp"
 #include "data/centred_rows.hpp"
+#include "linalg/workspace.hpp"
 #include "rmtfast/features.hpp"
 #include "sample/forecast/error_counts.hpp"
 #include "sample/forecast/width_noise.hpp"
@@ -317,6 +318,7 @@ WidthForecast forecast_width(const RandomLayerOptions& layer, const Data& inputs
   sample::TrainingSet set =
       sample::checked_training_set({inputs, Y.eigen(), {}, options.fit_intercept}, "Y").first;
   const double n = set.rows();
+  linalg::require_symmetric_eigenvectors(set.rows());
   // The kernel, and LAPACK's workspace of twice its size.
   require_memory(24 * n * n,
                  join("the eigenvectors of a ", set.rows(), " x ", set.rows(), " kernel"));

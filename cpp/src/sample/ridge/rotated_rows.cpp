@@ -4,6 +4,7 @@
 #include "data/squares.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/tridiagonal_eigen.hpp"
+#include "linalg/workspace.hpp"
 #include "linalg/zolotarev.hpp"
 #include "simd/dispatch.hpp"
 
@@ -44,6 +45,7 @@ Data kept_outputs(const Ridge::State& state, const Data& Y) {
   require(Y.rows() == state.X.rows(), "Y must have one row for each of the ", state.X.rows(),
           " rows of X, but has ", Y.rows());
   require_samples("Y", Y);
+  require_tridiagonal_eigenvectors(state.solver.set().order());
   return state.rows.dropped.size() ? Y.select_rows(state.rows.kept) : Y;
 }
 

@@ -5,6 +5,7 @@
 #include "data/design.hpp"
 #include "data/scatter.hpp"
 #include "linalg/blas.hpp"
+#include "linalg/workspace.hpp"
 #include "theory/mixture/covariance.hpp"
 #include "theory/mixture/dense_structure.hpp"
 
@@ -110,6 +111,7 @@ Mixture Mixture::shared(MatrixRef means, MatrixRef covariance, Vector counts, Ve
   require_shape("covariance", covariance, p, p);
   if (scales.size() == 0) scales.setOnes(k);
   require_not_negative_per_class("scales", scales, k);
+  linalg::require_symmetric_eigenvectors(p);
   require_matrices(4, p);
   moments->covariances = covariance.eigen();
   theory::symmetrise("covariance", moments->covariances, round_off);

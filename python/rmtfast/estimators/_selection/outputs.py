@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ... import _core
 from ..._sample.streamed_ridge import StreamedModel
 from ..._validation import Floats
 from .folds import Folds, Rows, weighed_folds
@@ -21,6 +22,9 @@ class StreamedRater:
         self.model, self.per_target = model, per_target
         self.weights = model.weights if model.weights.size else np.ones(len(model.Y))
         self.folds = None if folds is None else weighed_folds(folds, model.weights)
+        for train, _ in self.folds or ():  # A fold's Gram matrix comes before the core's own check.
+            rows = int(np.count_nonzero(self.weights[np.unique(train)]))
+            _core.require_tridiagonal_eigenvectors(min(rows, model.X.shape[1]))
         tests = [np.flatnonzero(self.weights)] if self.folds is None else [t for _, t in self.folds]
         self.variances = None
         if scoring == "r2":
