@@ -54,6 +54,15 @@ def test_many_classes_with_means_of_low_and_of_full_rank(p, fit_intercept):
     assert_same_law(ridge_theory(mixture, 0.1, fit_intercept=fit_intercept), expected, 1e-10)
 
 
+@pytest.mark.parametrize(("structure", "fit_intercept"), [("diagonal", True), ("shared", False)])
+def test_many_classes_in_compact_form_equal_their_dense_form(structure, fit_intercept, rng):
+    mixture = random_mixture(structure, 68, np.arange(70) % 4 + 1.0)
+    dense = Mixture(mixture.means, dense_covariances(mixture), mixture.counts)
+    options = {"targets": rng.standard_normal((70, 2)), "fit_intercept": fit_intercept}
+    expected = fields(ridge_theory(dense, [1e-4, 0.1], **options))
+    assert_same_law(ridge_theory(mixture, [1e-4, 0.1], **options), expected, 1e-10)
+
+
 def test_z_solved_side_by_side_are_right_on_any_number_of_threads():
     mixture, z = random_mixture("dense", 192, [200, 300]), np.geomspace(1e-3, 1e3, 200)
     with threadpool_limits(2):

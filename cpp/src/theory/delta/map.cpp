@@ -4,6 +4,7 @@
 #include "base/constants.hpp"
 #include "base/parallel.hpp"
 #include "linalg/lapack.hpp"
+#include "theory/delta/class_sandwiches.hpp"
 #include "theory/delta/solver.hpp"
 
 namespace rmtfast::theory {
@@ -13,41 +14,6 @@ namespace {
 template <class T>
 T trace_of_product(const MatrixOf<T>& A, const MatrixOf<T>& B) {
   return A.cwiseProduct(B.transpose()).sum();
-}
-
-// XᵀAX
-template <class T>
-MatrixOf<T> congruence(const MatrixOf<T>& A, linalg::In<T> X) {
-  return linalg::product<T>(X.transpose(), linalg::product<T>(A, X));
-}
-
-// Adds tr(K H_a K H_b) to entry (a, b) of `pairs`, for symmetric matrices. KH_aK is formed for a
-// few classes at a time, so that it stays in cache while the H_b go by.
-template <class T>
-void add_pair_traces(const MatrixOf<T>& K, const std::vector<MatrixOf<T>>& H, MatrixOf<T>& pairs) {
-  constexpr Index batch = 8;
-  const Index k = H.size();
-  std::vector<MatrixOf<T>> wrapped(batch);
-  for (Index first = 0; first < k; first += batch) {
-    const Index end = std::min(k, first + batch);
-    for (Index a = first; a < end; ++a) wrapped[a - first] = congruence<T>(H[a], K);
-    for (Index b = 0; b < end; ++b) {
-      for (Index a = std::max(b, first); a < end; ++a)
-        pairs(b, a) = pairs(a, b) += wrapped[a - first].cwiseProduct(H[b]).sum();
-    }
-    checkpoint();
-  }
-}
-
-// Column l is the diagonal of SᵀH_l S.
-template <class T>
-MatrixOf<T> diagonals_of_congruences(const std::vector<MatrixOf<T>>& H, const MatrixOf<T>& S) {
-  MatrixOf<T> diagonals(S.cols(), H.size());
-  for (Index l = 0; l < diagonals.cols(); ++l) {
-    diagonals.col(l) = linalg::product<T>(H[l], S).cwiseProduct(S).colwise().sum();
-    checkpoint();
-  }
-  return diagonals;
 }
 
 // Orthonormal rows R with M = (MRᵀ)R, where the columns of MRᵀ are orthogonal. Means that are
@@ -105,6 +71,7 @@ DeltaSolver<T>::DeltaSolver(const Mixture& mixture, Means means, bool exact_psi)
   while (rank > 0 && span_.col(span_.cols() - rank).norm() <= negligible) --rank;
   if (rank < span_.cols()) span_ = span_.rightCols(rank).eval();
   coordinates_ = rotation.bottomRows(rank);
+  if (inverse_->is_compact(rank)) return;
   require_memory(1.0 * sizeof(T) * shares_.size() * rank * rank,
                  join("the theory of ", shares_.size(), " classes"));
 }
@@ -166,10 +133,10 @@ std::optional<VectorOf<T>> DeltaSolver<T>::evaluate(DeltaSolution<T>& state, boo
   state.mean_forms.setZero(k, k);
   MatrixOf<T> spreads;  // Entry (a, l) is m_aᵀQ̄ Σ_l Q̄m_a.
   if (with_psi) spreads = state.squared_forms = state.mean_forms;
-  state.sandwiches.clear();
+  state.sandwiches = {};
   if (span_.cols() > 0) {
     const auto& [K, S, forms, cancellation] = *update;
-    Sandwiches<T> H = inverse_->sandwiches(span_, with_psi ? K : MatrixOf<T>());
+    Sandwiches<T> H = inverse_->compact_sandwiches(span_, with_psi ? K : MatrixOf<T>());
     state.mean_forms = forms;
     if (with_psi && structure.round_off() > 0) state.squared_forms = congruence(H.plain, S);
     traces.plain -= trace_of_product(K, H.plain);
@@ -177,13 +144,13 @@ std::optional<VectorOf<T>> DeltaSolver<T>::evaluate(DeltaSolution<T>& state, boo
     const double removed = K.cwiseAbs().cwiseProduct(H.plain.cwiseAbs()).sum();
     const double in_trace = exact_psi_ ? 0 : 4 * removed / std::abs(traces.plain);
     state.round_off += 4 * kEpsilon * (1 + cancellation) * (1 + in_trace);
-    for (Index a = 0; a < k; ++a) traces.classes[a] -= trace_of_product(K, H.classes[a]);
+    traces.classes -= class_traces(H, K);
     if (with_psi) {
       traces.pairs -= H.pairs + H.pairs.transpose();
-      add_pair_traces(K, H.classes, traces.pairs);
-      spreads = diagonals_of_congruences(H.classes, S);
+      add_pair_traces(H, K, traces.pairs);
+      spreads = diagonals_of_congruences(H, S);
       state.loadings = S;
-      state.sandwiches = std::move(H.classes);
+      state.sandwiches = std::move(H);
     }
   }
   state.trace = traces.plain;

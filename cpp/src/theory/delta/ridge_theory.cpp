@@ -9,6 +9,7 @@
 #include "linalg/lapack.hpp"
 #include "rmtfast/equivalent.hpp"
 #include "search/grid.hpp"
+#include "theory/delta/class_sandwiches.hpp"
 #include "theory/delta/path.hpp"
 
 namespace rmtfast {
@@ -60,12 +61,9 @@ class ScoreLaw {
 
     // Column l holds a d×d matrix of class l.
     Matrix V = Matrix::Zero(d * d, k), biases(d * d, k);
-    const Matrix B = mean_coordinates(solution, weighted);
+    if (const Matrix B = mean_coordinates(solution, weighted); B.size() > 0)
+      theory::set_congruences(solution.sandwiches, B, V);
     for (Index l = 0; l < k; ++l) {
-      if (B.size() > 0) {
-        linalg::gemm(1.0, B.transpose(), linalg::product(solution.sandwiches[l], B), 0.0,
-                     square(V, l));
-      }
       linalg::gemm(1.0, errors.col(l), errors.col(l).transpose(), 0.0, square(biases, l));
       checkpoint();
     }
@@ -103,11 +101,8 @@ class ScoreLaw {
     const Vector biases =
         (Y - linalg::product(weighted, solution.mean_forms)).colwise().squaredNorm();
     Vector variances = linalg::product(coupling(solution), biases);
-    if (const Matrix B = mean_coordinates(solution, weighted); B.size() > 0) {
-      const Matrix outer = linalg::product(B, B.transpose());
-      for (Index l = 0; l < variances.size(); ++l)
-        variances[l] += outer.cwiseProduct(solution.sandwiches[l]).sum();
-    }
+    if (const Matrix B = mean_coordinates(solution, weighted); B.size() > 0)
+      variances += theory::class_traces(solution.sandwiches, linalg::product(B, B.transpose()));
     const double moved =
         eigenvalue_error_.dot(counts_) * gram.cwiseProduct(solution.squared_forms).sum();
     const double resolved = kEpsilon * targets_.cwiseAbs2().maxCoeff() * counts_.sum();
@@ -117,7 +112,7 @@ class ScoreLaw {
  private:
   // B in the coordinates of the solution's sandwiches. It is empty where all the means are zero.
   static Matrix mean_coordinates(const Solution& solution, const Matrix& weighted_targets) {
-    if (solution.sandwiches.empty()) return {};
+    if (solution.sandwiches.plain.size() == 0) return {};
     return linalg::product(solution.loadings, weighted_targets.transpose());
   }
 

@@ -34,8 +34,8 @@ struct DeltaSolution {
   MatrixOf<T> mean_forms;     // m_aᵀQ̄m_b
   MatrixOf<T> squared_forms;  // m_aᵀQ̄²m_b, or zero where the covariances are exact.
   // m_aᵀQ̄ Σ_l Q̄m_b is entry (a, b) of SᵀH_l S, where S has as many rows as the means have rank.
-  MatrixOf<T> loadings;                 // S
-  std::vector<MatrixOf<T>> sandwiches;  // H_l, for each l; none where all the means are zero.
+  MatrixOf<T> loadings;      // S
+  Sandwiches<T> sandwiches;  // H_l, for each l; none where all the means are zero.
 
   bool converged = false;
   double residual = 0;   // The last step, as a share of 1 + δ.

@@ -69,25 +69,21 @@ class DiagonalInverse final : public Inverse<T> {
   }
 
   Sandwiches<T> sandwiches(MatrixRef V, const MatrixOf<T>& K) override {
-    const MatrixOf<T> zero = MatrixOf<T>::Zero(V.cols(), V.cols());
-    Sandwiches<T> result{zero, std::vector<MatrixOf<T>>(k_, zero), {}};
-    if (K.size() > 0) result.pairs.setZero(k_, k_);
-    by_blocks([&](Index first, Index count) {
-      load(V, first, count);
-      add_gram(solved_, solved_, result.plain);
-      for (Index a = 0; a < k_; ++a) {
-        scale_rows(variances_.col(a).segment(first, count), solved_, work_);
-        add_gram(solved_, work_, result.classes[a]);
-      }
-      if (K.size() == 0) return;
-      // Coordinate i adds (Σ_a P)_ii (Σ_b P)_ii times its leverage P_ii v_iᵀKv_i.
-      linalg::gemm<T>(1, vectors_, K, 0, work_);
-      leverages_.setZero(count);
-      for (Index j = 0; j < V.cols(); ++j) leverages_ += work_.col(j).cwiseProduct(solved_.col(j));
-      times_P(variances_, first, count, ratios_);
-      scale_rows(leverages_, ratios_, work_);
-      add_gram(ratios_, work_, result.pairs);
-    });
+    return sandwiches_of(k_, V, K);
+  }
+
+  // The pair traces cost p²(r + k) from the compact form, and the k matrices cost pkr² to form.
+  bool is_compact(Index r) const override {
+    constexpr double kFewEntries = 1 << 18;
+    const double entries = 1.0 * k_ * r * r;
+    return entries > std::max(kFewEntries, 1.0 * P_.size() * (r + k_));
+  }
+
+  Sandwiches<T> compact_sandwiches(MatrixRef V, const MatrixOf<T>& K) override {
+    if (!is_compact(V.cols())) return sandwiches(V, K);
+    Sandwiches<T> result = sandwiches_of(0, V, K);
+    result.solved = apply(MatrixOf<T>(V.eigen().template cast<T>()));
+    result.variances = &variances_;
     return result;
   }
 
@@ -98,6 +94,31 @@ class DiagonalInverse final : public Inverse<T> {
   }
 
  private:
+  // With the matrices of the first `classes`.
+  Sandwiches<T> sandwiches_of(Index classes, MatrixRef V, const MatrixOf<T>& K) {
+    const MatrixOf<T> zero = MatrixOf<T>::Zero(V.cols(), V.cols());
+    Sandwiches<T> result{zero, std::vector<MatrixOf<T>>(classes, zero), {}};
+    if (K.size() > 0) result.pairs.setZero(k_, k_);
+    by_blocks([&](Index first, Index count) {
+      load(V, first, count);
+      add_gram(solved_, solved_, result.plain);
+      for (Index a = 0; a < classes; ++a) {
+        scale_rows(variances_.col(a).segment(first, count), solved_, work_);
+        add_gram(solved_, work_, result.classes[a]);
+      }
+      if (K.size() == 0) return;
+      // Coordinate i adds (Σ_a P)_ii (Σ_b P)_ii times its leverage P_ii v_iᵀKv_i.
+      work_.resize(count, V.cols());
+      linalg::gemm<T>(1, vectors_, K, 0, work_);
+      leverages_.setZero(count);
+      for (Index j = 0; j < V.cols(); ++j) leverages_ += work_.col(j).cwiseProduct(solved_.col(j));
+      times_P(variances_, first, count, ratios_);
+      scale_rows(leverages_, ratios_, work_);
+      add_gram(ratios_, work_, result.pairs);
+    });
+    return result;
+  }
+
   // Blocks of coordinates whose temporaries stay in cache.
   template <class Body>
   void by_blocks(Body body) const {
@@ -201,6 +222,10 @@ class MergedInverse final : public Inverse<Complex> {
   Complexes forms(MatrixRef V) override { return full().forms(V); }
   Sandwiches<Complex> sandwiches(MatrixRef V, const Complexes& K) override {
     return full().sandwiches(V, K);
+  }
+  bool is_compact(Index r) const override { return full_.is_compact(r); }
+  Sandwiches<Complex> compact_sandwiches(MatrixRef V, const Complexes& K) override {
+    return full().compact_sandwiches(V, K);
   }
   Complexes dense() override { return full().dense(); }
 

@@ -25,6 +25,9 @@ struct Sandwiches {
   MatrixOf<T> plain;                 // VᵀP²V
   std::vector<MatrixOf<T>> classes;  // VᵀP Σ_a PV
   MatrixOf<T> pairs;                 // tr(K VᵀP Σ_a P Σ_b PV), unless K is empty
+  // The compact form has these in place of `classes`: PV, and the diagonals of the Σ_a as columns.
+  MatrixOf<T> solved = {};
+  const Matrix* variances = nullptr;
 };
 
 // P = (Σ_a w_a Σ_a + zI)⁻¹, for T = double or Complex (symmetric, never conjugated).
@@ -49,6 +52,11 @@ class Inverse {
   // VᵀPV
   virtual MatrixOf<T> forms(MatrixRef V) = 0;
   virtual Sandwiches<T> sandwiches(MatrixRef V, const MatrixOf<T>& K) = 0;
+  // Whether the k matrices of order r would outweigh a compact form; and that form, if so.
+  virtual bool is_compact(Index /*r*/) const { return false; }
+  virtual Sandwiches<T> compact_sandwiches(MatrixRef V, const MatrixOf<T>& K) {
+    return sandwiches(V, K);
+  }
   // P itself, p×p.
   virtual MatrixOf<T> dense() = 0;
 };
