@@ -132,3 +132,14 @@ def test_later_changes_to_the_training_arrays_are_harmless_or_noticed(regression
         referring.predict_interval(X_new)
     with pytest.raises(ValueError, match="has changed since"):
         referring.partial_fit(X, y)
+
+
+def test_an_older_pickle_still_watches_its_training_rows(rng):
+    X = rng.standard_normal((100, 3))
+    rows = _training_rows.TrainingRows.__new__(_training_rows.TrainingRows)
+    product = X @ (2 + np.cos(np.arange(3)))
+    rows.__setstate__({"format_version": 1, "attributes": {"_X": X, "_fingerprint": product}})
+    assert_array_equal(rows.inputs(), X)
+    X[7, 1] += 1e-6
+    with pytest.raises(ValueError, match="has changed since"):
+        rows.inputs()

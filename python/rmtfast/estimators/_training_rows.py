@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
-from .._data import Samples, multiply
+from .._data import Samples
+from .._fingerprint import Fingerprint
 from .._result import Versioned
 from .._validation import Floats
 from ._jackknife import Jackknife
@@ -13,9 +13,15 @@ from ._jackknife import Jackknife
 _MOST_COPIED_BYTES = 2**24
 
 
+def _wrap_product(attributes: dict[str, Any]) -> None:
+    if attributes["_fingerprint"] is not None:
+        attributes["_fingerprint"] = Fingerprint.of_product(attributes["_fingerprint"])
+
+
 class TrainingRows(Versioned):
     """A copy of a small X. A large one is only referred to, and checked for changes when used."""
 
+    _migrations = (_wrap_product,)
     _transient = ("jackknife",)
     jackknife: Jackknife | None = None
 
@@ -26,21 +32,15 @@ class TrainingRows(Versioned):
             (X.data if sparse.issparse(X) else X).nbytes <= _MOST_COPIED_BYTES
         )
         self._X = X.copy() if small else X
-        self._fingerprint = None if small else self._probe()
+        self._fingerprint = None if small else Fingerprint(X, every_row=True)
         self.Y, self.weights = Y, weights
         self.fit_intercept, self.grouped = fit_intercept, grouped
 
     def inputs(self) -> Any:
         """X, as it was at the fit."""
-        if (known := self._fingerprint) is not None:
-            single = isinstance(self._X, Samples) and self._X.core().single_precision
-            tolerance = (1e-5 if single else 1e-11) * np.abs(known).max()
-            if not np.allclose(self._probe(), known, rtol=0, atol=tolerance):
-                raise ValueError(
-                    "the X that was given to fit has changed since, and is too large to have been "
-                    "copied: fit again, on an array that stays as it is"
-                )
+        if self._fingerprint is not None and not self._fingerprint.matches(self._X):
+            raise ValueError(
+                "the X that was given to fit has changed since, and is too large to have been "
+                "copied: fit again, on an array that stays as it is"
+            )
         return self._X
-
-    def _probe(self) -> Floats:
-        return multiply(self._X, 2 + np.cos(np.arange(self._X.shape[1])))
