@@ -6,16 +6,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/constants.hpp"
 #include "simd/dispatch.hpp"
 #include "simd/elementary.hpp"
 
 namespace rmtfast {
 namespace {
 
-constexpr double kPi = 3.141592653589793, kRootHalf = 0.7071067811865476;
-
 double normal_density(double x) { return 0.3989422804014327 * std::exp(-x * x / 2); }
-double normal_cdf(double x) { return std::erfc(-x * kRootHalf) / 2; }
 
 // mean/spread, cut off where φ underflows.
 double standardised(double mean, double spread) {

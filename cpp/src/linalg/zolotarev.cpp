@@ -5,10 +5,10 @@
 
 #include <cmath>
 
+#include "base/constants.hpp"
+
 namespace rmtfast::linalg {
 namespace {
-
-constexpr double kPi = 3.141592653589793;
 
 double arithmetic_geometric_mean(double a, double b) {
   while (a - b > 1e-15 * a) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/checks.hpp"
+#include "base/constants.hpp"
 #include "linalg/blas.hpp"
 #include "sample/forecast/intervals.hpp"
 #include "search/bracketed.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/constants.hpp"
 #include "search/bracketed.hpp"
 
 namespace rmtfast::sample {
@@ -18,8 +19,6 @@ constexpr double kHarmlessLeverage = 0.5;
 constexpr double kTailAllowance = 1.5, kLeverageWeight = 3;
 
 }  // namespace
-
-double normal_cdf(double x) { return 0.5 * std::erfc(-x / std::sqrt(2.0)); }
 
 double normal_quantile(double probability) {
   const auto excess = [&](double x) { return std::log(normal_cdf(x) / probability); };

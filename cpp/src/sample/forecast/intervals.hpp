@@ -5,8 +5,7 @@
 
 namespace rmtfast::sample {
 
-// Φ(x), and its inverse for a probability in (0, 1).
-double normal_cdf(double x);
+// The inverse of Φ, for a probability in (0, 1).
 double normal_quantile(double probability);
 
 // Where the rows' squared errors or their leverages have a heavy tail, most pilots miss the largest

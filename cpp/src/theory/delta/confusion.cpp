@@ -14,7 +14,6 @@
 namespace rmtfast {
 namespace {
 
-constexpr double kPi = 3.14159265358979323846;
 constexpr Index kDirections = 16384;
 
 // P(‖g‖ > radius) for a standard normal g in `rank` dimensions.
@@ -22,7 +21,7 @@ double chi_tail(Index rank, double radius) {
   const double half = radius * radius / 2;
   if (!(half < 700)) return 0;
   const bool odd = rank % 2 == 1;
-  double tail = odd ? std::erfc(radius / std::sqrt(2.0)) : 0;
+  double tail = odd ? 2 * normal_cdf(-radius) : 0;
   double term = std::exp(-half) * (odd ? radius * std::sqrt(2 / kPi) : 1);
   for (Index m = odd ? 3 : 2; m <= rank; m += 2) {
     tail += term;

@@ -17,7 +17,6 @@ namespace {
 constexpr int kOrder = 16, kPoints = kOrder + 2, kMostRounds = 64;
 constexpr double kWidth = 4.5, kReach = 36, kQuadratureTolerance = 1e-13;
 constexpr std::size_t kMostPanels = 2000;
-constexpr double kPi = 3.141592653589793;
 
 // The Gauss–Legendre rule on [−1, 1], then the two ends with no weight.
 struct Stencil {

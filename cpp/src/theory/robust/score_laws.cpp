@@ -45,9 +45,7 @@ Vector add(Index count, const double* a, const double* b) {
 }
 
 // P(gap < std·N)
-double normal_tail(double gap, double std) {
-  return gap == 0 ? 0.5 : 0.5 * std::erfc(gap / std / std::sqrt(2.0));
-}
+double normal_tail(double gap, double std) { return gap == 0 ? 0.5 : normal_cdf(-gap / std); }
 
 }  // namespace
 

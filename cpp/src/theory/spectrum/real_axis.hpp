@@ -3,11 +3,10 @@
 
 #include <optional>
 
+#include "base/constants.hpp"
 #include "theory/delta/solver.hpp"
 
 namespace rmtfast::theory {
-
-constexpr double kPi = 3.141592653589793;
 
 struct AxisPoint {
   double x = 0;
