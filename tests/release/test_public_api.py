@@ -72,6 +72,9 @@ def test_cpp_declarations():
 
     now = cpp_api(ROOT / "cpp/include/rmtfast")
     for scope, declarations in RELEASED["cpp"].items():
+        if f"enum class {scope.split()[-1]}" in now.get(scope.rpartition(" ")[0], ()):
+            assert f"{now[scope][0]},".startswith(f"{declarations[0]},"), scope  # May grow.
+            continue
         for old in declarations:
             assert any(extends(new, old) for new in now[scope]), f"{scope}: {old}"
         if " " in scope:  # A struct may be initialised by position, so new fields come last.
