@@ -92,8 +92,7 @@ def test_meets_real_layers(digits, activation):
     from_one = [forecast_width(X, y, widths, **options) for X in real_layers(S, activation, 150, 8)]
     misses = np.mean([each.mse for each in from_one], axis=0) / mse - 1
     bounds = np.mean([each.is_bound for each in from_one], axis=0) >= 0.5
-    assert misses[0] > -0.06  # Features take no correction for unlike units.
-    assert (misses[1:] > -0.03).all() and ((misses < 0.03) | bounds).all()
+    assert (misses > -0.03).all() and ((misses < 0.03) | bounds).all()
 
 
 def test_unlike_units_meet_real_layers():

@@ -73,17 +73,19 @@ class WidthScan {
         search::log_grid(pilot.spectrum().lower / kSpectrumMargin,
                          pilot.spectrum().upper * kSpectrumMargin, kWidthScanPerDecade);
     means_.resize(z.size());
-    std::optional<PilotUnits> units;
-    if (std::isfinite(pilot_width)) units.emplace(pilot);
+    if (std::isfinite(pilot_width)) own_units_.emplace(pilot);
     pilot.sweep("Scanning z", z, [&](const PilotPanel& panel) {
       means_[panel.z_index].add(panel, pilot.rows());
-      if (units && panel.z_index == 0) units->add(panel);
+      if (own_units_ && panel.z_index == 0) own_units_->add(panel);
     });
     log_z_ = z.array().log();
     for (Index k = 0; k + kWidthStencil < z.size(); ++k)
       if (!means_[k].resolved) resolved_ = k + 1;
-    if (units) unlikeness_ = units->unlikeness(z[own_best()]);
+    if (own_units_) unlikeness_ = own_units_->unlikeness(z[own_best()]);
   }
+
+  // Of features only.
+  ProbeBatch own_units() const { return own_units_->as_probes(); }
 
   WidthMatch best(double width) const {
     const double low = lowest(width), high = log_z_[log_z_.size() - 1];
@@ -112,7 +114,7 @@ class WidthScan {
             width > pilot_width_ && (crowded || unlike || (at_end && !reaches_zero))};
   }
 
-  // From a kernel, at a finite width. The search is in the layer's own z, since the pilot's hardly
+  // At a width below the pilot's. The search is in the layer's own z, since the pilot's hardly
   // moves once d₁ nears the width.
   WidthMatch best(double width, const UnlikeUnits& units) const {
     const auto to_layer = [&](double log_z) { return std::log(law_at(log_z).matching_z(width)); };
@@ -221,6 +223,7 @@ class WidthScan {
   double pilot_width_;
   Vector log_z_;
   std::vector<WidthMeans> means_;
+  std::optional<PilotUnits> own_units_;
   double unlikeness_ = 0;
   Index resolved_ = 0;  // Below this place, rounding spoils some row's 1 − h.
 };
@@ -230,19 +233,21 @@ void require_widths(VectorRef widths) {
     require(widths[k] >= 1, "widths must be at least 1, but widths[", k, "] is ", widths[k]);
 }
 
-// The errors at each width, from the pilot's fit. It refers to the pilot and the units.
+// The errors at each width, from the pilot's fit. It refers to the pilot.
 class WidthForecaster {
  public:
-  // `units` is null where they are taken to be alike.
-  WidthForecaster(const Pilot& pilot, double pilot_width, const UnlikeUnits* units,
+  // `units` are a kernel's, unless they are taken to be alike. Features bring their own.
+  WidthForecaster(const Pilot& pilot, double pilot_width, std::optional<UnlikeUnits> units,
                   const WidthOptions& options)
       : pilot_(pilot),
         pilot_width_(pilot_width),
-        units_(units),
+        units_(std::move(units)),
         labels_(options.classification ? labels_of(pilot.set().Y) : IndexVector()),
         normals_(options.classification ? WidthNoise::shared_normals(pilot, options.seed)
                                         : Matrix()),
-        scan_(pilot, pilot_width) {}
+        scan_(pilot, pilot_width) {
+    if (std::isfinite(pilot_width)) units_.emplace(pilot, scan_.own_units(), options.seed);
+  }
 
   WidthForecast operator()(VectorRef asked) const {
     Vector widths(asked.size() + 1);
@@ -262,14 +267,15 @@ class WidthForecaster {
     std::vector<WidthLaw> laws;
     std::vector<WidthNoise> noises;
     for (Index k = 0; k < count; ++k) {
-      const bool unlike = units_ && std::isfinite(widths[k]);
+      const bool unlike = units_ && widths[k] < pilot_width_;
       const WidthMatch& match =
           matches.emplace_back(unlike ? scan_.best(widths[k], *units_) : scan_.best(widths[k]));
       const WidthLaw& law = laws.emplace_back(pilot_, pilot_width_, z[k] = match.pilot_z);
       shares[k] = scan_.noise_share(match, widths[k]);
       if (classifies) {
-        noises.push_back(unlike ? WidthNoise(pilot_, law, *units_, widths[k])
-                                : WidthNoise(law, normals_));
+        const bool by_probes = unlike && std::isinf(pilot_width_);
+        noises.push_back(by_probes ? WidthNoise(pilot_, law, *units_, widths[k])
+                                   : WidthNoise(law, normals_));
       }
     }
 
@@ -292,7 +298,7 @@ class WidthForecaster {
 
   const Pilot& pilot_;
   double pilot_width_;
-  const UnlikeUnits* units_;
+  std::optional<UnlikeUnits> units_;
   IndexVector labels_;
   Matrix normals_;
   WidthScan scan_;
@@ -307,7 +313,7 @@ WidthForecast forecast_width(const Data& X, MatrixRef Y, VectorRef widths, Width
   sample::require_widths(widths);
   const Ridge ridge(X, Y, {options.fit_intercept});
   const sample::Pilot pilot(ridge);
-  WidthForecast result = sample::WidthForecaster(pilot, X.cols(), nullptr, options)(widths);
+  WidthForecast result = sample::WidthForecaster(pilot, X.cols(), {}, options)(widths);
   result.report.warnings = ridge.warnings();
   return result;
 }
@@ -328,7 +334,7 @@ WidthForecast forecast_width(const RandomLayerOptions& layer, const Data& inputs
   if (layer.activation != Activation::identity)
     units.emplace(pilot, sample::ProbeSource(pilot, layer, inputs, options.seed), options.seed);
   WidthForecast result =
-      sample::WidthForecaster(pilot, kInfinity, units ? &*units : nullptr, options)(widths);
+      sample::WidthForecaster(pilot, kInfinity, std::move(units), options)(widths);
   // Only a linear layer keeps the rows' sum at 0.
   if (layer.activation == Activation::identity && layer.bias_scale == 0)
     result.report.warnings = sample::centring_warnings(pilot.set());

@@ -84,6 +84,10 @@ void PilotUnits::add(const PilotPanel& panel) {
   linalg::gemm(1, panel.U.transpose(), block, 1, coordinates_);
 }
 
+ProbeBatch PilotUnits::as_probes() const {
+  return {coordinates_, Vector::Constant(coordinates_.cols(), 1.0 / coordinates_.cols())};
+}
+
 double PilotUnits::unlikeness(double z) const {
   const auto s = pilot_.eigenvalues().array();
   const Vector kept = s / (s + z), resolvent = (s > 0).select(1 / (s + z), 0) / pilot_.rows();

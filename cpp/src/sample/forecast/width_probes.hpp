@@ -37,6 +37,7 @@ class PilotUnits {
   void add(const PilotPanel& panel);
   // Var q/(E q)² over the units, for q = xᵀGx with x left out of G, less that of Gaussian units.
   double unlikeness(double z) const;
+  ProbeBatch as_probes() const;
 
  private:
   const Pilot& pilot_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "base/constants.hpp"
 #include "base/random.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/lapack.hpp"
@@ -43,7 +44,14 @@ struct UnlikeUnits::Balance {
 };
 
 UnlikeUnits::UnlikeUnits(const Pilot& pilot, const ProbeSource& source, std::uint64_t seed)
-    : pilot_(pilot), seed_(seed), first_batch_(source.draw(0)) {
+    : UnlikeUnits(pilot, kInfinity, source.draw(0), &source, seed) {}
+
+UnlikeUnits::UnlikeUnits(const Pilot& pilot, ProbeBatch columns, std::uint64_t seed)
+    : UnlikeUnits(pilot, pilot.set().X.cols(), std::move(columns), nullptr, seed) {}
+
+UnlikeUnits::UnlikeUnits(const Pilot& pilot, double pilot_width, ProbeBatch first_batch,
+                         const ProbeSource* more, std::uint64_t seed)
+    : pilot_(pilot), pilot_width_(pilot_width), seed_(seed), first_batch_(std::move(first_batch)) {
   Matrix targets = pilot.targets();
   if (targets.cols() > kMostBandOutputs) {
     const Matrix mixing = Random(seed, kMixingStream).normal(targets.cols(), kMostBandOutputs);
@@ -52,8 +60,8 @@ UnlikeUnits::UnlikeUnits(const Pilot& pilot, const ProbeSource& source, std::uin
   find_bands();
   if (bands_.empty()) return;
   append(first_batch_, targets);
-  const Index batches = batches_needed();
-  for (Index batch = 1; batch < batches; ++batch) append(source.draw(batch), targets);
+  const Index batches = more ? batches_needed() : 1;
+  for (Index batch = 1; batch < batches; ++batch) append(more->draw(batch), targets);
   standardise();
   const Index count = counts_.size();
   alike_ = {Vector::Ones(1), Matrix::Ones(count, 1), Matrix::Identity(count, count)};
@@ -61,8 +69,8 @@ UnlikeUnits::UnlikeUnits(const Pilot& pilot, const ProbeSource& source, std::uin
 
 void UnlikeUnits::find_bands() {
   const Vector& s = pilot_.eigenvalues();
-  unfitted_ = (s.array() == 0).count();
-  for (Index j = unfitted_; j < s.size(); ++j) {
+  for (Index j = 0; j < s.size(); ++j) {
+    if (s[j] == 0) continue;
     if (bands_.empty() || s[j] > kBandRatio * s[bands_.back().first]) bands_.push_back({j, 0});
     ++bands_.back().count;
   }
@@ -73,6 +81,14 @@ void UnlikeUnits::find_bands() {
     eigenvalues_[b] = s.segment(first, count).mean();
     target_norms_[b] = pilot_.targets().middleRows(first, count).norm();
   }
+  // The kernel of features is their Gram matrix for each unit.
+  if (std::isfinite(pilot_width_)) eigenvalues_ /= pilot_width_;
+  const TrainingSet& set = pilot_.set();
+  Matrix Y = set.Y / pilot_.unit();
+  if (set.intercept) Y.rowwise() -= Y.colwise().mean().eval();
+  unfitted_ = pilot_.rows() - set.intercept - counts_.sum();
+  if (unfitted_ > 0)
+    unfitted_squares_ = std::max(0.0, Y.squaredNorm() - target_norms_.squaredNorm());
 }
 
 void UnlikeUnits::append(const ProbeBatch& batch, const Matrix& targets) {
@@ -161,16 +177,18 @@ double UnlikeUnits::gcv(const BandedUnits& units, double width, double layer_z) 
 
   const Vector along = applied(units.overlaps.transpose(), roots.cwiseProduct(residuals));
   const Index run = along.size() / units.weights.size();
-  double squares = residuals.squaredNorm() + pilot_.targets().topRows(unfitted_).squaredNorm();
+  double squares = residuals.squaredNorm() + unfitted_squares_;
   for (Index m = 0; m < units.weights.size(); ++m)
     squares += units.weights[m] * balanced.slopes[m] * along.segment(m * run, run).squaredNorm();
   return squares / std::pow(unfitted_ + counts_.dot(balanced.shrinkage), 2);
 }
 
+// The pilot's own error already holds the effect of the units that a narrower layer shares with it.
 double UnlikeUnits::mse_factor(double width, double layer_z) const {
   if (bands_.empty()) return 1;
   const double alike = gcv(alike_, width, layer_z);
-  return alike > 0 ? gcv(probes_, width, layer_z) / alike : 1;
+  const double ratio = alike > 0 ? gcv(probes_, width, layer_z) / alike : 1;
+  return 1 + (ratio - 1) * (1 - width / pilot_width_);
 }
 
 // (W9): a wild bootstrap over the units of the first batch.

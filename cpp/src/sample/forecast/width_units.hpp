@@ -19,7 +19,11 @@ struct BandedUnits {
 // It refers to the pilot.
 class UnlikeUnits {
  public:
+  // For the pilot of a layer's kernel.
   UnlikeUnits(const Pilot& pilot, const ProbeSource& source, std::uint64_t seed);
+  // For a pilot of features, whose own columns are the probes. It serves narrower layers only, and
+  // gives no noise().
+  UnlikeUnits(const Pilot& pilot, ProbeBatch columns, std::uint64_t seed);
 
   // The MSE of a layer at its own z, over that of a layer whose units are alike.
   double mse_factor(double width, double layer_z) const;
@@ -34,6 +38,8 @@ class UnlikeUnits {
   };
   struct Balance;
 
+  UnlikeUnits(const Pilot& pilot, double pilot_width, ProbeBatch first_batch,
+              const ProbeSource* more, std::uint64_t seed);
   void find_bands();
   void append(const ProbeBatch& batch, const Matrix& targets);
   Index batches_needed() const;
@@ -42,10 +48,12 @@ class UnlikeUnits {
   double gcv(const BandedUnits& units, double width, double layer_z) const;
 
   const Pilot& pilot_;
+  double pilot_width_;
   std::uint64_t seed_;
   std::vector<Band> bands_;
   Vector counts_, eigenvalues_, target_norms_;  // Of each band.
-  Index unfitted_ = 0;                          // Directions of eigenvalue 0, which come first.
+  // The directions that no unit reaches: their number, and the targets' squares along them.
+  double unfitted_ = 0, unfitted_squares_ = 0;
   ProbeBatch first_batch_;
   BandedUnits probes_, alike_;
 };
