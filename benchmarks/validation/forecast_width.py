@@ -9,12 +9,14 @@ it, the images are scikit-learn's digits.
 import argparse
 import os
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from sklearn.datasets import load_digits, make_friedman1
 
 import rmtfast
 
+NARROWER = [30, 60, 120]
 ACTIVATIONS = ("relu", "erf", "cos")
 BIAS = 0.5
 # Widths, as multiples of the number of rows. A layer of each but the last also serves as a pilot.
@@ -93,7 +95,22 @@ def layer_cells(pilots, real):
     return [*cells, f"{100 * (rate - real.error_rate.mean()):+.1f}"]
 
 
+def narrower_cells(S, y, activation, rng, pilot_width=240, pilots=16):
+    """The mean miss at each narrower width, against all disjoint sets of the pilots' own columns."""
+    options, misses, real = {"fit_intercept": True}, [], []
+    for _ in range(pilots):
+        layer = rmtfast.RandomFeatures(pilot_width, activation, random_state=rng, bias=BIAS)
+        X = layer.fit_transform(S)
+        fit = partial(rmtfast.ridge_path, Y=y, classify=y.dtype.kind in "iu", **options)
+        parts = (np.hsplit(X, pilot_width // width) for width in NARROWER)
+        real.append([np.mean([fit(part).best_mse for part in split]) for split in parts])
+        misses.append(rmtfast.forecast_width(X, y, NARROWER, **options).mse - real[-1])
+    return [miss(share, "layer") for share in np.mean(misses, axis=0) / np.mean(real, axis=0)]
+
+
 def print_table(columns, rows):
+    if not rows:
+        return
     print(f"| Problem | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
     for cells in rows:
         print(f"| {' | '.join(cells)} |")
@@ -106,15 +123,19 @@ def main():
     parser.add_argument("--error", type=float, default=0.007, help="of each real mean, relative")
     parser.add_argument("--pilots", type=int, default=32, help="of each width; 0 for none")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--narrower", action="store_true", help="only forecasts for fewer units")
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
     widths = (args.rows * FACTORS).round().astype(int)
-    from_kernel, from_layer = [], []
+    from_kernel, from_layer, narrower = [], [], []
     for name, inputs, y in list(problems(args.rows, rng)):
         S = inputs - inputs.mean(axis=0)
         S /= S.std()
         for activation in ACTIVATIONS:
             problem, law = f"{name}, {activation}", rmtfast.RandomFeatures(1, activation, bias=BIAS)
+            if args.narrower:
+                narrower.append([problem, *narrower_cells(S, y, activation, rng)])
+                continue
             kernel = rmtfast.forecast_width(S, y, widths, layer=law, fit_intercept=True)
             real = [
                 draw_layers(S, y, activation, width, wider, args, rng)
@@ -126,8 +147,8 @@ def main():
                 if k and args.pilots:
                     from_layer.append([problem, *layer_cells(real[k - 1], layers)])
     print_table(KERNEL_COLUMNS, from_kernel)
-    if from_layer:
-        print_table(LAYER_COLUMNS, from_layer)
+    print_table(LAYER_COLUMNS, from_layer)
+    print_table([f"240 → {width}" for width in NARROWER], narrower)
 
 
 if __name__ == "__main__":

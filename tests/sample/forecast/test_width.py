@@ -27,8 +27,9 @@ def digits():
 
 
 @pytest.mark.parametrize("intercept", [False, True])
-@pytest.mark.parametrize("pilot_width", [50, 200, np.inf])
-@pytest.mark.parametrize("width", [20, 90])
+@pytest.mark.parametrize(
+    ("pilot_width", "width"), [(50, 90), (200, 360), (np.inf, 20), (np.inf, 90)]
+)
 def test_equals_the_minimum_of_the_dense_formula(rng, intercept, pilot_width, width):
     S, Y = problem(rng)
     if np.isinf(pilot_width):
@@ -50,6 +51,16 @@ def test_equals_the_minimum_of_the_dense_formula(rng, intercept, pilot_width, wi
     best = minimize_scalar(lambda x: dense(x)[1], bounds=(-4, 6), options={"xatol": 1e-7})
     assert_allclose(result.mse, best.fun, rtol=1e-7)
     assert_allclose(result.z, dense(best.x)[0], rtol=2e-3)
+
+
+@pytest.mark.parametrize("pilot_width", [120, 360])
+def test_a_narrower_layer_meets_subsets_of_the_columns(digits, pilot_width):
+    (S, y), forecasts, real = digits, [], []
+    for X in real_layers(S, "relu", pilot_width, 1440 // pilot_width):
+        forecasts.append(forecast_width(X, y, 30, fit_intercept=True).mse)
+        for part in np.hsplit(X, pilot_width // 30):
+            real.append(rmtfast.ridge_path(part, y, classify=True, fit_intercept=True).best_mse)
+    assert np.mean(forecasts) == pytest.approx(np.mean(real), rel=0.015)
 
 
 @pytest.mark.parametrize("width", [60, 500])

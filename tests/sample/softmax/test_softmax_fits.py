@@ -30,6 +30,8 @@ def softmax_path(X, y, z=None, **options):
 
 @each_shape
 @pytest.mark.filterwarnings("ignore:the best z")
+# At this tolerance, rounding can end the peer's last line search.
+@pytest.mark.filterwarnings("ignore:The line search algorithm", "ignore:Line Search failed")
 @pytest.mark.parametrize("intercept", [False, True])
 def test_coefficients_are_scikit_learns(shape, intercept):
     X, y = oracle.classes_around_means(*shape)

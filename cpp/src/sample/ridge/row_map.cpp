@@ -36,7 +36,6 @@ class SparseMap : public RowMap {
   SparseMap(SparseDesign design, const Vector& roots, const Reduction& r)
       : design_(std::move(design)),
         inverse_roots_(roots.cwiseInverse()),
-        r_(r),
         basis_rows_(r.order(), r.order()) {
     parallel_for(r.order(), kTransposedColumns, [&](Index begin, Index end) {
       copy<double, double>(MatrixRef(r.basis).middleRows(begin, end - begin).transpose(),
@@ -66,7 +65,6 @@ class SparseMap : public RowMap {
 
   SparseDesign design_;
   Vector inverse_roots_;
-  const Reduction& r_;
   Matrix basis_rows_;  // Wᵀ
 };
 
