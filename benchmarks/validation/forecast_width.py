@@ -96,7 +96,7 @@ def layer_cells(pilots, real):
 
 
 def narrower_cells(S, y, activation, rng, pilot_width=240, pilots=16):
-    """The mean miss at each narrower width, against all disjoint sets of the pilots' own columns."""
+    """The mean miss at each narrower width, against disjoint sets of the pilots' columns."""
     options, misses, real = {"fit_intercept": True}, [], []
     for _ in range(pilots):
         layer = rmtfast.RandomFeatures(pilot_width, activation, random_state=rng, bias=BIAS)

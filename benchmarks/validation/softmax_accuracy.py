@@ -18,7 +18,7 @@ from rmtfast._datasets import load_dataset
 from rmtfast._sample.robust_fits import fit_without_leave_one_out
 from rmtfast._sample.robust_problem import make_problem
 
-FOLDS = 20
+FOLDS, DRAWS = 20, 4
 
 
 def banking77():
@@ -59,12 +59,15 @@ def marks(scores, y):
     return -log_softmax(scores, axis=1)[np.arange(len(y)), y].mean(), np.mean(scores.argmax(1) != y)
 
 
-def scores_of_folds(X, y, z):
-    """Groups are scored by real refits. The classes are dealt round the folds."""
-    folds = np.argsort(np.lexsort([np.random.default_rng(1).random(len(y)), y])) % FOLDS
-    return rmtfast.robust_path(
-        X, y, z, loss="softmax", fit_intercept=True, groups=folds
-    ).alo_scores()
+def marks_of_folds(X, y, z, stratified):
+    """The mean over several draws, since one draw moves an error rate by some 0.2 points."""
+    rng, drawn = np.random.default_rng(1), []
+    for _ in range(DRAWS):
+        order = np.lexsort([rng.random(len(y)), y * stratified])
+        folds = np.argsort(order) % FOLDS  # Groups are scored by real refits.
+        path = rmtfast.robust_path(X, y, z, loss="softmax", fit_intercept=True, groups=folds)
+        drawn.append(marks(path.alo_scores(), y))
+    return np.mean(drawn, axis=0)
 
 
 def table_row(name, X, y, X_test, y_test):
@@ -74,7 +77,8 @@ def table_row(name, X, y, X_test, y_test):
     fine = path.best_z * np.geomspace(0.1, 10, 11)
     estimates = [
         (path.best_loss, path.best_error_rate),
-        marks(scores_of_folds(X, y, path.best_z), y),
+        marks_of_folds(X, y, path.best_z, stratified=False),
+        marks_of_folds(X, y, path.best_z, stratified=True),
         marks(path.predict(X_test), y_test),
     ]
     problem = make_problem(X, y, "softmax", fit_intercept=True, sample_weight=None)
@@ -87,6 +91,6 @@ def table_row(name, X, y, X_test, y_test):
 
 if __name__ == "__main__":
     cases = {case.__name__: case for case in (banking77, mnist_features, imbalanced, four_shots)}
-    print(f"Data | n | ALO | {FOLDS} folds | Test | Least test loss")
+    print(f"Data | n | ALO | {FOLDS} folds | Stratified | Test | Least test loss")
     for name in sys.argv[1:] or cases:
         print(table_row(name, *cases[name]()), flush=True)
