@@ -126,21 +126,12 @@ class FloatError {
     sensitivity_ = std::max(sensitivity_, factors_.maxCoeff());
     if (rows_.weights.size())
       factors_.array() *= rows_.weights.segment(held.rows.first, count).array();
-    const double *factors = factors_.data(), *roots = root_leverages_.data();
-    simd::run([&] {
-      for (Index c = 0; c < units_.size(); ++c) {
-        const double *e = &held.residuals(0, c), scale = 1 / (units_[c] * r_.weight);
-        double worst = worst_(k, c), squares = 0;
-#pragma omp simd reduction(max : worst) reduction(+ : squares)
-        for (Index i = 0; i < count; ++i) {
-          const double t = scale * e[i] * e[i] * factors[i], aligned = t * roots[i];
-          worst = aligned > worst ? aligned : worst;
-          squares += t * t;
-        }
-        worst_(k, c) = worst;
-        squares_(k, c) += squares;
-      }
-    });
+    for (Index c = 0; c < units_.size(); ++c) {
+      const Eigen::Map<const Eigen::ArrayXd> e(&held.residuals(0, c), count);
+      const auto terms = e.square() * factors_.array() * (1 / (units_[c] * r_.weight));
+      worst_(k, c) = std::max(worst_(k, c), (terms * root_leverages_.array()).maxCoeff());
+      squares_(k, c) += terms.square().sum();
+    }
   }
 
   void merge(const FloatError& other) {
