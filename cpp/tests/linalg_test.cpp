@@ -98,7 +98,9 @@ TEST_P(Lapack, SolvesAndInverts) {
   ASSERT_TRUE(linalg::cholesky(L));
   linalg::cholesky_solve(L, by_cholesky);
   EXPECT_TRUE(close(by_cholesky, times(expected, B)));
-  linalg::cholesky_inverse(L);
+  linalg::invert_lower(L);
+  linalg::lower_gram(L);
+  linalg::mirror_lower(L);
   EXPECT_TRUE(close(L, expected));
   ASSERT_TRUE(linalg::solve(S, by_lu));
   EXPECT_TRUE(close(by_lu, by_cholesky));

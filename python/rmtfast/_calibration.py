@@ -68,8 +68,11 @@ def _maximise_likelihood(scores: Floats, targets: Floats, shares: Floats) -> tup
         return _LEAST_SLOPE, x[1:]
 
     def evaluate(x: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(x[0] * scores + x[1:], axis=1)
-        return -(weighted * logs).sum(), np.exp(logs)
+        logits = x[0] * scores + x[1:]
+        logits -= logits.max(axis=1, keepdims=True)
+        P = np.exp(logits)
+        totals = P.sum(axis=1, keepdims=True)
+        return -(weighted * (logits - np.log(totals))).sum(), P / totals
 
     loss, P = evaluate(x)
     for _ in range(_MOST_STEPS):

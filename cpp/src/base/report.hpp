@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/checks.hpp"
+#include "rmtfast/grid_edge.hpp"
 
 namespace rmtfast {
 
@@ -14,6 +15,9 @@ inline void merge(Report& whole, const Report& part) {
   whole.iterations += part.iterations;
   whole.residual = std::max(whole.residual, part.residual);
 }
+
+// A result whose relative error may be above this comes with a warning.
+constexpr double kTolerableRounding = 1e-6;
 
 constexpr const char* kDependentData =
     "X has nearly dependent columns or rows, or a row has leverage near 1. Raise z, put the "
@@ -27,6 +31,24 @@ std::string rounding_warning(Z z, double error, const char* what, const char* ca
   return join("up to z = ", z, ", rounding may leave a relative error of up to 1e",
               error < 1 ? static_cast<int>(std::ceil(std::log10(error))) : 0, " in ", what, ": ",
               cause);
+}
+
+inline std::string edge_warning(double best_z, GridEdge edge, bool grid_was_given) {
+  return join("the best z, ", best_z, ", is the ", edge == GridEdge::upper ? "largest" : "smallest",
+              " of the grid, and the loss still falls there",
+              grid_was_given ? ": widen the grid" : "");
+}
+
+// Of held-out rows that leave no other row of their class to fit. They leave `alone` or in groups.
+inline std::string lone_rows_warning(Index lone, Index rows, bool alone, bool can_choose_z) {
+  return join(lone, " of ", rows, " rows cannot be scored when held out, as ",
+              alone ? "each is the only row of its class" : "their whole class leaves with them",
+              can_choose_z
+                  ? ". They are left out of the held-out loss that chooses z"
+                  : ". That leaves fewer than two classes to choose z by, so z is a guess from the "
+                    "scale of X, and probabilities are not calibrated",
+              alone ? ". Give each class a second row" : ". Spread each class over several groups",
+              ", or choose z on separate test rows");
 }
 
 }  // namespace rmtfast

@@ -176,13 +176,6 @@ void lower_gram(Out<T> L) {
 }
 
 template <class T>
-void cholesky_inverse(Out<T> L) {
-  invert_lower<T>(L);
-  lower_gram<T>(L);
-  mirror_lower<T>(L);
-}
-
-template <class T>
 bool solve(MatrixOf<Value<T>> A, Out<T> B) {
   if (B.size() == 0) return true;
   if (A.size() * (A.rows() + B.cols()) <= 2048) return solve_small<T>(A, B);
@@ -333,8 +326,7 @@ Svd svd(Matrix A) {
   template bool cholesky<T>(Out<T>);              \
   template void cholesky_solve<T>(In<T>, Out<T>); \
   template void invert_lower<T>(Out<T>);          \
-  template void lower_gram<T>(Out<T>);            \
-  template void cholesky_inverse<T>(Out<T>);
+  template void lower_gram<T>(Out<T>);
 RMTFAST_INSTANTIATE(float)
 RMTFAST_INSTANTIATE(double)
 #undef RMTFAST_INSTANTIATE

@@ -22,10 +22,6 @@ void invert_lower(Out<T> L);
 template <class T = double>
 void lower_gram(Out<T> L);
 
-// L = (LLᵀ)⁻¹, both triangles.
-template <class T = double>
-void cholesky_inverse(Out<T> L);
-
 // B = A⁻¹B by pivoted LU; double or Complex. False if A is singular or the result is not finite.
 template <class T = double>
 [[nodiscard]] bool solve(MatrixOf<Value<T>> A, Out<T> B);

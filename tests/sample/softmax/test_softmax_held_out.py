@@ -121,7 +121,7 @@ def test_groups_stop_copies_from_leaking():
 def test_a_class_of_one_row_has_no_vote(shape):
     X, y = oracle.classes_around_means(*shape, spread=0.6)
     y[0] = y.max() + 1
-    with pytest.warns(AccuracyWarning, match="1 of .* rows take their whole class"):
+    with pytest.warns(AccuracyWarning, match="1 of .* rows cannot be scored"):
         path = softmax_path(X, y)
     assert np.isfinite(path.alo_scores()).all()
     assert path.best_loss == pytest.approx(oracle.losses(path.alo_scores(), y)[1:].mean())
@@ -139,7 +139,7 @@ def test_a_class_within_one_group_has_no_vote():
 
 def test_one_row_for_every_class_still_gives_a_confident_head():
     X, y = oracle.classes_around_means(500, 200, 10, spread=3)
-    with pytest.warns(AccuracyWarning, match="at least two rows"):
+    with pytest.warns(AccuracyWarning, match="z is a guess"):
         path = softmax_path(X[:10], y[:10])
     assert path.doubtful.all()
     assert oracle.losses(path.predict(X[10:]), y[10:]).mean() < np.log(10) / 2

@@ -14,7 +14,6 @@
 #include "data/in_memory.hpp"
 #include "linalg/blas.hpp"
 #include "sample/ridge/row_map.hpp"
-#include "simd/dispatch.hpp"
 
 namespace rmtfast::sample {
 namespace {

@@ -1,6 +1,7 @@
 #include "sample/robust/held_out.hpp"
 
 #include "base/checks.hpp"
+#include "base/report.hpp"
 
 namespace rmtfast::robust {
 namespace {
@@ -67,14 +68,7 @@ std::vector<Index> HeldOut::rows_leaving_with(const IndexVector& members) const 
 
 std::string HeldOut::warning() const {
   if (lone_rows_ == 0) return {};
-  const bool alone = folds_.empty();
-  return join(lone_rows_, " of ", votes_.size(), " rows cannot be scored when held out, as ",
-              alone ? "each is the only row of its class" : "their whole class leaves with them",
-              can_choose_ ? ". They are left out of the held-out loss that chooses z"
-                          : ". That leaves fewer than two classes to choose z by, so z is a guess "
-                            "from the scale of X, and probabilities are not calibrated",
-              alone ? ". Give each class a second row" : ". Spread each class over several groups",
-              ", or choose z on separate test rows");
+  return lone_rows_warning(lone_rows_, votes_.size(), folds_.empty(), can_choose_);
 }
 
 }  // namespace rmtfast::robust

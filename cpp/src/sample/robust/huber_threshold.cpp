@@ -92,7 +92,7 @@ double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options,
     // Rounding ends every descent that goes far enough. It matters if it ends the first step.
     merge(outcome, fit.report);
     if (!measured) robust::warn_of_rounding(outcome, z, fit.rounding_error);
-    if (!fit.report.converged || fit.rounding_error > robust::kTolerableRounding) return {};
+    if (!fit.report.converged || fit.rounding_error > kTolerableRounding) return {};
     measured = true;
     return std::pair(Vector(fit.alo_scores.col(0) - targets), weights);
   };

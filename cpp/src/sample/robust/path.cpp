@@ -118,12 +118,8 @@ RobustPath trace_path(const Data& X, MatrixRef Y, const Loss& loss, VectorRef z,
     merge(path.report, fit.report);
     robust::warn_of_rounding(path.report, fit.z, fit.rounding_error);
   }
-  if (path.edge != GridEdge::none) {
-    path.report.warnings.push_back(join("the best z, ", path.best.z, ", is the ",
-                                        path.edge == GridEdge::upper ? "largest" : "smallest",
-                                        " of the grid, and the loss still falls there",
-                                        given ? ": widen the grid" : ""));
-  }
+  if (path.edge != GridEdge::none)
+    path.report.warnings.push_back(edge_warning(path.best.z, path.edge, given));
 
   fits.push_back(std::move(path.best));
   problem.publish(fits);

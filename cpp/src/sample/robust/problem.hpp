@@ -10,9 +10,6 @@
 
 namespace rmtfast::robust {
 
-// A fit whose RobustFit::rounding_error exceeds this comes with a warning.
-constexpr double kTolerableRounding = 1e-6;
-
 // Warns of the first fit, by descending z, whose rounding error is not tolerable.
 void warn_of_rounding(Report& report, double z, double error);
 

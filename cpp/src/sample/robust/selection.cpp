@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/report.hpp"
 #include "search/exploration.hpp"
 
 namespace rmtfast::robust {

@@ -10,7 +10,6 @@ namespace rmtfast {
 namespace softmax {
 namespace {
 
-constexpr double kTolerableRounding = 1e-6;
 // A held-out loss that gains less than this in a decade of z is not followed further.
 constexpr double kNegligibleGain = 1e-4;
 
@@ -223,24 +222,11 @@ class PathSearch {
 
   void warn(SoftmaxPath& path, const Check& check, bool given) const {
     std::vector<std::string>& warnings = path.report.warnings;
-    if (!is_voted_on()) {
-      warnings.push_back(join(
-          "no class has rows both to fit and to hold out, so the held-out scores mean nothing",
-          grid_.size() > 1 ? join(" and z = ", best_z_, " comes from the scale of X alone") : "",
-          ": give each class at least two rows, in different groups if there are any"));
-    } else if (held_out_.abstentions()) {
+    if (const Index lone = held_out_.abstentions()) {
       warnings.push_back(
-          join(held_out_.abstentions(), " of ", problem_.rows(),
-               " rows take their whole class with them when they are left out, so the held-out "
-               "loss and error rate skip them: give each class at least two rows, in different "
-               "groups if there are any"));
+          lone_rows_warning(lone, problem_.rows(), !held_out_.has_groups(), is_voted_on()));
     }
-    if (path.edge != GridEdge::none) {
-      warnings.push_back(join("the best z, ", best_z_, ", is the ",
-                              path.edge == GridEdge::upper ? "largest" : "smallest",
-                              " of the grid, and the loss still falls there",
-                              given ? ": widen the grid" : ""));
-    }
+    if (path.edge != GridEdge::none) warnings.push_back(edge_warning(best_z_, path.edge, given));
     if (check.disagrees) {
       warnings.push_back(join("approximate leave-one-out is doubtful at z = ", best_z_, ": on ",
                               check.rows, " rows its loss is ", check.alo_loss,

@@ -2,6 +2,7 @@
 
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
+#include "base/report.hpp"
 #include "search/grid.hpp"
 #include "theory/delta/path.hpp"
 
@@ -42,7 +43,7 @@ Vector default_grid(const Mixture& mixture) {
   // However large n is, the grid stays above the round-off of a singular covariance.
   const double low =
       (within > 0 ? within : spread) *
-      std::max(1e-4 / std::max(n, p), 10 * structure.round_off() / theory::kDoubtful);
+      std::max(1e-4 / std::max(n, p), 10 * structure.round_off() / kTolerableRounding);
   const double high = 1e3 * spread / std::min(n, p);
   return search::log_grid(low, high, theory::kPointsPerDecade);
 }

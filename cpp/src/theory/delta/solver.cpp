@@ -233,7 +233,8 @@ void add_to_report(const DeltaSolution<T>& solution, Report& report) {
                           solution.residual, " against a tolerance of ", kTolerance,
                           "; z may be too small for double precision at the mixture's scale");
   }
-  if (solution.converged && !(solution.round_off <= kDoubtful) && report.warnings.empty()) {
+  if (solution.converged && !(solution.round_off <= kTolerableRounding) &&
+      report.warnings.empty()) {
     report.warnings.push_back(
         rounding_warning(solution.z, solution.round_off, "the theory", kSingularMixture));
   }

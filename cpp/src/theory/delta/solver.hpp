@@ -13,9 +13,6 @@
 
 namespace rmtfast::theory {
 
-// A result whose relative error may be above this comes with a warning.
-constexpr double kDoubtful = 1e-6;
-
 enum class Means {
   ignored,   // C_a = Σ_a
   included,  // C_a = Σ_a + m_a m_aᵀ

@@ -83,7 +83,8 @@ class Prediction {
       for (Index k = z.size(); k-- > 0;) {
         const RobustSolution& solution = solver_.solve(z[k]);
         const bool widening = z.size() == 1;
-        if (widening && !(solution.converged && solution.at.round_off <= kDoubtful)) return {};
+        if (widening && !(solution.converged && solution.at.round_off <= kTolerableRounding))
+          return {};
         values[k] = objective(solution);
       }
       return values;
@@ -153,7 +154,7 @@ class Prediction {
                                 "round-off resolves only to about ",
                                 10 * smoothing));
     }
-    if (solution.at.round_off > kDoubtful)
+    if (solution.at.round_off > kTolerableRounding)
       warn_once(rounded_,
                 rounding_warning(z, solution.at.round_off, "the theory", kSingularMixture));
     const auto& slopes = solution.at.slopes;
