@@ -63,6 +63,7 @@ def logistic_differs(shares, scoring, **_):
     ),
     ids=name,
 )
+@pytest.mark.recent_scikit_learn
 def test_logistic(rng, case):
     X, y, weights, class_weight = labelled(rng, *list(case.values())[:4])
     options = {
@@ -108,6 +109,7 @@ def assert_same_ridge(ours, theirs):
     ),
     ids=name,
 )
+@pytest.mark.recent_scikit_learn
 def test_ridge(rng, regression, case):
     X, y = regression(48, case["p"], case["outputs"])
     weights = rng.uniform(0.5, 2, 48) if case["weighted"] else None
@@ -133,6 +135,7 @@ def test_ridge(rng, regression, case):
     ),
     ids=name,
 )
+@pytest.mark.recent_scikit_learn
 def test_ridge_classifier(rng, case):
     X, y, weights, class_weight = labelled(rng, *list(case.values())[:4])
     options = {key: case[key] for key in ("fit_intercept", "cv", "scoring")}

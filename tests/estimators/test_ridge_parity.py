@@ -83,6 +83,7 @@ BOOTSTRAP = [(np.arange(60) % 25, np.arange(25, 36)), (np.arange(5, 36), np.aran
         (2, True, {"cv": 2, "scoring": sparsity_and_fit}),
     ],
 )
+@pytest.mark.recent_scikit_learn
 def test_folds_in_regression(regression, rng, shape, d, weighted, options):
     weights = rng.uniform(0.5, 3, shape[0]) if weighted else None
     assert_same("RidgeCV", *regression(*shape, d), weights, **options)
@@ -107,6 +108,7 @@ def test_folds_of_groups(regression, size):
         {"cv": 2, "scoring": "f1_macro"},
     ],
 )
+@pytest.mark.recent_scikit_learn
 def test_classification(classification, rng, shape, shares, options):
     X, y = classification(*shape, shares)
     weights = rng.uniform(0.5, 3, len(y)) if "class_weight" in options else None

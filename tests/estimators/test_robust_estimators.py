@@ -42,6 +42,7 @@ def test_scikit_learn_checks(estimator, check):
 
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "accuracy", "roc_auc"])
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.recent_scikit_learn
 def test_folds_equal_scikit_learn(rng, labelled, scoring, weighted):
     weights = rng.uniform(0.5, 2, 150) if weighted else None
     options = {"Cs": CS, "cv": 3, "scoring": scoring}

@@ -121,7 +121,8 @@ class _ClusterModel(MomentModel, HeldOutFits):
 
     @cached_property
     def _shared(self) -> Any:
-        return dask.delayed(tuple(self.core.pack()), traverse=False)
+        # Older versions of Dask would take a tuple for a task.
+        return dask.delayed(list(self.core.pack()), traverse=False)
 
     def tasks(self, function: Any, z: Floats) -> list[Any]:
         task = dask.delayed(function)

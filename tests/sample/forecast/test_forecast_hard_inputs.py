@@ -127,7 +127,7 @@ def test_wide_rows_that_were_centred_beforehand_are_warned_of(rng, call):
 
 def test_rows_too_many_to_keep_are_read_again(rng):
     n, p = 90_000, 96
-    X = scipy.sparse.random_array((n, p), density=0.05, rng=rng, format="csr")
+    X = scipy.sparse.random_array((n, p), density=0.05, random_state=rng, format="csr")
     y = (X @ rng.standard_normal(p) + rng.standard_normal(n) > 0).astype(int)
     result = forecast(X, y, n, 1e-3, fit_intercept=True)
     path = rmtfast.ridge_path(X, np.eye(2)[y], 1e-3, fit_intercept=True)

@@ -155,7 +155,7 @@ def test_a_default_grid_does_not_warn_of_points_that_it_can_do_without(rng):
 
 
 def test_tall_sparse_data(rng):
-    X = scipy.sparse.random_array((50_000, 10), density=0.1, rng=rng)
+    X = scipy.sparse.random_array((50_000, 10), density=0.1, random_state=rng)
     y = rng.standard_normal(50_000)
     assert_allclose(everything(X, y), everything(X.toarray(), y), rtol=1e-9, atol=1e-12)
 
