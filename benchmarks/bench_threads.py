@@ -40,8 +40,8 @@ def robust_path(rng, shrink):
 
 
 def softmax_path(rng, shrink):
-    X, y = embeddings(10_003 // shrink, 384 // shrink, max(4, 77 // shrink))
-    return lambda: rmtfast.robust_path(X, y, [1e-6, 3e-6, 1e-5], loss="softmax").alo_loss
+    X, y = embeddings(10_003 // shrink, 384 // shrink, max(4, 77 // shrink), noise=4)
+    return lambda: rmtfast.robust_path(X, y, loss="softmax").best_loss
 
 
 TARGETS = {

@@ -26,6 +26,7 @@ Vector ratios(const Vector& above, const Vector& below) {
 Newton::Newton(Problem& problem) : problem_(problem), dense_(suits_dense_factors(problem)) {
   require_memory(12.0 * problem.rows() * problem.classes,
                  join("the scores of ", problem.rows(), " rows in ", problem.classes, " classes"));
+  if (!dense_) between_tasks_.emplace();
   use_precision(!dense_ && problem.options.mixed_precision);
 }
 

@@ -2,6 +2,9 @@
 // is accurate enough, and in double from then on.
 #pragma once
 
+#include <optional>
+
+#include "base/blas_threads.hpp"
 #include "sample/softmax/factors.hpp"
 #include "sample/softmax/passes.hpp"
 
@@ -60,6 +63,9 @@ class Newton {
 
   Problem& problem_;
   bool dense_, single_ = false;
+  // With blocks the large work is in tasks. BLAS's threads, once woken by a small call between
+  // them, would spin beside the next.
+  std::optional<SingleThreadedBlas> between_tasks_;
   std::unique_ptr<Factors> factors_;
   MatrixOf<float> residuals_;
   Vector weights_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <utility>
 
+#include "base/blas_threads.hpp"
 #include "base/checks.hpp"
 #include "base/constants.hpp"
 #include "base/parallel.hpp"
@@ -228,12 +230,16 @@ Matrix DeltaPath::tabulate(const Vector& z, const Record& record, bool interpola
   Progress progress("theory", count);
   const bool as_tasks = mixture_.kind() == Mixture::Kind::dense && kLeastTaskFlops <= flops_ &&
                         flops_ <= kMostTaskFlops;
+  // BLAS's threads, once woken by a small call between batches, would spin beside the next one.
+  std::optional<SingleThreadedBlas> between_batches;
+  if (as_tasks && count > 1) between_batches.emplace();
   std::vector<Index> doubtful;  // Where two successive interpolants disagree most.
   auto unsolved = order.begin();
   Index done = 0;
   for (Index confirmed = 0; confirmed < kConfirmations && done < count;) {
     // A batch in bisection order is one level of it, whose members lie between earlier solutions.
-    const Index level = done == 0 ? 2 : std::min(done - 1, kWidestBatch);
+    // The first has the middle beside the two ends, which are quick.
+    const Index level = done == 0 ? 3 : std::min(done - 1, kWidestBatch);
     const Index width = !as_tasks ? 1 : doubtful.empty() ? level : kWidestAdaptiveBatch;
     std::vector<Index> batch;
     std::vector<double> batch_z;

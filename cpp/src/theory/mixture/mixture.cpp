@@ -71,15 +71,22 @@ Mixture Mixture::dense(MatrixRef means, const std::vector<MatrixRef>& covariance
           covariances.size());
   require_matrices(2 * k + 2, p);
   moments->covariances.resize(p, k * p);
-  std::vector<Matrix> roots;
-  for (Index a = 0; a < k; ++a) {
+  std::vector<Matrix> roots(k);
+  const auto take_class = [&](Index a) {
     const std::string name = "covariances[" + std::to_string(a) + "]";
     require_shape(name, covariances[a], p, p);
     const View<double> stored = moments->covariances.middleCols(a * p, p);
     linalg::copy(covariances[a], stored);
     theory::symmetrise(name, stored, round_off);
-    roots.push_back(theory::triangular_root(name, stored, round_off));
+    roots[a] = theory::triangular_root(name, stored, round_off);
     checkpoint();
+  };
+  // Smaller matrices are not worth a thread, and BLAS shares larger ones out well.
+  constexpr Index least_for_tasks = 128, most_for_tasks = 2048;
+  if (least_for_tasks <= p && p <= most_for_tasks) {
+    parallel_tasks(k, take_class);
+  } else {
+    for (Index a = 0; a < k; ++a) take_class(a);
   }
   moments->structure =
       std::make_unique<theory::Dense>(moments->means, moments->covariances, std::move(roots));
