@@ -11,7 +11,7 @@ from rmtfast import robust_path
 from rmtfast._sample.robust_fits import fit_without_leave_one_out
 from rmtfast._sample.robust_problem import make_problem
 
-SOLVERS = ("lbfgs", "newton-cg")
+SOLVERS = ("newton-cg", "lbfgs")
 C = 100
 
 
@@ -93,8 +93,7 @@ def one_fit(intents):
     )
     if importlib.util.find_spec("cyanure"):
         fits["cyanure"] = partial(peers.by_cyanure, X, y, z)
-    tuned = {name: peers.at_loosest_tolerance(fit, is_good) for name, fit in fits.items()}
-    return z, is_good, {name: fit for name, fit in tuned.items() if fit}
+    return z, is_good, peers.at_loosest_tolerances(fits, is_good)
 
 
 @pytest.mark.parametrize("with_alo", [False, True], ids=["fit", "fit and ALO"])

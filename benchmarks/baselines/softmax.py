@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 import warnings
 from functools import partial
 
@@ -54,12 +55,23 @@ def by_cyanure(X, y, z, tol):
     return model.coef_, model.intercept_
 
 
-def at_loosest_tolerance(fit, is_good):
-    """`fit(tol)` at the largest tolerance that gives a good answer, or None if none does."""
-    for tol in 10.0 ** np.arange(-5, -8.5, -0.5):
-        if is_good(fit(tol)):
-            return partial(fit, tol)
-    return None
+def at_loosest_tolerances(fits, is_good):
+    """Each `fit(tol)` at the largest tolerance that gives a good answer.
+
+    A smaller tolerance takes longer, so a fit that is slower than a good one, and not yet good
+    itself, is dropped.
+    """
+    tuned, to_beat = {}, np.inf
+    for name, fit in fits.items():
+        for tol in 10.0 ** np.arange(-5, -8.5, -0.5):
+            start = time.perf_counter()
+            answer = fit(tol)
+            seconds = time.perf_counter() - start
+            if is_good(answer):
+                tuned[name], to_beat = partial(fit, tol), min(to_beat, seconds)
+            if name in tuned or seconds > to_beat:
+                break
+    return tuned
 
 
 def released_one_against_the_rest(package, folder, z):
