@@ -31,7 +31,7 @@ def dense_flops(moments, z):
     return ridge_theory(Mixture(*moments), z).report.iterations * (2 + 2 * k) / 3 * p**3
 
 
-@pytest.mark.parametrize(("k", "target"), [(2, 10), (10, 3)], ids=["k=2", "k=10"])
+@pytest.mark.parametrize(("k", "target"), [(2, 12), (10, 3)], ids=["k=2", "k=10"])
 def test_ridge_theory_dense(side_by_side, sized, k, target):
     p, n = sized(tiny=(16, 40), standard=(784, 2048))
     moments = dense_moments(k, p, n)
