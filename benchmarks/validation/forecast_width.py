@@ -25,6 +25,7 @@ ALLOWED = {"kernel": 2, "error rate": 1.5, "layer": 3}
 LEAST_LAYERS = 12
 KERNEL_COLUMNS = ["Width", "Layers", "Real MSE", "Spread", "Miss", "Real error", "Miss"]
 LAYER_COLUMNS = ["Widths", "Bounds", "Miss", "Spread", "Own luck", "Error miss"]
+UNMARKED_COLUMNS = ["Forecasts that are no bounds", "Miss", "Standard error", "Spread"]
 
 
 @dataclass
@@ -83,9 +84,20 @@ def kernel_cells(real, mse, rate):
     return [*cells, f"{real_rate:.1%}", miss(rate - real_rate, "error rate")]
 
 
-def layer_cells(pilots, real):
+def layer_misses(pilots, real):
     misses = np.array([result.mse for result in pilots.forecasts]) / real.mse.mean() - 1
-    bounds = np.mean([result.is_bound for result in pilots.forecasts])
+    return misses, np.array([result.is_bound for result in pilots.forecasts])
+
+
+def unmarked_cells(misses):
+    deviation = 100 * np.std(misses, ddof=1)
+    cells = [f"{len(misses)}", miss(np.mean(misses), "layer")]
+    return [*cells, f"{deviation / np.sqrt(len(misses)):.1f}", f"{deviation:.1f}"]
+
+
+def layer_cells(pilots, real):
+    misses, is_bound = layer_misses(pilots, real)
+    bounds = is_bound.mean()
     luck = np.corrcoef(misses, pilots.mse[: len(misses)])[0, 1]
     cells = [f"{pilots.width:,} → {real.width:,}", f"{bounds:.0%}", miss(misses.mean(), "layer")]
     cells += [f"{100 * misses.std(ddof=1):.1f}", f"{luck:.2f}"]
@@ -95,17 +107,20 @@ def layer_cells(pilots, real):
     return [*cells, f"{100 * (rate - real.error_rate.mean()):+.1f}"]
 
 
-def narrower_cells(S, y, activation, rng, pilot_width=240, pilots=16):
-    """The mean miss at each narrower width, against disjoint sets of the pilots' columns."""
-    options, misses, real = {"fit_intercept": True}, [], []
+def narrower_cells(S, y, activation, rng, pilot_width=240, pilots=16, shuffles=4):
+    """The mean miss at each narrower width, against random sets of the pilots' columns."""
+    options, forecasts, real = {"fit_intercept": True}, [], []
+    fit = partial(rmtfast.ridge_path, Y=y, classify=y.dtype.kind in "iu", **options)
     for _ in range(pilots):
         layer = rmtfast.RandomFeatures(pilot_width, activation, random_state=rng, bias=BIAS)
         X = layer.fit_transform(S)
-        fit = partial(rmtfast.ridge_path, Y=y, classify=y.dtype.kind in "iu", **options)
-        parts = (np.hsplit(X, pilot_width // width) for width in NARROWER)
-        real.append([np.mean([fit(part).best_mse for part in split]) for split in parts])
-        misses.append(rmtfast.forecast_width(X, y, NARROWER, **options).mse - real[-1])
-    return [miss(share, "layer") for share in np.mean(misses, axis=0) / np.mean(real, axis=0)]
+        forecasts.append(rmtfast.forecast_width(X, y, NARROWER, **options))
+        for _ in range(shuffles):
+            parts = (np.hsplit(rng.permutation(X, axis=1), pilot_width // w) for w in NARROWER)
+            real.append([np.mean([fit(part).best_mse for part in split]) for split in parts])
+    misses = np.mean([result.mse for result in forecasts], axis=0) / np.mean(real, axis=0) - 1
+    bounds = np.mean([result.is_bound for result in forecasts], axis=0)
+    return [f"{miss(m, 'layer')} ({b:.0%})" for m, b in zip(misses, bounds, strict=True)]
 
 
 def print_table(columns, rows):
@@ -127,7 +142,7 @@ def main():
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
     widths = (args.rows * FACTORS).round().astype(int)
-    from_kernel, from_layer, narrower = [], [], []
+    from_kernel, from_layer, unmarked, narrower = [], [], [], []
     for name, inputs, y in list(problems(args.rows, rng)):
         S = inputs - inputs.mean(axis=0)
         S /= S.std()
@@ -141,13 +156,19 @@ def main():
                 draw_layers(S, y, activation, width, wider, args, rng)
                 for width, wider in zip(widths, [*widths[1:], None], strict=True)
             ]
+            kept = []
             for k, layers in enumerate(real):
                 rate = None if kernel.error_rate is None else kernel.error_rate[k]
                 from_kernel.append([problem, *kernel_cells(layers, kernel.mse[k], rate)])
                 if k and args.pilots:
                     from_layer.append([problem, *layer_cells(real[k - 1], layers)])
+                    misses, is_bound = layer_misses(real[k - 1], layers)
+                    kept.extend(misses[~is_bound])
+            if len(kept) > 1:
+                unmarked.append([problem, *unmarked_cells(kept)])
     print_table(KERNEL_COLUMNS, from_kernel)
     print_table(LAYER_COLUMNS, from_layer)
+    print_table(UNMARKED_COLUMNS, unmarked)
     print_table([f"240 → {width}" for width in NARROWER], narrower)
 
 

@@ -124,14 +124,34 @@ def test_unlike_units_meet_real_layers():
     assert_allclose(forecast_width(wide, Y, 80, layer=layer, **options).mse / 20, real, rtol=0.02)
 
 
-def test_unlike_units_make_a_wider_forecast_a_bound():
+def test_unlike_units_make_a_forecast_a_bound():
     rng = np.random.default_rng(0)
     factor = rng.standard_normal((150, 150)) / np.arange(1, 151) ** 0.5
     y = factor @ rng.standard_normal(150) + 1.5 * rng.standard_normal(150)
     X = factor @ rng.standard_normal((150, 100))
     assert not forecast_width(X, y, [50, 400]).is_bound.any()
     X[:, ::4] *= 4
-    assert_array_equal(forecast_width(X, y, [50, 400]).is_bound, [False, True])
+    assert_array_equal(forecast_width(X, y, [50, 95, 100, 400]).is_bound, [1, 0, 0, 1])
+
+
+def test_an_unlucky_pilot_does_not_pass_for_a_sound_one():
+    """Real layers of 240 units are far better than any of these can tell."""
+    S, y = friedman(600)
+    options = {"fit_intercept": True}
+    real = [rmtfast.ridge_path(X, y, **options).best_mse for X in real_layers(S, "erf", 240, 8)]
+    results = [forecast_width(X, y, 240, **options) for X in real_layers(S, "erf", 60, 150)]
+    assert np.mean([each.mse for each in results]) > 1.1 * np.mean(real)
+    assert all(each.is_bound for each in results)
+
+
+@pytest.mark.parametrize("width", [30, 90, 115])
+def test_subsets_of_unlike_columns_are_drawn_without_replacement(rng, width):
+    S, y = friedman(300)
+    X = next(real_layers(S, "relu", 120, 1)) * np.geomspace(0.5, 2, 120)
+    result = forecast_width(X, y, width, fit_intercept=True)
+    parts = (X[:, rng.permutation(120)[:width]] for _ in range(400))
+    real = [rmtfast.ridge_path(part, y, result.z, fit_intercept=True).loo_mse for part in parts]
+    assert_allclose(result.mse, np.mean(real), rtol=0.02)
 
 
 def test_many_widths_equal_each_alone(rng):

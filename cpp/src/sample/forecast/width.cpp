@@ -30,11 +30,13 @@ constexpr double kMostRemoved = 0.9;
 // The search also ends once the MSE has risen by this share, or one row has this share of Σρ, as
 // when a unit is active for it alone.
 constexpr double kRise = 0.01, kMostRowShare = 0.2;
-// A fit whose d₁ exceeds this share of the pilot's width is held back by that width.
-constexpr double kCrowded = 2.0 / 3;
-// Unlike units leave noise in a wider layer's forecast: about a third of their unlikeness times the
-// share of the MSE that is taken away. Where that product exceeds this, it is a bound.
-constexpr double kMostUnlikeNoise = 0.06;
+// A fit is held back by the pilot's width p where d₁/p exceeds the first of these. With rows to
+// spare that sets in sooner: where d₁(1 − d₁/n)/p exceeds the second.
+constexpr double kCrowded = 2.0 / 3, kCrowdedWithSpareRows = 0.4;
+// A forecast from features is a bound where their unlikeness, times the share of the wider layer's
+// units that the narrower lacks, exceeds this. A rule that also read the pilot's errors would pass
+// just the unlucky pilots.
+constexpr double kMostUnlikeness = 0.2;
 // Unlike units move a layer's best z. It is sought down and up by these factors, to this ln z.
 constexpr double kUnlikeDown = 32, kUnlikeUp = 4, kUnlikeTolerance = 0.03;
 constexpr Index kWidthsPerPass = 32;  // Each holds its noise.
@@ -107,11 +109,8 @@ class WidthScan {
     const WidthLaw last = law_at(low);
     const double rank = (pilot_.eigenvalues().array() > 0).count();
     const bool reaches_zero = rank < pilot_width_ && last.dof() >= 0.99 * rank;
-    const bool crowded = law_at(least.x).dof() > kCrowded * pilot_width_;
-    const double removed = means_at(least.x).loss - least.value;
-    const bool unlike = unlikeness_ * removed > kMostUnlikeNoise * least.value;
-    return {std::exp(least.x),
-            width > pilot_width_ && (crowded || unlike || (at_end && !reaches_zero))};
+    const bool held_back = is_crowded(least.x) || (at_end && !reaches_zero);
+    return {std::exp(least.x), width > pilot_width_ && (held_back || too_unlike(width))};
   }
 
   // At a width below the pilot's. The search is in the layer's own z, since the pilot's hardly
@@ -140,7 +139,9 @@ class WidthScan {
     for (const search::Point& end : {left, right})
       if (end.value < found.value) found = end;
     found = search::minimise(mse, left, found, right, kUnlikeTolerance);
-    return {std::exp(to_pilot(found.x)), false, units.mse_factor(width, std::exp(found.x))};
+    // Where unlike units lower the MSE, the bands show only part of that.
+    const double log_z = to_pilot(found.x), factor = units.mse_factor(width, std::exp(found.x));
+    return {std::exp(log_z), factor < 1 && too_unlike(width), factor};
   }
 
   // f. What unlike units add to the MSE is counted as noise.
@@ -157,6 +158,17 @@ class WidthScan {
   double mse_at(double log_z, double width) const {
     const WidthMeans mean = means_at(log_z);
     return mean.loss + mean.change(law_at(log_z), width);
+  }
+
+  bool is_crowded(double log_z) const {
+    const double dof = law_at(log_z).dof();
+    return dof > kCrowded * pilot_width_ ||
+           dof * (1 - dof / pilot_.rows()) > kCrowdedWithSpareRows * pilot_width_;
+  }
+
+  bool too_unlike(double width) const {
+    const double shared = std::min(width, pilot_width_) / std::max(width, pilot_width_);
+    return unlikeness_ * (1 - shared) > kMostUnlikeness;
   }
 
   WidthLaw law_at(double log_z) const { return {pilot_, pilot_width_, std::exp(log_z)}; }

@@ -35,6 +35,13 @@ Matrix gram_of_units(const Matrix& B, const Vector& weights) {
 
 Vector applied(MatrixRef A, const Vector& x) { return linalg::product(A, x); }
 
+// ω and −dω/dt in (W7), for a layer that has the share π of the units that there are.
+std::pair<Vector, Vector> unit_weights(const Eigen::ArrayXd& t, double pi) {
+  const Eigen::ArrayXd root = ((1 - t).square() + 4 * (1 - pi) * t).sqrt();
+  const Eigen::ArrayXd omega = 2 / (1 + t + root);
+  return {omega, omega * (1 - pi * omega) / root};
+}
+
 }  // namespace
 
 // The solution of (W7), with the eigenvalues s in units of the ridge λ.
@@ -145,19 +152,21 @@ UnlikeUnits::Balance UnlikeUnits::balance(const BandedUnits& units, double width
   const Eigen::ArrayXd s = eigenvalues_ * (width / layer_z), load = counts_.array() * s / width;
   Eigen::ArrayXd x = Eigen::ArrayXd::Ones(s.size());
   for (int step = 0; step < kMostBalanceSteps; ++step) {
-    const Eigen::ArrayXd m = 1 / (s * x + 1), pull = load * m * m;
-    const Vector omega = 1 / (1 + applied(C.transpose(), load * m).array());
-    Matrix P = gram_of_units(C, units.weights.cwiseProduct(omega.cwiseAbs2()));
+    // t = Cᵀ(load·m) for each unit, and dt/dx = −Cᵀ(load·m²·s).
+    const Eigen::ArrayXd m = 1 / (s * x + 1), load_m2 = load * m * m;
+    const auto [omega, falls] =
+        unit_weights(applied(C.transpose(), load * m), width / pilot_width_);
+    Matrix P = gram_of_units(C, units.weights.cwiseProduct(falls));
     linalg::mirror_lower(P);
     // I − Φ′, and its solves for the step and for λ·dx/dλ.
-    Matrix J = P * (-pull * s).matrix().asDiagonal(), solves(s.size(), 2);
+    Matrix J = P * (-load_m2 * s).matrix().asDiagonal(), solves(s.size(), 2);
     J.diagonal().array() += 1;
     solves.col(0) = applied(C, units.weights.cwiseProduct(omega)) - x.matrix();
-    solves.col(1) = applied(P, pull);
+    solves.col(1) = applied(P, load_m2);
     if (!linalg::solve(std::move(J), solves)) break;
     if ((solves.col(0).array().abs() <= kBalanceTolerance * x).all()) {
-      const Vector relief = applied(C.transpose(), pull * (1 + s * solves.col(1).array()));
-      return {m, omega, relief.cwiseProduct(omega.cwiseAbs2())};
+      const Vector t_falls = applied(C.transpose(), load_m2 * (1 + s * solves.col(1).array()));
+      return {m, omega, t_falls.cwiseProduct(falls)};
     }
     x += solves.col(0).array();
   }
@@ -183,12 +192,10 @@ double UnlikeUnits::gcv(const BandedUnits& units, double width, double layer_z) 
   return squares / std::pow(unfitted_ + counts_.dot(balanced.shrinkage), 2);
 }
 
-// The pilot's own error already holds the effect of the units that a narrower layer shares with it.
 double UnlikeUnits::mse_factor(double width, double layer_z) const {
   if (bands_.empty()) return 1;
   const double alike = gcv(alike_, width, layer_z);
-  const double ratio = alike > 0 ? gcv(probes_, width, layer_z) / alike : 1;
-  return 1 + (ratio - 1) * (1 - width / pilot_width_);
+  return alike > 0 ? gcv(probes_, width, layer_z) / alike : 1;
 }
 
 // (W9): a wild bootstrap over the units of the first batch.
