@@ -49,8 +49,6 @@ routines = {
     "dgetri": capsule(<void*>lapack.dgetri),
     "zgetri": capsule(<void*>lapack.zgetri),
     "zsytrf": capsule(<void*>lapack.zsytrf),
-    "slatrd": capsule(<void*>lapack.slatrd),
-    "dlatrd": capsule(<void*>lapack.dlatrd),
     "slarft": capsule(<void*>lapack.slarft),
     "dlarft": capsule(<void*>lapack.dlarft),
     "dsyevd": capsule(<void*>lapack.dsyevd),

@@ -13,6 +13,7 @@
 
 #include <memory>
 
+#include "base/parallel.hpp"
 #include "rmtfast/execution.hpp"
 #include "rmtfast/types.hpp"
 
@@ -36,6 +37,7 @@ class CoreCall {
  private:
   ScopedExecution execution_;
   py::gil_scoped_release release_;
+  KeptThreads kept_;
 };
 using Released = py::call_guard<CoreCall>;
 

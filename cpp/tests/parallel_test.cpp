@@ -117,6 +117,46 @@ TEST_F(Tasks, NestAndRunBesideOtherCallers) {
   EXPECT_EQ(done, 2 * 20 * 3 * 2);
 }
 
+// Both chunks wait for each other, so a helper takes one. Returns how many loops it has helped
+// with.
+int loops_that_the_helper_has_seen() {
+  thread_local int seen = 0;
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<int> started{0}, found{0};
+  parallel_for(2, 1, [&](Index, Index) {
+    for (++started; started < 2;) std::this_thread::yield();
+    if (std::this_thread::get_id() != caller) found = ++seen;
+  });
+  return found;
+}
+
+TEST(KeptThreads, ServeEveryLoopOfAStageAndEndWithIt) {
+  const ScopedExecution scope({2});
+  for (int stage = 0; stage < 2; ++stage) {
+    const Progress progress("outer", 1);
+    for (int loop = 1; loop <= 4; ++loop) {
+      const KeptThreads inner;
+      EXPECT_EQ(loops_that_the_helper_has_seen(), loop);
+      if (loop == 2)
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));  // It falls asleep.
+    }
+  }
+  EXPECT_EQ(loops_that_the_helper_has_seen(), 1);
+}
+
+TEST(KeptThreads, RunEachChunkOnceAndOutliveAFailure) {
+  const ScopedExecution scope({5});
+  const KeptThreads kept;
+  for (Index loop = 0; loop < 500; ++loop) {
+    std::vector<int> visits(2 + loop % 7);
+    parallel_for(visits.size(), 1, [&](Index chunk, Index) { ++visits[chunk]; });
+    ASSERT_EQ(visits, std::vector<int>(visits.size(), 1));
+    if (loop % 100 > 0) continue;
+    EXPECT_THROW(parallel_for(9, 1, [](Index, Index) { throw std::range_error("failed"); }),
+                 std::range_error);
+  }
+}
+
 TEST(Execution, CallbackDoesNotHearOfItsOwnCalls) {
   int heard = 0;
   const ScopedExecution scope({1, [&](const char*, Index, Index) {

@@ -21,4 +21,7 @@ double memory_limit();
 // The cores that this thread may run on, or the control groups' quota, rounded up, if that is less.
 int usable_cores();
 
+// Asks Linux for huge pages under a large new buffer, as NumPy does. They take fewer page faults.
+void prefer_huge_pages(void* start, std::size_t bytes);
+
 }  // namespace rmtfast

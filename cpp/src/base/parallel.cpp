@@ -2,16 +2,14 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <exception>
 #include <mutex>
 #include <optional>
-#include <system_error>
-#include <thread>
 #include <utility>
 
 #include "base/blas_threads.hpp"
 #include "base/checks.hpp"
+#include "base/helper_threads.hpp"
 #include "base/host.hpp"
 #include "rmtfast/execution.hpp"
 
@@ -44,6 +42,7 @@ struct Context {
   Index job = 0;
   int open_stages = 0;
   const Execution* being_notified = nullptr;
+  KeptThreads* kept = nullptr;  // The outermost.
 };
 
 thread_local const Execution* current_execution = nullptr;
@@ -62,16 +61,14 @@ class Team {
   // `poll` runs on the calling thread, after each of its jobs and while it waits for the others.
   void run(Index threads, const std::function<void(Index)>& job,
            const std::function<void()>& poll) {
-    std::vector<std::thread> workers;
-    workers.reserve(threads - 1);
-    try {
-      for (Index t = 1; t < threads; ++t) workers.emplace_back([&] { help(job); });
-    } catch (const std::exception&) {
-      // The threads that did start take all the jobs.
-    }
+    KeptThreads unless_kept_already;
+    HelperThreads& helpers = context.kept->helpers();
+    const std::function<void()> help = [&] {
+      while (take(job)) continue;
+    };
+    helpers.offer(threads - 1, help);
     while (take(job)) attempt(kBeforeAllJobs, poll);
-    while (!wait_for(workers.size())) attempt(kBeforeAllJobs, poll);
-    for (std::thread& worker : workers) worker.join();
+    while (!helpers.withdraw(kPollInterval)) attempt(kBeforeAllJobs, poll);
     if (failure_) std::rethrow_exception(failure_);
   }
 
@@ -104,25 +101,10 @@ class Team {
     return true;
   }
 
-  void help(const std::function<void(Index)>& job) {
-    while (take(job)) continue;
-    const std::lock_guard<std::mutex> guard(lock_);
-    ++finished_workers_;
-    worker_finished_.notify_one();
-  }
-
-  bool wait_for(std::size_t workers) {
-    std::unique_lock<std::mutex> guard(lock_);
-    return worker_finished_.wait_for(guard, kPollInterval,
-                                     [&] { return finished_workers_ == workers; });
-  }
-
   const Index count_;
   std::atomic<Index> next_{0}, first_failed_;
   std::mutex lock_;
   std::exception_ptr failure_;
-  std::size_t finished_workers_ = 0;
-  std::condition_variable worker_finished_;
 };
 
 // On one thread there is no team, so a loop inside a job answers to that job's team.
@@ -200,6 +182,19 @@ void parallel_tasks(Index count, const std::function<void(Index)>& body, Progres
 }
 
 void checkpoint() { notify(nullptr, 0, 0); }
+
+KeptThreads::KeptThreads() {
+  if (!context.kept) context.kept = this;
+}
+
+KeptThreads::~KeptThreads() {
+  if (context.kept == this) context.kept = nullptr;
+}
+
+HelperThreads& KeptThreads::helpers() {
+  if (!helpers_) helpers_ = std::make_unique<HelperThreads>();
+  return *helpers_;
+}
 
 Progress::Progress(const char* stage, Index total)
     : stage_(context.open_stages == 0 ? stage : nullptr), total_(total) {

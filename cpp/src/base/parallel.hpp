@@ -2,22 +2,41 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "rmtfast/types.hpp"
 
 namespace rmtfast {
 
+class HelperThreads;
+
 // Threads for our own loops; 1 inside a parallel_for or a task.
 int thread_count();
 
 // Runs body(begin, end) over chunks of [0, count), each `grain` long but the last. The chunks do
-// not depend on the thread count. Starting a thread costs about 50 µs, so a chunk should take at
-// least that. Threads live only for the call, which keeps fork safe. An exception stops the loop
-// and is rethrown. Large BLAS calls thread themselves and belong in parallel_tasks instead.
+// not depend on the thread count. An exception stops the loop and is rethrown. Large BLAS calls
+// thread themselves and belong in parallel_tasks instead.
+//
+// With KeptThreads a loop costs a few µs. Without, it starts threads, at 100 µs or more.
 void parallel_for(Index count, Index grain, const std::function<void(Index, Index)>& body);
 
 // Lets the caller cancel, by an exception. Long loops call this at least once a second.
 void checkpoint();
+
+// While the outermost of these lives, the loops of this thread share their helper threads. It is
+// held only within a call, so that no thread outlives one, and fork is safe.
+class KeptThreads {
+ public:
+  KeptThreads();
+  ~KeptThreads();
+  KeptThreads(const KeptThreads&) = delete;
+  KeptThreads& operator=(const KeptThreads&) = delete;
+
+  HelperThreads& helpers();
+
+ private:
+  std::unique_ptr<HelperThreads> helpers_;
+};
 
 // Reports a named stage of `total` steps, and is a checkpoint. Only the outermost stage shows.
 class Progress {
@@ -31,6 +50,7 @@ class Progress {
  private:
   const char* stage_;
   Index done_ = 0, total_;
+  KeptThreads kept_;
 };
 
 // Runs body(task) for each task in [0, count) over our threads, each calling BLAS on one thread, so

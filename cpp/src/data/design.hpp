@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/large_matrix.hpp"
 #include "base/parallel.hpp"
 #include "rmtfast/data.hpp"
 
@@ -16,12 +17,15 @@ class Panel {
   View<T> shape(Index rows, Index cols, bool row_major = false) {
     if (row_major) return shape(cols, rows).transpose();
     const Index stride = rows + (rows > 0 && rows % 128 == 0 ? 16 : 0);
-    if (storage_.size() < stride * cols) storage_.resize(stride * cols);
+    if (storage_.size() < stride * cols) {
+      storage_.resize(0, 0);  // Freed first, to keep the peak low.
+      storage_ = large_matrix<T>(stride * cols, 1);
+    }
     return {storage_.data(), rows, cols, 1, stride};
   }
 
  private:
-  VectorOf<T> storage_;
+  MatrixOf<T> storage_;
 };
 
 // Runs body(first, count) over [0, extent) in panels of near-equal length, each of at most about

@@ -1,10 +1,12 @@
 #include "data/float_check.hpp"
 
+#include "base/blas_threads.hpp"
 #include "base/random.hpp"
 #include "data/accuracy.hpp"
 #include "data/design.hpp"
 #include "data/scatter.hpp"
-#include "linalg/lapack.hpp"
+#include "linalg/by_tasks.hpp"
+#include "linalg/symmetric_product.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -29,16 +31,19 @@ bool condition_is_below(double condition, const Matrix& G, double shift, double 
                         const Vector& left_out) {
   const double lift = shift - (top + shift) / condition;
   if (lift >= 0) return true;
+  constexpr Index kColumnsPerChunk = 256;
   const Index order = G.rows();
   Panel<float> storage;
   const View<float> S = storage.shape(order, order);
-  for (Index j = 0; j < order; ++j) {
-    Eigen::Map<VectorOf<float>> column(&S(j, j), order - j);
-    column = (G.col(j).tail(order - j) * (1 / top)).cast<float>();
-    if (left_out.size()) column += (left_out[j] * left_out.tail(order - j)).cast<float>();
-    column[0] += static_cast<float>(lift / top);
-  }
-  return cholesky<float>(S);
+  parallel_for(order, kColumnsPerChunk, [&](Index begin, Index end) {
+    for (Index j = begin; j < end; ++j) {
+      Eigen::Map<VectorOf<float>> column(&S(j, j), order - j);
+      column = (G.col(j).tail(order - j) * (1 / top)).cast<float>();
+      if (left_out.size()) column += (left_out[j] * left_out.tail(order - j)).cast<float>();
+      column[0] += static_cast<float>(lift / top);
+    }
+  });
+  return cholesky_by_tasks(S);
 }
 
 }  // namespace
@@ -50,6 +55,7 @@ bool sample_rules_out_floats(const TrainingSet& set, double z) {
   constexpr double kSampledCondition = 8 * kFloatCondition;
   const Index n = set.rows(), p = set.X.cols();
   if (n < 4 * kRows || set.is_wide()) return false;
+  const SingleThreadedBlas one_thread;  // Woken threads would spin beside the Gram matrix's tasks.
   IndexVector rows(kRows);
   for (Index i = 0; i < kRows; ++i) rows[i] = i * n / kRows;
   Vector roots(kRows);
@@ -75,11 +81,8 @@ bool sample_rules_out_floats(const TrainingSet& set, double z) {
 
 bool gram_rules_out_floats(const Matrix& G, double shift, const Vector& left_out) {
   if (shift >= G.trace() / kFloatCondition) return false;
-  const double top = top_eigenvalue(G.rows(), [&](const Vector& v) {
-    Vector image(v.size());
-    symm(1, G, v, 0, image);
-    return image;
-  });
+  const double top =
+      top_eigenvalue(G.rows(), [&](const Vector& v) { return symmetric_product(G, v); });
   return !condition_is_below(kFloatCondition, G, shift, top, left_out);
 }
 

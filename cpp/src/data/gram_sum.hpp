@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/checks.hpp"
+#include "base/large_matrix.hpp"
 #include "base/parallel.hpp"
 #include "linalg/by_tasks.hpp"
 
@@ -13,21 +14,16 @@ class GramSum {
   explicit GramSum(Index order) {
     require_memory((kSingle ? 12.0 : 8.0) * order * order,
                    join("a ", order, " x ", order, " Gram matrix"));
-    sum_.resize(order, order);
+    sum_ = large_matrix(order, order);
     parallel_for(order, kColumnsPerChunk,
                  [&](Index begin, Index end) { sum_.middleCols(begin, end - begin).setZero(); });
-    if (kSingle) part_.resize(order, order);
+    if (kSingle) part_ = large_matrix<T>(order, order);
   }
 
   // Also sets FB, if there is a B.
   void add(View<const T> F, View<const T> B = {}, View<T> FB = {}) {
-    const Index order = F.rows(), strips = linalg::syrk_strips(order, F.cols());
-    const T kept = kSingle && terms_ == 0 ? 0 : 1;
-    parallel_tasks(strips, [&](Index strip) {
-      linalg::syrk_strip<T>(strip, strips, 1, F, kept, target());
-      const Index row = order * strip / strips, rows = order * (strip + 1) / strips - row;
-      if (B.size()) linalg::gemm<T>(1, F.middleRows(row, rows), B, 0, FB.middleRows(row, rows));
-    });
+    linalg::syrk_by_tasks<T>(1, F, kSingle && terms_ == 0 ? 0 : 1, target());
+    if (B.size()) linalg::gemm_by_tasks<T>(1, F, B, 0, FB);
     if (kSingle && (terms_ += F.cols()) >= kLongestSingleSum) flush();
   }
 

@@ -18,21 +18,29 @@ PanelLanes::PanelLanes(Index extent, Index width, Index most) : extent_(extent) 
   const Index numbers = kNumbersInTwoPanels / std::max<Index>(2, count_);
   const Index per_round =
       count_ * std::clamp(numbers / std::max<Index>(1, width), kShortest, kLongest);
-  const Index panels = count_ * std::max<Index>(1, (extent + per_round - 1) / per_round);
-  length_ = ((extent + panels - 1) / panels + 31) / 32 * 32;
+  rounds_ = (extent + per_round - 1) / per_round;
 }
 
 void PanelLanes::run(const std::function<void(Index, Index, Index)>& body,
                      Progress& progress) const {
   std::optional<SingleThreadedBlas> between_rounds;
   if (count_ > 1) between_rounds.emplace();
-  for (Index start = 0; start < extent_; start += count_ * length_) {
-    const Index lines = std::min(count_ * length_, extent_ - start);
-    parallel_tasks((lines + length_ - 1) / length_, [&](Index lane) {
-      body(lane, start + lane * length_, std::min(length_, lines - lane * length_));
+  for (Index round = 0; round < rounds_; ++round) {
+    const Index first = round * count_;
+    parallel_tasks(count_, [&](Index lane) {
+      const Index start = start_of(first + lane);
+      body(lane, start, start_of(first + lane + 1) - start);
     });
-    progress.advance(lines);
+    progress.advance(start_of(first + count_) - start_of(first));
   }
+}
+
+// The lanes of a round wait for each other, so the panels are nearly equal. None is longer than the
+// one before, so that buffers need not grow.
+Index PanelLanes::start_of(Index panel) const {
+  constexpr Index kLinesPerRun = 16;
+  const Index panels = rounds_ * count_, runs = (extent_ + kLinesPerRun - 1) / kLinesPerRun;
+  return std::min(extent_, kLinesPerRun * (runs / panels * panel + std::min(panel, runs % panels)));
 }
 
 }  // namespace rmtfast

@@ -18,7 +18,9 @@ class PanelLanes {
   void run(const std::function<void(Index, Index, Index)>& body, Progress& progress) const;
 
  private:
-  Index extent_, count_, length_;
+  Index start_of(Index panel) const;
+
+  Index extent_, count_, rounds_;
 };
 
 }  // namespace rmtfast

@@ -15,6 +15,8 @@ using Lines = SparseDesign::Lines;
 constexpr double kDensestSparse = 0.1;
 // Multiplications that are worth a thread.
 constexpr double kSparseChunk = 1 << 18;
+// A dense factor is taken by strips of this many rows, which stay in cache from line to line.
+constexpr Index kCachedHeight = 256;
 
 // The places of each line of the result ascend.
 Lines transposed(const Lines& S) {
@@ -42,6 +44,13 @@ void map_lines(const Lines& S, const Vector& u, const Vector& v, MatrixRef B, In
                View<double> out) {
   const Index height = B.rows();
   if (out.size() == 0) return;
+  if (height > kCachedHeight) {
+    for (Index top = 0; top < height; top += kCachedHeight) {
+      const Index count = std::min(kCachedHeight, height - top);
+      map_lines(S, u, v, B.middleRows(top, count), first, out.middleRows(top, count));
+    }
+    return;
+  }
   Vector shift = Vector::Zero(height);
   if (!v.isZero(0)) shift = linalg::product(B, v);
   parallel_for(out.cols(), lines_per_chunk(S, height), [&](Index begin, Index end) {
@@ -92,7 +101,7 @@ Matrix gram_of_lines(const Lines& S, const Vector& u, const Vector& v) {
   const Lines across = transposed(S);
   const bool centred = !u.isZero(0) && !v.isZero(0);
   const Vector t = multiply_lines(S, u / 2, v, v);
-  Matrix G(order, order);
+  Matrix G = large_matrix(order, order);
   const auto fill_column = [&](Index j) {
     G.col(j).setZero();
     if (centred) G.col(j).tail(order - j) -= t[j] * u.tail(order - j) + u[j] * t.tail(order - j);

@@ -29,7 +29,7 @@ class FeatureSource : public SourceOf<FeatureSource> {
     if (out.size() == 0) return;
     Panel<T> weight_panel;
     const View<const T> W = weights(col, out.cols(), weight_panel);
-    const Index height = std::clamp<Index>((Index{1} << 21) / out.cols(), 512, 2048);
+    const Index height = std::clamp<Index>((Index{1} << 20) / out.cols(), 512, 2048);
     const Index panels = (out.rows() + height - 1) / height;
     const auto bias = layer_.bias().segment(col, out.cols());
     const double* shifts = bias.isZero(0) ? nullptr : bias.data();

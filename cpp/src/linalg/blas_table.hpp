@@ -47,8 +47,6 @@ using getri = void(I, T*, I, I, T*, I, I);
 template <class T>
 using sytrf = void(C, I, T*, I, I, T*, I, I, L);
 template <class T>
-using latrd = void(C, I, I, T*, I, T*, T*, T*, I, L);
-template <class T>
 using larft = void(C, C, I, I, T*, I, T*, T*, I, L, L);
 template <class T>
 using syevd = void(C, C, I, T*, I, T*, T*, I, I, I, I, L, L);
@@ -90,7 +88,6 @@ using geev = void(C, C, I, T*, I, T*, T*, T*, I, T*, I, T*, I, I, L, L);
   X(dgetrs, getrs, double) X(zgetrs, getrs, Complex) \
   X(dgetri, getri, double) X(zgetri, getri, Complex) \
   X(zsytrf, sytrf, Complex) \
-  X(slatrd, latrd, float) X(dlatrd, latrd, double) \
   X(slarft, larft, float) X(dlarft, larft, double) \
   X(dsyevd, syevd, double) \
   X(dsterf, sterf, double) X(dstedc, stedc, double) \

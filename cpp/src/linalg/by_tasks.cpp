@@ -5,75 +5,154 @@
 
 #include "base/blas_threads.hpp"
 #include "base/parallel.hpp"
+#include "linalg/halves.hpp"
 #include "linalg/inverse_factor.hpp"
+#include "linalg/lapack.hpp"
 
 namespace rmtfast::linalg {
 namespace {
 
-// One for each thread, if each then has enough of `extent`.
-Index task_count(Index extent, Index terms) {
-  constexpr Index least_extent = 128, least_terms = 64;
-  const Index threads = thread_count();
-  const bool pays = extent >= least_extent * threads && terms >= least_terms;
-  return pays && blas_threads_controllable() ? threads : 1;
+// Cores are seldom equally fast. So, where there is enough work, tasks come in rounds of one for
+// each thread, and each round but the last takes this share of what is left.
+constexpr double kRoundShare = 0.7;
+constexpr Index kMostRounds = 3;
+// Up to this order, a factorisation gains less from BLAS's threads than their spinning costs.
+constexpr Index kNotWorthWaking = 512;
+
+// The columns from `from` to `to`, as shares of a lower triangle's area.
+Strip strip_between(Index order, double from, double to) {
+  const auto edge = [&](double share) {
+    return order - static_cast<Index>(order * std::sqrt(1 - share));
+  };
+  return {edge(from), edge(to)};
 }
 
 }  // namespace
 
-Index syrk_strips(Index order, Index terms) { return task_count(order, terms); }
+// Tasks that share `extent` lines, each a sum of `terms`.
+class Split {
+ public:
+  Split(Index extent, Index terms) : extent_(extent) {
+    constexpr Index least_extent = 128, least_terms = 64;
+    if (extent < least_extent || terms < least_terms || !blas_threads_controllable()) return;
+    const Index threads = thread_count();
+    if (threads == 1 || extent < least_extent * threads) return;
+    threads_ = threads;
+    rounds_ = std::min(kMostRounds, extent / (least_extent * threads) / 2 + 1);
+  }
+
+  Index count() const { return threads_ * rounds_; }
+  Strip lines(Index task) const {
+    return {std::lround(extent_ * share_before(task)),
+            std::lround(extent_ * share_before(task + 1))};
+  }
+  Strip triangle(Index task) const {
+    return strip_between(extent_, share_before(task), share_before(task + 1));
+  }
+
+ private:
+  double share_before(Index task) const {
+    if (task == count()) return 1;
+    const Index round = task / threads_;
+    const double taken = (round + 1 < rounds_ ? kRoundShare : 1) * (task % threads_) / threads_;
+    return 1 - std::pow(1 - kRoundShare, round) * (1 - taken);
+  }
+
+  Index extent_, threads_ = 1, rounds_ = 1;
+};
+
+// Runs body on runs of B's columns.
+template <class T, class Body>
+void for_each_run(View<T> B, Index terms, Body body) {
+  const Split split(B.cols(), terms);
+  parallel_tasks(split.count(), [&](Index task) {
+    const auto [first, end] = split.lines(task);
+    body(first, B.middleCols(first, end - first));
+  });
+}
+
+Strip triangle_strip(Index order, Index strip, Index strips) {
+  return strip_between(order, 1.0 * strip / strips, (strip + 1.0) / strips);
+}
+
+Index triangle_pass_tasks(Index order) {
+  constexpr Index entries_per_task = Index{1} << 15;
+  const Index worth = order * order / 2 / entries_per_task;
+  return worth > 1 ? std::min<Index>(worth, thread_count()) : 1;
+}
 
 template <class T>
-void syrk_strip(Index strip, Index strips, Value<T> alpha, In<T> A, Value<T> beta, Out<T> C) {
-  const Index order = A.rows();
-  const auto edge = [&](Index s) {
-    return order - static_cast<Index>(order * std::sqrt(1 - 1.0 * s / strips));
-  };
-  const Index first = edge(strip), end = edge(strip + 1), width = end - first;
-  const View<const T> own = A.middleRows(first, width);
-  syrk<T>(alpha, own, beta, C.block(first, first, width, width));
-  if (end == order) return;
-  gemm<T>(alpha, A.middleRows(end, order - end), own.transpose(), beta,
-          C.block(end, first, order - end, width));
+void gemm_by_tasks(Value<T> alpha, In<T> A, In<T> B, Value<T> beta, Out<T> C) {
+  if (C.rows() > C.cols())
+    return gemm_by_tasks<T>(alpha, B.transpose(), A.transpose(), beta, C.transpose());
+  for_each_run(C, std::max(A.rows(), A.cols()), [&](Index first, View<T> run) {
+    gemm<T>(alpha, A, B.middleCols(first, run.cols()), beta, run);
+  });
+}
+
+template <class T>
+MatrixOf<T> product_by_tasks(In<T> A, In<T> B) {
+  MatrixOf<T> C(A.rows(), B.cols());
+  gemm_by_tasks<T>(1, A, B, 0, C);
+  return C;
 }
 
 template <class T>
 void syrk_by_tasks(Value<T> alpha, In<T> A, Value<T> beta, Out<T> C) {
-  const Index strips = syrk_strips(A.rows(), A.cols());
-  parallel_tasks(strips, [&](Index strip) { syrk_strip<T>(strip, strips, alpha, A, beta, C); });
+  const Index order = A.rows();
+  const Split split(order, A.cols());
+  parallel_tasks(split.count(), [&](Index task) {
+    const auto [first, end] = split.triangle(task);
+    const Index width = end - first;
+    const View<const T> own = A.middleRows(first, width);
+    syrk<T>(alpha, own, beta, C.block(first, first, width, width));
+    if (end == order) return;
+    gemm<T>(alpha, A.middleRows(end, order - end), own.transpose(), beta,
+            C.block(end, first, order - end, width));
+  });
 }
 
 template <class T>
 void trmm_by_tasks(Triangle triangle, In<T> A, Out<T> B) {
-  const Index tasks = task_count(B.cols(), B.rows());
-  parallel_tasks(tasks, [&](Index task) {
-    const Index first = B.cols() * task / tasks, end = B.cols() * (task + 1) / tasks;
-    trmm<T>(triangle, A, B.middleCols(first, end - first));
-  });
+  for_each_run(B, B.rows(), [&](Index, View<T> run) { trmm<T>(triangle, A, run); });
 }
 
-// [A ·; B C] has the factor [L 0; S K], with S = BL⁻ᵀ and KKᵀ = C − SSᵀ. Its inverse has −K⁻¹SL⁻¹
-// below the diagonal.
+// [A ·; B C] has the factor [L 0; S K], with S = BL⁻ᵀ and KKᵀ = C − SSᵀ.
+bool cholesky_by_tasks(View<float> A) {
+  if (A.rows() <= kNotWorthWaking) {
+    const SingleThreadedBlas one_thread;
+    return cholesky<float>(A);
+  }
+  const Halves a(A);
+  if (!cholesky_by_tasks(a.top)) return false;
+  for_each_run(a.side.transpose(), a.top.rows(),
+               [&](Index, View<float> run) { trsm<float>(Triangle::lower, a.top, run); });
+  syrk_by_tasks<float>(-1, a.side, 1, a.corner);
+  return cholesky_by_tasks(a.corner);
+}
+
+// The inverse of that factor has −K⁻¹SL⁻¹ below the diagonal.
 bool invert_cholesky_factor_by_tasks(View<float> A) {
-  constexpr Index smallest = 96, not_worth_waking = 512;
-  const Index p = A.rows(), head = p / 32 * 16, tail = p - head;
-  if (p <= smallest) return invert_cholesky_factor(A);
+  constexpr Index smallest = 96;
+  if (A.rows() <= smallest) return invert_cholesky_factor(A);
   std::optional<SingleThreadedBlas> one_thread;
-  if (p <= not_worth_waking) one_thread.emplace();
-  const View<float> top = A.block(0, 0, head, head), side = A.block(head, 0, tail, head),
-                    corner = A.block(head, head, tail, tail);
+  if (A.rows() <= kNotWorthWaking) one_thread.emplace();
+  const auto [top, side, corner] = Halves(A);
   if (!invert_cholesky_factor_by_tasks(top)) return false;
   trmm_by_tasks<float>(Triangle::lower, top, side.transpose());
   syrk_by_tasks<float>(-1, side, 1, corner);
   if (!invert_cholesky_factor_by_tasks(corner)) return false;
   trmm_by_tasks<float>(Triangle::upper, top.transpose(), side.transpose());
   trmm_by_tasks<float>(Triangle::lower, corner, side);
-  for (Index j = 0; j < head; ++j) Eigen::Map<VectorOf<float>>(&side(0, j), tail) *= -1;
+  for (Index j = 0; j < side.cols(); ++j)
+    Eigen::Map<VectorOf<float>>(&side(0, j), side.rows()) *= -1;
   return true;
 }
 
-#define RMTFAST_INSTANTIATE(T)                                    \
-  template void syrk_strip<T>(Index, Index, T, In<T>, T, Out<T>); \
-  template void syrk_by_tasks<T>(T, In<T>, T, Out<T>);            \
+#define RMTFAST_INSTANTIATE(T)                                \
+  template void gemm_by_tasks<T>(T, In<T>, In<T>, T, Out<T>); \
+  template MatrixOf<T> product_by_tasks<T>(In<T>, In<T>);     \
+  template void syrk_by_tasks<T>(T, In<T>, T, Out<T>);        \
   template void trmm_by_tasks<T>(Triangle, In<T>, Out<T>);
 RMTFAST_INSTANTIATE(float)
 RMTFAST_INSTANTIATE(double)

@@ -7,16 +7,26 @@
 
 namespace rmtfast::linalg {
 
-// How many strips a SYRK of this order and inner length is worth.
-Index syrk_strips(Index order, Index terms);
-// One of `strips` equal parts of lower(C) = alpha·AAᵀ + beta·C.
-template <class T>
-void syrk_strip(Index strip, Index strips, Value<T> alpha, In<T> A, Value<T> beta, Out<T> C);
+// The columns first ≤ j < end.
+struct Strip {
+  Index first, end;
+};
+// One of `strips` parts of a lower triangle that have equal areas.
+Strip triangle_strip(Index order, Index strip, Index strips);
 
+// How many tasks one pass over a triangle is worth, in a loop that calls no BLAS.
+Index triangle_pass_tasks(Index order);
+
+template <class T>
+void gemm_by_tasks(Value<T> alpha, In<T> A, In<T> B, Value<T> beta, Out<T> C);
+template <class T>
+MatrixOf<T> product_by_tasks(In<T> A, In<T> B);
 template <class T>
 void syrk_by_tasks(Value<T> alpha, In<T> A, Value<T> beta, Out<T> C);
 template <class T>
 void trmm_by_tasks(Triangle triangle, In<T> A, Out<T> B);
+
+[[nodiscard]] bool cholesky_by_tasks(View<float> A);
 
 // lower(A) = L⁻¹, with A = LLᵀ. False if A is not positive definite. It multiplies by inverses in
 // place of solving, so its error grows faster with the condition number than LAPACK's does.

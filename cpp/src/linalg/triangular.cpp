@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "base/parallel.hpp"
+#include "linalg/by_tasks.hpp"
+#include "linalg/halves.hpp"
 #include "linalg/inverse_factor.hpp"
 #include "simd/dispatch.hpp"
 #include "simd/dot.hpp"
@@ -108,18 +110,6 @@ bool small_invert_cholesky_factor(View<double> A) {
   return definite;
 }
 
-// [top 0; side corner]
-template <class T>
-struct Halves {
-  explicit Halves(View<T> A) {
-    const Index head = (A.rows() + 8) / 16 * 8, tail = A.rows() - head;
-    top = A.block(0, 0, head, head);
-    side = A.block(head, 0, tail, head);
-    corner = A.block(head, head, tail, tail);
-  }
-  View<T> top, side, corner;
-};
-
 // Runs body on strips of B's columns that are short enough to cancel between.
 template <class Body>
 void by_column_strips(View<double> B, Body body) {
@@ -136,6 +126,42 @@ void multiply(Triangle triangle, MatrixRef A, View<double> B) {
 
 void add_outer_product(View<double> B, View<double> sum) {
   by_column_strips(B, [&](View<double> strip) { syrk(1.0, strip, 1.0, sum); });
+}
+
+// A product with a few vectors is bound by memory, and takes this many columns at a time.
+constexpr Index kJoined = 4;
+
+// y += Tx, for the rows [first, end) of lower(T) and its joined columns from j on.
+void add_joined(MatrixRef T, Index j, Index first, Index end, const double* x, double* y) {
+  const Index below = std::min(j + kJoined, end);
+  for (Index k = j; k < below; ++k)
+    for (Index i = std::max(first, k); i < below; ++i) y[i] += T(i, k) * x[k];
+  if (below == end) return;
+  const double *t0 = &T(0, j), *t1 = &T(0, j + 1), *t2 = &T(0, j + 2), *t3 = &T(0, j + 3);
+  const double x0 = x[j], x1 = x[j + 1], x2 = x[j + 2], x3 = x[j + 3];
+#pragma omp simd
+  for (Index i = std::max(first, below); i < end; ++i)
+    y[i] += (t0[i] * x0 + t1[i] * x1) + (t2[i] * x2 + t3[i] * x3);
+}
+
+// The entries of y = lower(T)ᵀx, for the joined columns from j on.
+void dot_joined(MatrixRef T, Index j, const double* x, double* y) {
+  const Index p = T.rows(), below = std::min(j + kJoined, p);
+  for (Index k = j; k < below; ++k) {
+    y[k] = 0;
+    for (Index i = k; i < below; ++i) y[k] += T(i, k) * x[i];
+  }
+  if (below == p) return;
+  const double *t0 = &T(0, j), *t1 = &T(0, j + 1), *t2 = &T(0, j + 2), *t3 = &T(0, j + 3);
+  double s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+#pragma omp simd reduction(+ : s0, s1, s2, s3)
+  for (Index i = below; i < p; ++i) {
+    s0 += t0[i] * x[i];
+    s1 += t1[i] * x[i];
+    s2 += t2[i] * x[i];
+    s3 += t3[i] * x[i];
+  }
+  y[j] += s0, y[j + 1] += s1, y[j + 2] += s2, y[j + 3] += s3;
 }
 
 }  // namespace
@@ -200,26 +226,29 @@ void inner_square(View<double> T) {
 
 void apply_triangle(MatrixRef T, View<double> V) {
   if (V.cols() > kFewVectors) return multiply(Triangle::lower, T, V);
-  const Index p = T.rows();
-  simd::run([&] {
-    for (Index j = p - 1; j >= 0; --j) {
-      for (Index c = 0; c < V.cols(); ++c) {
-        const double *column = &T(0, j), factor = V(j, c);
-        double* v = &V(0, c);
-#pragma omp simd
-        for (Index i = j + 1; i < p; ++i) v[i] += column[i] * factor;
-        v[j] = column[j] * factor;
-      }
-    }
+  const Index p = T.rows(), strips = triangle_pass_tasks(p);
+  const Matrix given = V.eigen();
+  parallel_for(strips, 1, [&](Index strip, Index) {
+    const auto [after, from] = triangle_strip(p, strip, strips);  // Rows, counted from the last.
+    simd::run([&, first = p - from, end = p - after] {
+      for (Index c = 0; c < V.cols(); ++c) std::fill_n(&V(first, c), end - first, 0.0);
+      for (Index j = 0; j < end; j += kJoined)
+        for (Index c = 0; c < V.cols(); ++c) add_joined(T, j, first, end, &given(0, c), &V(0, c));
+    });
   });
 }
 
 void apply_transposed_triangle(MatrixRef T, View<double> V) {
   if (V.cols() > kFewVectors) return multiply(Triangle::upper, T.transpose(), V);
-  const Index p = T.rows();
-  simd::run([&] {
-    for (Index j = 0; j < p; ++j)
-      for (Index c = 0; c < V.cols(); ++c) V(j, c) = simd::dot(&T(j, j), &V(j, c), p - j);
+  const Index p = T.rows(), strips = triangle_pass_tasks(p);
+  const Matrix given = V.eigen();
+  const auto whole_runs = [](Index columns) { return (columns + kJoined - 1) / kJoined * kJoined; };
+  parallel_for(strips, 1, [&](Index strip, Index) {
+    const Strip columns = triangle_strip(p, strip, strips);
+    simd::run([&] {
+      for (Index j = whole_runs(columns.first); j < columns.end; j += kJoined)
+        for (Index c = 0; c < V.cols(); ++c) dot_joined(T, j, &given(0, c), &V(0, c));
+    });
   });
 }
 

@@ -1,105 +1,15 @@
-// The reduction and the recurrences of equation (4).
+// The recurrences of equation (4).
 #include "linalg/tridiagonal.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
-#include <utility>
 
 #include "base/parallel.hpp"
 #include "linalg/blas.hpp"
-#include "linalg/routine.hpp"
 #include "simd/dispatch.hpp"
-#include "simd/dot.hpp"
 
 namespace rmtfast::linalg {
 namespace {
-
-// W = H₀H₁⋯ for the reflectors H_j = I − τ_j v_j v_jᵀ, with v_j = A(j + 1:, j). Taken from the last
-// block to the first, each block I − VSVᵀ meets a matrix of the form diag(I, trailing).
-template <class T>
-void accumulate_reflectors(View<T> A, const VectorOf<T>& tau, View<T> W, Progress& progress) {
-  const Index p = A.rows(), block = std::clamp<Index>(p / 128 * 16, 16, 128);
-  for (Index j = 0; j < p; ++j) {
-    std::fill_n(&W(0, j), p, T{0});
-    W(j, j) = 1;
-  }
-  MatrixOf<T> S(block, block), work(p, block);
-  for (Index first = (p - 2) / block * block; p > 1 && first >= 0; first -= block) {
-    const Index size = p - 1 - first, width = std::min(block, size), rest = size - width;
-    const View<T> V = A.block(first + 1, first, size, width);
-    for (Index j = 1; j < width; ++j) std::fill_n(&V(0, j), j, T{0});
-    call(pick<T>(blas_table().slarft, blas_table().dlarft), 'F', 'C', size, width, V.data(),
-         leading(V), tau.data() + first, S.data(), block);
-    const View<T> target = W.block(first + 1, first + 1, size, size);
-    const View<T> Z = View<T>(work).block(0, 0, size, width);  // targetᵀV
-    copy<T, T>(V.middleRows(0, width), Z.middleRows(0, width));
-    if (rest > 0) {
-      gemm<T>(1, target.block(width, width, rest, rest).transpose(), V.middleRows(width, rest), 0,
-              Z.middleRows(width, rest));
-    }
-    trmm<T>(Triangle::upper, View<T>(S).block(0, 0, width, width), Z.transpose());
-    gemm<T>(-1, V, Z.transpose(), 1, target);
-    progress.advance(width);
-  }
-}
-
-// Up to this order, calling BLAS for each column costs more than the column's arithmetic.
-constexpr Index kUnblockedOrder = 96;
-
-// Turns x into v, with v₀ = 1, such that (I − τvvᵀ)x = βe₀. Returns τ and β.
-template <class T>
-std::pair<T, T> make_reflector(T* x, Index count) {
-  T scale = 0;
-  for (Index i = 1; i < count; ++i) scale = std::max(scale, std::abs(x[i]));
-  const T head = std::exchange(x[0], T{1});
-  if (scale == 0) return {0, head};
-  scale = std::max(scale, std::abs(head));
-  for (Index i = 1; i < count; ++i) x[i] /= scale;
-  const T alpha = head / scale;
-  const T beta =
-      -std::copysign(std::sqrt(alpha * alpha + simd::dot(x + 1, x + 1, count - 1)), alpha);
-  for (Index i = 1; i < count; ++i) x[i] /= alpha - beta;
-  return {(beta - alpha) / beta, beta * scale};
-}
-
-template <class T>
-Tridiagonal reduce_unblocked(View<T> A, View<T> W) {
-  const Index p = A.rows();
-  Tridiagonal result{Vector(p), Vector(p - 1)};
-  mirror_lower<T>(A);
-  W.eigen().setIdentity();
-  simd::run([&] {
-    T tau[kUnblockedOrder], w[kUnblockedOrder];
-    for (Index j = 0; j + 1 < p; ++j) {
-      const Index size = p - 1 - j;
-      const T* v = &A(j + 1, j);
-      std::tie(tau[j], result.off_diagonal[j]) = make_reflector(&A(j + 1, j), size);
-      // HAH = A − vwᵀ − wvᵀ, for w = τAv − ½τ²(vᵀAv)v.
-      for (Index c = 0; c < size; ++c) w[c] = tau[j] * simd::dot(&A(j + 1, j + 1 + c), v, size);
-      const T shift = tau[j] / 2 * simd::dot(w, v, size);
-      for (Index i = 0; i < size; ++i) w[i] -= shift * v[i];
-      for (Index c = 0; c < size; ++c) {
-        T* column = &A(j + 1, j + 1 + c);
-        const T vc = v[c], wc = w[c];
-#pragma omp simd
-        for (Index i = 0; i < size; ++i) column[i] -= v[i] * wc + w[i] * vc;
-      }
-    }
-    for (Index j = p - 2; j >= 0; --j) {
-      const Index size = p - 1 - j;
-      const T* v = &A(j + 1, j);
-      for (Index c = j + 1; c < p; ++c) {
-        T* column = &W(j + 1, c);
-        const T factor = tau[j] * simd::dot(column, v, size);
-#pragma omp simd
-        for (Index i = 0; i < size; ++i) column[i] -= factor * v[i];
-      }
-    }
-  });
-  for (Index j = 0; j < p; ++j) result.diagonal[j] = A(j, j);
-  return result;
-}
 
 // Whether sign·(T − xI) is positive definite.
 bool definite(const Tridiagonal& T, double x, double sign) {
@@ -158,31 +68,6 @@ void strip_forms(View<const Stored> U, const T* multipliers, const T* inverse_pi
 }
 
 }  // namespace
-
-// SYTRD's own loop, written out so that it can be cancelled between blocks.
-template <class T>
-Tridiagonal reduce_to_tridiagonal(View<T> A, View<T> W) {
-  const Index p = A.rows(), block = p > 256 ? 32 : 16;
-  if (p <= kUnblockedOrder) return reduce_unblocked(A, W);
-  VectorOf<T> off_diagonal(p - 1), tau(p - 1);
-  MatrixOf<T> work(p, block);
-  Progress progress("Tridiagonal form", 2 * p - 1);
-  for (Index first = 0; first < p; first += block) {
-    const Index size = p - first, width = std::min(block, size), rest = size - width;
-    call(pick<T>(blas_table().slatrd, blas_table().dlatrd), 'L', size, width, &A(first, first),
-         leading(A), off_diagonal.data() + first, tau.data() + first, work.data(), p);
-    if (rest > 0) {
-      syr2k<T>(-1, A.block(first + width, first, rest, width),
-               View<T>(work).block(width, 0, rest, width), 1,
-               A.block(first + width, first + width, rest, rest));
-    }
-    progress.advance(width);
-  }
-  Tridiagonal result{Vector(p), off_diagonal.template cast<double>()};
-  for (Index j = 0; j < p; ++j) result.diagonal[j] = A(j, j);
-  accumulate_reflectors(A, tau, W, progress);
-  return result;
-}
 
 Interval eigenvalue_range(const Tridiagonal& T) {
   const double largest = T.diagonal.maxCoeff();
@@ -269,7 +154,6 @@ void ShiftedFactors::whiten(Index k, View<const T> U, View<double> V) const {
 }
 
 #define RMTFAST_INSTANTIATE(T)                                               \
-  template Tridiagonal reduce_to_tridiagonal<T>(View<T>, View<T>);           \
   template void ShiftedFactors::forms<T>(View<const T>, View<double>) const; \
   template void ShiftedFactors::whiten<T>(Index, View<const T>, View<double>) const;
 RMTFAST_INSTANTIATE(float)

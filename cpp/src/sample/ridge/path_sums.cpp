@@ -38,7 +38,10 @@ struct Sensitivity {
 class FloatRotation : public RowMap {
  public:
   FloatRotation(const TrainingSet& rows, const Reduction& r)
-      : rows_(rows), r_(r), basis_(r.order(), r.order()), root_energies_(rows.rows()) {
+      : rows_(rows),
+        r_(r),
+        basis_(large_matrix<float>(r.order(), r.order())),
+        root_energies_(rows.rows()) {
     constexpr double kNegligible = 1e-15;  // Smaller entries would only make subnormal products.
     parallel_for(r.order(), 256, [&](Index begin, Index end) {
       const auto columns = r.basis.middleCols(begin, end - begin).array();

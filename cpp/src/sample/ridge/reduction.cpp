@@ -7,7 +7,9 @@
 #include "base/checks.hpp"
 #include "data/float_check.hpp"
 #include "data/squares.hpp"
+#include "linalg/by_tasks.hpp"
 #include "linalg/lapack.hpp"
+#include "linalg/symmetric_product.hpp"
 #include "linalg/workspace.hpp"
 #include "sample/ridge/dual.hpp"
 #include "sample/ridge/penalty_factors.hpp"
@@ -23,7 +25,7 @@ template <class T>
 Tridiagonal reduce_gram(const Matrix& gram, double scale, const Matrix& V, MatrixOf<T>& basis) {
   const Index size = gram.rows(), skip = V.cols(), order = size - skip;
   Matrix U(size, skip);  // After the reflections, G is G − UVᵀ − VUᵀ.
-  if (skip) symm(1, gram, V, 0, U);
+  for (Index k = 0; k < skip; ++k) U.col(k) = symmetric_product(gram, V.col(k));
   for (Index k = 0; k < skip; ++k) {
     for (Index l = 0; l < k; ++l) {
       const double along_v = V.col(l).dot(V.col(k)), along_u = U.col(l).dot(V.col(k));
@@ -45,25 +47,26 @@ Tridiagonal reduce_gram(const Matrix& gram, double scale, const Matrix& V, Matri
     Vector column(size);
     for (Index j = begin; j < end; ++j) fill_column(skip + j, column);
   });
-  basis.resize(size, order);
+  basis = large_matrix<T>(size, order);
   Tridiagonal reduced = reduce_to_tridiagonal<T>(work, View<T>(basis).middleRows(skip, order));
   basis.topRows(skip).setZero();
   for (Index k = skip - 1; k >= 0; --k) {
     const VectorOf<T> v = V.col(k).cast<T>();
-    gemm<T>(-1, v, product<T>(v.transpose(), basis), 1, basis);
+    gemm_by_tasks<T>(-1, v, product_by_tasks<T>(v.transpose(), basis), 1, basis);
   }
   return reduced;
 }
 
 Matrix times(const Reduction& r, bool transposed, MatrixRef B) {
   if (r.method != Method::single_gram) {
-    return product(transposed ? MatrixRef(r.basis).transpose() : MatrixRef(r.basis), B);
+    return product_by_tasks<double>(
+        transposed ? MatrixRef(r.basis).transpose() : MatrixRef(r.basis), B);
   }
   const View<const float> W(r.single_basis);
   Matrix scaled = B.eigen();
   const Vector scales = scaled.cwiseAbs().colwise().maxCoeff().transpose().cwiseMax(1e-300);
   const MatrixOf<float> single = (scaled * scales.cwiseInverse().asDiagonal()).cast<float>();
-  return product<float>(transposed ? W.transpose() : W, single).cast<double>() *
+  return product_by_tasks<float>(transposed ? W.transpose() : W, single).cast<double>() *
          scales.asDiagonal();
 }
 

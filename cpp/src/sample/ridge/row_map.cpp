@@ -1,7 +1,7 @@
 #include "sample/ridge/row_map.hpp"
 
 #include "data/sparse.hpp"
-#include "linalg/blas.hpp"
+#include "linalg/by_tasks.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -36,7 +36,7 @@ class SparseMap : public RowMap {
   SparseMap(SparseDesign design, const Vector& roots, const Reduction& r)
       : design_(std::move(design)),
         inverse_roots_(roots.cwiseInverse()),
-        basis_rows_(r.order(), r.order()) {
+        basis_rows_(large_matrix(r.order(), r.order())) {
     parallel_for(r.order(), kTransposedColumns, [&](Index begin, Index end) {
       copy<double, double>(MatrixRef(r.basis).middleRows(begin, end - begin).transpose(),
                            View<double>(basis_rows_).middleCols(begin, end - begin));
@@ -44,7 +44,7 @@ class SparseMap : public RowMap {
   }
 
   Matrix prepare(Matrix solutions) const override {
-    return product(solutions.transpose(), basis_rows_);  // βᵀ
+    return product_by_tasks<double>(solutions.transpose(), basis_rows_);  // βᵀ
   }
 
   void apply(Index first, const ShiftedFactors& factors, const Vector&, const Matrix& coefficients,
