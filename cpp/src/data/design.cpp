@@ -7,7 +7,7 @@
 #include "data/gram_sum.hpp"
 #include "data/in_memory.hpp"
 #include "data/sparse.hpp"
-#include "linalg/blas.hpp"
+#include "linalg/by_tasks.hpp"
 #include "simd/dispatch.hpp"
 
 namespace rmtfast {
@@ -84,7 +84,8 @@ Matrix multiply(const Design& A, MatrixRef B) {
   if (const auto sparse = SparseDesign::of(A)) return sparse->multiply(B);
   Matrix C = Matrix::Zero(A.rows(), B.cols());
   for_each_block(A, [&](MatrixRef block, Index row, Index col) {
-    gemm(1, block, B.middleRows(col, block.cols()), 1, C.middleRows(row, block.rows()));
+    gemm_by_tasks<double>(1, block, B.middleRows(col, block.cols()), 1,
+                          C.middleRows(row, block.rows()));
   });
   return C;
 }
@@ -93,7 +94,8 @@ Matrix multiply_transposed(const Design& A, MatrixRef B) {
   if (const auto sparse = SparseDesign::of(A)) return sparse->multiply_transposed(B);
   Matrix C = Matrix::Zero(A.cols(), B.cols());
   for_each_block(A, [&](MatrixRef block, Index row, Index col) {
-    gemm(1, block.transpose(), B.middleRows(row, block.rows()), 1, C.middleRows(col, block.cols()));
+    gemm_by_tasks<double>(1, block.transpose(), B.middleRows(row, block.rows()), 1,
+                          C.middleRows(col, block.cols()));
   });
   return C;
 }

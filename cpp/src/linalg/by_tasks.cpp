@@ -16,8 +16,6 @@ namespace {
 // each thread, and each round but the last takes this share of what is left.
 constexpr double kRoundShare = 0.7;
 constexpr Index kMostRounds = 3;
-// Up to this order, a factorisation gains less from BLAS's threads than their spinning costs.
-constexpr Index kNotWorthWaking = 512;
 
 // The columns from `from` to `to`, as shares of a lower triangle's area.
 Strip strip_between(Index order, double from, double to) {
@@ -33,8 +31,9 @@ Strip strip_between(Index order, double from, double to) {
 class Split {
  public:
   Split(Index extent, Index terms) : extent_(extent) {
-    constexpr Index least_extent = 128, least_terms = 64;
-    if (extent < least_extent || terms < least_terms || !blas_threads_controllable()) return;
+    constexpr Index least_extent = 128, least_terms = 64, least_entries = Index{1} << 16;
+    const bool light = terms < least_terms && extent * terms < least_entries;
+    if (extent < least_extent || light || !blas_threads_controllable()) return;
     const Index threads = thread_count();
     if (threads == 1 || extent < least_extent * threads) return;
     threads_ = threads;

@@ -7,6 +7,9 @@
 
 namespace rmtfast::linalg {
 
+// Up to this order, a factorisation gains less from BLAS's threads than their spinning costs.
+constexpr Index kNotWorthWaking = 512;
+
 // The columns first ≤ j < end.
 struct Strip {
   Index first, end;

@@ -17,7 +17,7 @@ class Screen:
 
     def __init__(self, rows: list[Indices], blocks: list[Floats], rng: np.random.Generator) -> None:
         self._centres = np.array([_column_medians(block[:256]) for block in blocks])
-        self._directions = rng.standard_normal((self._centres.shape[1], _FINGERPRINT_SIZE))
+        self._directions = rng.standard_normal((self._centres.shape[1], _FINGERPRINT_SIZE)).T.copy()
         self._first_blocks = blocks
         self._records: list[tuple[Indices, Indices, Floats, Floats]] = []
         for a, (part, block) in enumerate(zip(rows, blocks, strict=True)):
@@ -30,7 +30,8 @@ class Screen:
     def add(self, rows: Indices, block: Floats, classes: Indices) -> None:
         """Record these rows. Those of class −1 have no centre, and are only compared."""
         distances = lengths(block - self._centres[classes])
-        fingerprints = (block - self._centres[0]) @ self._directions
+        # Not by BLAS, whose threads would then spin beside the core's.
+        fingerprints = np.einsum("ij,kj->ik", block - self._centres[0], self._directions)
         self._records.append((rows, classes, distances, fingerprints))
 
     def outliers(self) -> tuple[Indices, float]:

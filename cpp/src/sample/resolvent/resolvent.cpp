@@ -12,6 +12,7 @@
 #include "data/centring.hpp"
 #include "data/design.hpp"
 #include "data/panel_lanes.hpp"
+#include "linalg/by_tasks.hpp"
 #include "linalg/lapack.hpp"
 #include "sample/resolvent/state.hpp"
 
@@ -303,14 +304,14 @@ Matrix Resolvent::loo_vectors(Report* report) const {
     for_each_panel(n, p, [&](Index first, Index count) {
       const View<double> block = vectors.middleCols(first, count);
       Design{s.X}.read(first, 0, block.transpose());
-      trmm(Triangle::lower, M, block);
+      trmm_by_tasks<double>(Triangle::lower, M, block);
       Vector slack(count);
       squared_row_norms<double>(block.transpose(), slack.data());
       add_corrections(s, block, -1, slack.data());
       slack = (1 - slack.array() / s.n).cwiseMax(1e-17);
       least = std::min(least, slack.minCoeff());
       s.correct(block);
-      trmm(Triangle::upper, M.transpose(), block);
+      trmm_by_tasks<double>(Triangle::upper, M.transpose(), block);
       slack = slack.cwiseInverse();
       shift_and_scale(block.transpose(), nullptr, slack.data());
       progress.advance(count);

@@ -1,7 +1,9 @@
 #include "sample/resolvent/state.hpp"
 
 #include <cmath>
+#include <optional>
 
+#include "base/blas_threads.hpp"
 #include "base/checks.hpp"
 #include "base/constants.hpp"
 #include "base/random.hpp"
@@ -9,6 +11,7 @@
 #include "data/float_check.hpp"
 #include "data/row_set.hpp"
 #include "data/squares.hpp"
+#include "linalg/by_tasks.hpp"
 #include "linalg/inverse_factor.hpp"
 #include "sample/resolvent/large_columns.hpp"
 
@@ -65,6 +68,7 @@ Matrix factor_by_qr(const State& s) {
 // Null if this method cannot give a factor.
 std::shared_ptr<ResolventFactor> factor_by(const State& s, Method method, Vector& diagonal) {
   auto f = std::make_shared<ResolventFactor>();
+  std::optional<SingleThreadedBlas> one_thread;
   if (method == Method::orthogonal) {
     f->M = factor_by_qr(s);
   } else {
@@ -78,6 +82,7 @@ std::shared_ptr<ResolventFactor> factor_by(const State& s, Method method, Vector
     if (single && !(suits_floats(diagonal.mean()) && suits_floats(s.z))) return nullptr;
     require_finite_squares("X", s.X, diagonal.sum());
     f->M.diagonal().array() += s.z;
+    if (f->M.rows() <= kNotWorthWaking) one_thread.emplace();
     if (!cholesky(f->M)) return nullptr;
   }
   if (s.dual) f->excess = pivot_excess(f->M, diagonal, s.z);

@@ -1,6 +1,7 @@
 #include "sample/ridge/kept_leverages.hpp"
 
-#include "linalg/blas.hpp"
+#include "base/blas_threads.hpp"
+#include "linalg/by_tasks.hpp"
 #include "linalg/zolotarev.hpp"
 #include "sample/ridge/path_sums.hpp"
 
@@ -80,6 +81,7 @@ double checked_slack_error(const TrainingSet& set, const RidgeSystem& system, co
   for (Index i = 0; i < count; ++i) rows[i] = i * set.rows() / count;
   slack.minCoeff(&rows[0]);
   Vector fresh(count);
+  const SingleThreadedBlas between_tasks;
   sweep_rows(set.select_rows(rows), system, z, [&](const HeldOut& held) {
     std::copy_n(held.slack, held.residuals.rows(), &fresh[held.rows.first]);
   });
@@ -147,7 +149,7 @@ std::optional<LeaveOneOut> scores_from_kept_leverages(const Ridge& ridge, double
   const Reduction& r = *system.reduction;
   const Vector z = Vector::Constant(1, at);
 
-  LeaveOneOut result{{}, product(kept->forms, kept->weights(z)), {}};
+  LeaveOneOut result{{}, product_by_tasks<double>(kept->forms, kept->weights(z)), {}};
   if (r.intercept) result.leverages += set.shares();
   const Vector slack = 1 - result.leverages.array();
   if (!(r.rounding(at, slack.minCoeff()) <= r.tolerance())) return std::nullopt;

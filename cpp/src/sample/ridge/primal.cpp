@@ -2,6 +2,7 @@
 #include "sample/ridge/primal.hpp"
 
 #include "data/in_memory.hpp"
+#include "linalg/by_tasks.hpp"
 #include "linalg/lapack.hpp"
 
 namespace rmtfast::sample {
@@ -133,11 +134,11 @@ class Primal : public Reduction {
     const View<Real> out = rotated.shape(size, order());
     const View<const Real> whole = in_memory<Real>(X);
     if (whole.data() && !intercept && !rows.listed) {
-      gemm<Real>(1, whole.middleRows(rows.first, size), basis_in<Real>(), 0, out);
+      gemm_by_tasks<Real>(1, whole.middleRows(rows.first, size), basis_in<Real>(), 0, out);
     } else {
       const View<Real> block = read.shape(size, order(), X.source().layout().row_major);
       read_centred(X, rows, 0, block);
-      gemm<Real>(1, block, basis_in<Real>(), 0, out);
+      gemm_by_tasks<Real>(1, block, basis_in<Real>(), 0, out);
     }
     return out;
   }

@@ -98,10 +98,10 @@ View<const T> rotate_and_fit(const Reduction& r, const Data& X, Rows rows, const
                              RowBuffers::Pair<T>& buffers, View<double> fits) {
   const View<const T> U = r.coordinates(X, rows, fits.rows(), buffers.read, buffers.rotated);
   if constexpr (std::is_same_v<T, double>) {
-    gemm(1, U, solutions, 0, fits);
+    gemm_by_tasks<T>(1, U, solutions, 0, fits);
   } else {
     const View<T> single = buffers.read.shape(fits.rows(), fits.cols());
-    gemm<T>(1, U, MatrixOf<T>(solutions.cast<T>()), 0, single);
+    gemm_by_tasks<T>(1, U, MatrixOf<T>(solutions.cast<T>()), 0, single);
     copy<T, double>(single, fits);
   }
   return U;

@@ -22,7 +22,7 @@ constexpr Index kFewestNodes = 17, kMostNodes = 120;
 // Several z are solved side by side where a solution is long enough to pay for a thread, but its
 // matrices are too small for BLAS to share out well. The batches do not depend on the thread count.
 constexpr double kLeastTaskFlops = 2e7, kMostTaskFlops = 5e10;
-constexpr Index kWidestBatch = 8, kWidestAdaptiveBatch = 4;
+constexpr Index kFirstBatch = 5, kWidestBatch = 8, kWidestAdaptiveBatch = 4;
 // An interpolant that changes less than this needs few more solutions, so batches are narrowed.
 constexpr double kNearlyConverged = 1e-4;
 
@@ -238,19 +238,20 @@ Matrix DeltaPath::tabulate(const Vector& z, const Record& record, bool interpola
   Index done = 0;
   for (Index confirmed = 0; confirmed < kConfirmations && done < count;) {
     // A batch in bisection order is one level of it, whose members lie between earlier solutions.
-    // The first has the middle beside the two ends, which are quick.
-    const Index level = done == 0 ? 3 : std::min(done - 1, kWidestBatch);
+    // The first has three levels, so that no thread waits for its slowest solution.
+    const Index level = done == 0 ? kFirstBatch : std::min(done - 1, kWidestBatch);
     const Index width = !as_tasks ? 1 : doubtful.empty() ? level : kWidestAdaptiveBatch;
     std::vector<Index> batch;
-    std::vector<double> batch_z;
     while (table.solved(*unsolved)) ++unsolved;
     const auto end = doubtful.empty() ? order.end() : doubtful.cend();
     for (auto i = doubtful.empty() ? unsolved : doubtful.cbegin(); i != end; ++i) {
       if (table.solved(*i)) continue;
       batch.push_back(*i);
-      batch_z.push_back(grid[*i]);
       if (static_cast<Index>(batch.size()) == width) break;
     }
+    std::sort(batch.begin(), batch.end());  // A small z takes more steps, so it starts first.
+    std::vector<double> batch_z;
+    for (const Index i : batch) batch_z.push_back(grid[i]);
     const std::vector<DeltaSolution<double>> solutions = solve_together(batch_z);
     const Index solved = batch.size();
     for (Index j = 0; j < solved; ++j) table.store(batch[j], record(solutions[j]));
