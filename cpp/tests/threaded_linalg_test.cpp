@@ -57,13 +57,17 @@ TEST_P(OnThreads, ProductsWithVectorsReadOnlyTheLowerTriangle) {
 }
 
 TEST_P(OnThreads, RoundsOfTasksCoverEachProduct) {
-  constexpr Index p = 1031, terms = 64;
+  constexpr Index p = 1031, terms = 66;
   const Matrix A = gaussian(p, terms), B = gaussian(terms, terms), x = gaussian(p, 1);
   Matrix C = Matrix::Zero(p, p);
   linalg::syrk_by_tasks<double>(1, A, 1, C);
   linalg::mirror_lower(C);
   const Matrix along = times(A.transpose(), x);
   EXPECT_TRUE(close(times(C, x), times(A, along)));
+  Matrix small = identity(terms);
+  linalg::syrk_by_tasks<double>(2, A.transpose(), 3, small);
+  linalg::mirror_lower(small);
+  EXPECT_TRUE(close(small, combine(2, times(A.transpose(), A), 3, identity(terms))));
   const Matrix AB = linalg::product_by_tasks<double>(A, B);
   EXPECT_TRUE(close(times(AB.transpose(), x), times(B.transpose(), along)));
   Matrix LA = copy_of(A.transpose());

@@ -16,6 +16,9 @@ namespace {
 // each thread, and each round but the last takes this share of what is left.
 constexpr double kRoundShare = 0.7;
 constexpr Index kMostRounds = 3;
+// Each task packs the shared operand anew, which these many lines repay. A thin one needs fewer.
+constexpr Index kLeastLines = 128, kLeastLinesIfThin = 16;
+constexpr Index kLeastProducts = Index{1} << 21;  // Multiplications that repay a new thread.
 
 // The columns from `from` to `to`, as shares of a lower triangle's area.
 Strip strip_between(Index order, double from, double to) {
@@ -27,17 +30,16 @@ Strip strip_between(Index order, double from, double to) {
 
 }  // namespace
 
-// Tasks that share `extent` lines, each a sum of `terms`.
+// Tasks that share `extent` lines, each of `length` entries that are sums of `terms`.
 class Split {
  public:
-  Split(Index extent, Index terms) : extent_(extent) {
-    constexpr Index least_extent = 128, least_terms = 64, least_entries = Index{1} << 16;
-    const bool light = terms < least_terms && extent * terms < least_entries;
-    if (extent < least_extent || light || !blas_threads_controllable()) return;
+  Split(Index extent, Index length, Index terms) : extent_(extent) {
+    if (extent * length * terms < kLeastProducts || !blas_threads_controllable()) return;
+    const Index least = std::clamp(length, kLeastLinesIfThin, kLeastLines);
     const Index threads = thread_count();
-    if (threads == 1 || extent < least_extent * threads) return;
+    if (threads == 1 || extent < least * threads) return;
     threads_ = threads;
-    rounds_ = std::min(kMostRounds, extent / (least_extent * threads) / 2 + 1);
+    rounds_ = std::min(kMostRounds, extent / (kLeastLines * threads) / 2 + 1);
   }
 
   Index count() const { return threads_ * rounds_; }
@@ -62,8 +64,7 @@ class Split {
 
 // Runs body on runs of B's columns.
 template <class T, class Body>
-void for_each_run(View<T> B, Index terms, Body body) {
-  const Split split(B.cols(), terms);
+void for_each_run(View<T> B, const Split& split, Body body) {
   parallel_tasks(split.count(), [&](Index task) {
     const auto [first, end] = split.lines(task);
     body(first, B.middleCols(first, end - first));
@@ -84,7 +85,7 @@ template <class T>
 void gemm_by_tasks(Value<T> alpha, In<T> A, In<T> B, Value<T> beta, Out<T> C) {
   if (C.rows() > C.cols())
     return gemm_by_tasks<T>(alpha, B.transpose(), A.transpose(), beta, C.transpose());
-  for_each_run(C, std::max(A.rows(), A.cols()), [&](Index first, View<T> run) {
+  for_each_run(C, Split(C.cols(), C.rows(), A.cols()), [&](Index first, View<T> run) {
     gemm<T>(alpha, A, B.middleCols(first, run.cols()), beta, run);
   });
 }
@@ -96,10 +97,30 @@ MatrixOf<T> product_by_tasks(In<T> A, In<T> B) {
   return C;
 }
 
+// A result that is too small to share is summed from one for each run of the terms.
+template <class T>
+void syrk_by_terms(Index tasks, T alpha, View<const T> A, T beta, View<T> C) {
+  const Index order = A.rows();
+  MatrixOf<T> parts(order, order * (tasks - 1));
+  parallel_tasks(tasks, [&](Index task) {
+    const Index first = A.cols() * task / tasks, end = A.cols() * (task + 1) / tasks;
+    const View<const T> run = A.middleCols(first, end - first);
+    if (task == 0) return syrk<T>(alpha, run, beta, C);
+    syrk<T>(alpha, run, 0, parts.middleCols((task - 1) * order, order));
+  });
+  for (Index column = 0; column < parts.cols(); ++column)
+    for (Index j = column % order, i = j; i < order; ++i) C(i, j) += parts(i, column);
+}
+
 template <class T>
 void syrk_by_tasks(Value<T> alpha, In<T> A, Value<T> beta, Out<T> C) {
   const Index order = A.rows();
-  const Split split(order, A.cols());
+  const Split split(order, order, A.cols() / 2);
+  if (split.count() == 1 && order <= kNotWorthWaking) {
+    const Index worth =
+        std::min(A.cols() / kLeastLines, order * order * A.cols() / 2 / kLeastProducts);
+    if (worth > 1) return syrk_by_terms(std::min<Index>(worth, thread_count()), alpha, A, beta, C);
+  }
   parallel_tasks(split.count(), [&](Index task) {
     const auto [first, end] = split.triangle(task);
     const Index width = end - first;
@@ -113,7 +134,8 @@ void syrk_by_tasks(Value<T> alpha, In<T> A, Value<T> beta, Out<T> C) {
 
 template <class T>
 void trmm_by_tasks(Triangle triangle, In<T> A, Out<T> B) {
-  for_each_run(B, B.rows(), [&](Index, View<T> run) { trmm<T>(triangle, A, run); });
+  for_each_run(B, Split(B.cols(), B.rows(), B.rows() / 2),
+               [&](Index, View<T> run) { trmm<T>(triangle, A, run); });
 }
 
 // [A ·; B C] has the factor [L 0; S K], with S = BL⁻ᵀ and KKᵀ = C − SSᵀ.
@@ -124,7 +146,7 @@ bool cholesky_by_tasks(View<float> A) {
   }
   const Halves a(A);
   if (!cholesky_by_tasks(a.top)) return false;
-  for_each_run(a.side.transpose(), a.top.rows(),
+  for_each_run(a.side.transpose(), Split(a.side.rows(), a.top.rows(), a.top.rows() / 2),
                [&](Index, View<float> run) { trsm<float>(Triangle::lower, a.top, run); });
   syrk_by_tasks<float>(-1, a.side, 1, a.corner);
   return cholesky_by_tasks(a.corner);

@@ -85,7 +85,8 @@ class BlockedReduction {
   explicit BlockedReduction(View<T> A)
       : A_(A), p_(A.rows()), vw_(p_, 2 * kBlock), wv_(p_, 2 * kBlock), parts_(p_, thread_count()) {}
 
-  Tridiagonal run(VectorOf<T>& tau, Progress& progress) {
+  Tridiagonal run(VectorOf<T>& tau) {
+    Progress progress("Tridiagonal form", p_);
     Tridiagonal result{Vector(p_), Vector(p_ - 1)};
     for (Index first = 0; first < p_; first += kBlock) {
       const Index end = std::min(first + kBlock, p_);
@@ -183,7 +184,7 @@ class BlockedReduction {
 // W = H₀H₁⋯, from the last block of reflectors to the first. Each block is I − VSVᵀ, and meets a
 // matrix of the form diag(I, trailing). Strips of W's columns do not depend on each other.
 template <class T>
-void accumulate_reflectors(View<T> A, const VectorOf<T>& tau, View<T> W, Progress& progress) {
+void accumulate_reflectors(View<T> A, const VectorOf<T>& tau, View<T> W) {
   const Index p = A.rows(), block = std::clamp<Index>(p / 128 * 16, 16, 128);
   const Index blocks = (p - 2) / block + 1;
   const auto reflectors = [&](Index b) {
@@ -228,8 +229,9 @@ void accumulate_reflectors(View<T> A, const VectorOf<T>& tau, View<T> W, Progres
       checkpoint();
     }
   };
-  parallel_tasks((blocks - 1) / blocks_per_strip + 1, fill_strip);
-  progress.advance(p - 1);
+  const Index strips = (blocks - 1) / blocks_per_strip + 1;
+  Progress progress("Orthogonal basis", strips);
+  parallel_tasks(strips, fill_strip, &progress);
 }
 
 }  // namespace
@@ -238,11 +240,11 @@ template <class T>
 Tridiagonal reduce_to_tridiagonal(View<T> A, View<T> W) {
   const Index p = A.rows();
   if (p <= kUnblockedOrder) return reduce_unblocked(A, W);
-  Progress progress("Tridiagonal form", 2 * p - 1);
+  const KeptThreads kept;
   const SingleThreadedBlas between_tasks;
   VectorOf<T> tau(p - 1);
-  Tridiagonal result = BlockedReduction<T>(A).run(tau, progress);
-  accumulate_reflectors(A, tau, W, progress);
+  Tridiagonal result = BlockedReduction<T>(A).run(tau);
+  accumulate_reflectors(A, tau, W);
   return result;
 }
 
