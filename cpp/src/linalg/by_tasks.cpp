@@ -18,7 +18,8 @@ constexpr double kRoundShare = 0.7;
 constexpr Index kMostRounds = 3;
 // Each task packs the shared operand anew, which these many lines repay. A thin one needs fewer.
 constexpr Index kLeastLines = 128, kLeastLinesIfThin = 16;
-constexpr Index kLeastProducts = Index{1} << 21;  // Multiplications that repay a new thread.
+// Multiplications that repay a new thread. OpenBLAS wakes its own for far fewer.
+constexpr Index kLeastProducts = Index{1} << 21, kProductsThatWakeBlas = Index{1} << 17;
 
 // The columns from `from` to `to`, as shares of a lower triangle's area.
 Strip strip_between(Index order, double from, double to) {
@@ -34,12 +35,14 @@ Strip strip_between(Index order, double from, double to) {
 class Split {
  public:
   Split(Index extent, Index length, Index terms) : extent_(extent) {
-    if (extent * length * terms < kLeastProducts || !blas_threads_controllable()) return;
+    const Index products = extent * length * terms;
+    if (kProductsThatWakeBlas <= products && products < kLeastProducts) one_thread_.emplace();
+    if (products < kLeastProducts || !blas_threads_controllable()) return;
     const Index least = std::clamp(length, kLeastLinesIfThin, kLeastLines);
     const Index threads = thread_count();
     if (threads == 1 || extent < least * threads) return;
     threads_ = threads;
-    rounds_ = std::min(kMostRounds, extent / (kLeastLines * threads) / 2 + 1);
+    rounds_ = std::min(kMostRounds, extent / (kLeastLines * threads) / 4 + 1);
   }
 
   Index count() const { return threads_ * rounds_; }
@@ -60,6 +63,7 @@ class Split {
   }
 
   Index extent_, threads_ = 1, rounds_ = 1;
+  std::optional<SingleThreadedBlas> one_thread_;
 };
 
 // Runs body on runs of B's columns.
