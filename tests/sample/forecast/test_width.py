@@ -154,6 +154,16 @@ def test_subsets_of_unlike_columns_are_drawn_without_replacement(rng, width):
     assert_allclose(result.mse, np.mean(real), rtol=0.02)
 
 
+@pytest.mark.parametrize("activation", ["relu", "cos"])
+def test_one_unit_fewer_meets_every_such_layer(activation):
+    S, y = friedman(300)
+    X = next(real_layers(S, activation, 120, 1)) * np.geomspace(0.5, 2, 120)
+    result = forecast_width(X, y, 119, fit_intercept=True)
+    parts = (np.delete(X, column, axis=1) for column in range(120))
+    real = [rmtfast.ridge_path(part, y, result.z, fit_intercept=True).loo_mse for part in parts]
+    assert_allclose(result.mse, np.mean(real), rtol=0.003)
+
+
 def test_many_widths_equal_each_alone(rng):
     S, Y = problem(rng, 30, 4)
     y, widths, layer = Y[:, 0] > 0, np.arange(5, 40), RandomFeatures(1)
