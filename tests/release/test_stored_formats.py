@@ -20,6 +20,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 X = np.sin(np.arange(120.0) ** 2).reshape(30, 4)
 LABELS = np.where(X[:, 0] + np.cos(np.arange(30)) > 0, "yes", "no")
 TARGETS = X @ [1, -1, 0.5, 0] + np.cos(np.arange(30.0) ** 2)
+CLASSES = (X[:, :3] + np.cos(np.arange(90.0) ** 2).reshape(30, 3)).argmax(axis=1)
 MIXTURE = rmtfast.Mixture(np.eye(2, 4) * 3, [1.0, 2.0], [20, 30])
 LINEAR = rmtfast.LinearTargets([1, 0, 2, 0], rmtfast.ContaminatedNoise(0.1, 5))
 Z = [0.01, 1]
@@ -38,7 +39,7 @@ OBJECTS = {
     ),
     "RidgeCurve": (lambda: rmtfast.Moments().add(X, TARGETS).ridge_path(Z), lambda c: c.coef(0.3)),
     "Moments": (lambda: rmtfast.Moments().add(X, labels=LABELS), lambda m: m.mixture().covariances),
-    "RobustPath": (lambda: rmtfast.robust_path(X, LABELS, 0.1), lambda path: path.alo_scores(0.3)),
+    "RobustPath": (lambda: rmtfast.robust_path(X, LABELS, 0.1), lambda path: path.loo_scores(0.3)),
     "Forecast": (
         lambda: rmtfast.forecast(X, TARGETS, [60]),
         lambda curve: [*curve.mse, curve.size_for(mse=curve.mse[0] * 1.01).size],
@@ -117,7 +118,7 @@ OBJECTS = {
     ),
     "one against the rest": (
         lambda: rmtfast.robust_path(X, X[:, :3].argmax(axis=1), Z, fit_intercept=True),
-        lambda path: [path.alo_scores(1.0), path.kappa(1.0), path.train_scores(0.3)],
+        lambda path: [path.loo_scores(1.0), path.kappa(1.0), path.train_scores(0.3)],
     ),
     "partial_fit": (
         lambda: estimators.RidgeCV(Z).partial_fit(X[:20], TARGETS[:20]),
@@ -133,20 +134,83 @@ OBJECTS = {
     ),
     "Dataset": (lambda: rmtfast.Dataset(X, TARGETS, None, ("a note",)), lambda data: data.X),
     "GaussianNoise": (lambda: rmtfast.GaussianNoise(2), lambda noise: noise.sample(3)),
+    # From here on, the fixtures were written by 828ff17.
+    "softmax path": (
+        lambda: rmtfast.robust_path(X, CLASSES, Z, loss="softmax", fit_intercept=True),
+        lambda path: [
+            *path.loo_scores().ravel(),
+            *path.loo_scores(0.3).ravel(),
+            *path.coef(1.0).ravel(),
+            *path.loo_error_rate,
+            path.best_loss,
+        ],
+    ),
+    "path with groups": (
+        lambda: rmtfast.robust_path(X, TARGETS, Z, loss="huber", groups=np.arange(30) // 3),
+        lambda path: [*path.loo_scores(), *path.loo_scores(0.3), *path.predict(X), path.best_loss],
+    ),
+    "ridge path of classes": (
+        lambda: rmtfast.ridge_path(X, CLASSES, Z, classify=True, penalty_factors=[0, 1, 2, 1]),
+        lambda path: [*path.loo_scores(0.3).ravel(), *path.loo_error_rate, *path.best_z_by_output],
+    ),
+    "KernelRidgeCV": (
+        fitted(estimators.KernelRidgeCV(Z), TARGETS),
+        lambda model: [model.predict(X), *model.predict_interval(X), model.dual_coef_],
+    ),
+    "multinomial LogisticRegressionCV": (
+        fitted(estimators.LogisticRegressionCV(multi_class="multinomial"), CLASSES),
+        lambda model: model.predict_proba(X),
+    ),
+    "one-against-the-rest LogisticRegressionCV": (
+        fitted(estimators.LogisticRegressionCV(multi_class="ovr"), CLASSES),
+        lambda model: model.predict_proba(X),
+    ),
+    "Comparison": (
+        lambda: rmtfast.compare({"all": X, "two": X[:, :2]}, CLASSES, z=Z),
+        lambda ranked: [
+            *(entry.error for entry in ranked.ranking),
+            *ranked.analyses["two"].head.predict(X[:, :2]),
+            ranked.to_dict()["ranking"][1]["gain"],
+        ],
+    ),
+    "WidthForecast": (
+        lambda: rmtfast.forecast_width(
+            rmtfast.RandomFeatures(20, random_state=0).lazy(X), TARGETS, [10, 40]
+        ),
+        lambda widths: [*widths.mse, *widths.z],
+    ),
+    "Head": (
+        lambda: rmtfast.analyze(X, CLASSES, features=5, z=0.1, loss="squared").head,
+        lambda head: [*head.decision_function(X).ravel(), *head.predict(X)],
+    ),
+    "Analysis of a softmax": (
+        lambda: rmtfast.analyze(X, CLASSES, loss="softmax", z=Z, test=(X[:9], CLASSES[:9])),
+        lambda found: [
+            found.error,
+            found.test.error,
+            *found.head.predict_proba(X).ravel(),
+            *found.to_dict()["path"]["loo_loss"],
+            *found.path.coef(0.3).ravel(),
+        ],
+    ),
+    "Forecast by subsamples": (
+        lambda: rmtfast.forecast(X, TARGETS, [60], loss="huber"),
+        lambda curve: [*curve.mse, *curve.size_for(mse=curve.mse[0] * 1.01).interval],
+    ),
 }
 
 
 @pytest.fixture(scope="module")
 def pickles():
     """By name: an object's pickle, and its answer to its query before it was stored."""
-    files = FIXTURES.glob("pickles_v1*.xz")
+    files = FIXTURES.glob("pickles_*.xz")
     parts = [pickle.loads(lzma.decompress(file.read_bytes())) for file in files]
     return {name: entry for part in parts for name, entry in part.items()}
 
 
 @pytest.mark.filterwarnings("ignore:the best z")
 @pytest.mark.parametrize("name", OBJECTS)
-def test_pickles_of_version_1(pickles, name):
+def test_pickles_of_earlier_releases(pickles, name):
     stored, answer = pickles[name]
     (make, query), loaded = OBJECTS[name], pickle.loads(stored)
     assert type(loaded) is type(make()) and repr(loaded)
