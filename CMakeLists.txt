@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(rmtfast VERSION 0.1.0 LANGUAGES CXX)
+project(rmtfast VERSION 0.2.0 LANGUAGES CXX)
 
 # Options exist only where rmtfast is the project being built. A parent sets plain variables.
 if(PROJECT_IS_TOP_LEVEL)

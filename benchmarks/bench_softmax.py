@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from rmtfast._sample.robust_fits import fit_without_leave_one_out
 
 from baselines import softmax as peers
 from harness import Baseline, fastest
 from rmtfast import robust_path
-from rmtfast._sample.robust_fits import fit_without_leave_one_out
 from rmtfast._sample.robust_problem import make_problem
 
 SOLVERS = ("newton-cg", "lbfgs")
@@ -47,7 +47,7 @@ def tuned_beside_cross_validation(side_by_side, data, Cs, target):
 
     def ours():
         path = softmax_path(X, y)
-        return path.coef(), path.intercept(), path.alo_probabilities()
+        return path.coef(), path.intercept(), path.loo_probabilities()
 
     def same_test_loss(ours, theirs):
         loss = partial(peers.log_loss, X_test, y_test)
@@ -112,23 +112,6 @@ def test_softmax_at_one_C(side_by_side, intents, one_fit, with_alo):
         ours,
         {"one fit": fastest(solvers, target=None if with_alo else 2, slow=True)},
         check=lambda ours, theirs: is_good(ours) and is_good(theirs),
-        n=len(X),
-        p=X.shape[1],
-    )
-
-
-def test_one_against_the_rest(side_by_side, intents, tmp_path):
-    if not (package := os.environ.get("RMTFAST_RELEASE")):
-        pytest.skip("set RMTFAST_RELEASE to a folder made by `pip install --target` of 0.1.0")
-    X, y = intents[:2]
-    z = 1 / (2 * len(X) * C)
-    np.save(tmp_path / "X.npy", X)
-    np.save(tmp_path / "y.npy", y)
-    released = partial(peers.released_one_against_the_rest, package, tmp_path, z)
-    side_by_side(
-        lambda: robust_path(X, y, z, fit_intercept=True).best_loss,
-        {"0.1.0": Baseline(released, target=5, slow=True)},
-        check=lambda ours, theirs: ours == pytest.approx(theirs, rel=0.02),
         n=len(X),
         p=X.shape[1],
     )

@@ -36,7 +36,7 @@ def xi(rng, shrink):
 def robust_path(rng, shrink):
     X = rng.standard_normal((4096 // shrink, 1024 // shrink))
     y = X[:, 0] + rng.standard_normal(len(X)) > 0
-    return lambda: rmtfast.robust_path(X, y, np.geomspace(1e-3, 1, 10)).alo_loss
+    return lambda: rmtfast.robust_path(X, y, np.geomspace(1e-3, 1, 10)).loo_loss
 
 
 def softmax_path(rng, shrink):

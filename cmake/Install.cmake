@@ -12,5 +12,5 @@ install(EXPORT rmtfast NAMESPACE rmtfast:: FILE rmtfastTargets.cmake DESTINATION
 
 get_target_property(library_type rmtfast TYPE)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/rmtfastConfig.cmake.in package/rmtfastConfig.cmake @ONLY)
-write_basic_package_version_file(package/rmtfastConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/rmtfastConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})

@@ -7,9 +7,10 @@ import pytest
 
 CPP = Path(__file__).parents[1] / "cpp"
 FOUNDATIONS = ["base", "simd", "linalg", "search", "data", "loss", "layer"]
+SOLVERS = [f"solvers/{name}" for name in ("resolvent", "ridge", "convex", "softmax", "iterative")]
 # Lowest first. The two sides stand on the foundations, and never include each other.
 SIDES = [
-    ["sample/resolvent", "sample/ridge", "sample/robust", "sample/softmax", "sample/forecast"],
+    ["fit", *SOLVERS, "solvers", "forecast"],
     ["theory/mixture", "theory/delta", "theory/robust", "theory/spectrum"],
 ]
 
@@ -24,7 +25,8 @@ def may_include(folder, included):
     [
         ("data", "linalg", True),
         ("linalg", "data", False),
-        ("sample/forecast", "theory/delta", False),
+        ("fit", "solvers/ridge", False),
+        ("forecast", "theory/delta", False),
         ("unlisted", "base", False),
     ],
 )
@@ -32,16 +34,22 @@ def test_the_rule_itself(folder, included, allowed):
     assert may_include(folder, included) == allowed
 
 
+def private_folders(file):
+    return re.findall(
+        r'#include ["<](?!rmtfast/|Eigen/|pybind11/|sys/)(.+)/', file.read_text("utf-8")
+    )
+
+
 def test_no_include_runs_against_the_layers():
+    files = (CPP / "src").rglob("*.?pp")
     includes = [
-        (file.relative_to(CPP / "src"), folder)
-        for file in (CPP / "src").rglob("*.?pp")
-        for folder in re.findall(r'#include "(?!rmtfast/)(.+)/', file.read_text("utf-8"))
+        (file.relative_to(CPP / "src"), to) for file in files for to in private_folders(file)
     ]
     assert len(includes) > 100
     assert [pair for pair in includes if not may_include(pair[0].parent.as_posix(), pair[1])] == []
 
 
-def test_public_headers_include_no_private_one():
-    for header in (CPP / "include/rmtfast").glob("*.hpp"):
-        assert not re.search(r'#include "(?!rmtfast/)', header.read_text("utf-8")), header.name
+@pytest.mark.parametrize("folder", ["include/rmtfast", "bindings"])
+def test_only_public_headers_are_included(folder):
+    files = list((CPP / folder).glob("*.?pp"))
+    assert files and [file.name for file in files if private_folders(file)] == []

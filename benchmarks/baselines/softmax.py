@@ -1,8 +1,5 @@
 """What a practitioner would run in place of `robust_path(loss="softmax")`."""
 
-import os
-import subprocess
-import sys
 import time
 import warnings
 from functools import partial
@@ -72,14 +69,3 @@ def at_loosest_tolerances(fits, is_good):
             if name in tuned or seconds > to_beat:
                 break
     return tuned
-
-
-def released_one_against_the_rest(package, folder, z):
-    """The ALO loss that the rmtfast installed in `package` gives for the data in `folder`."""
-    code = (
-        "import numpy as np, rmtfast;"
-        f"print(rmtfast.robust_path(np.load('X.npy'), np.load('y.npy'), {z}, fit_intercept=True)"
-        ".best_alo_loss)"
-    )
-    environment = {**os.environ, "PYTHONPATH": os.path.abspath(package)}
-    return float(subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=environment))

@@ -11,11 +11,11 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from rmtfast._sample.robust_fits import fit_without_leave_one_out
 from scipy.special import log_softmax
 
 import rmtfast
 from rmtfast._datasets import load_dataset
-from rmtfast._sample.robust_fits import fit_without_leave_one_out
 from rmtfast._sample.robust_problem import make_problem
 
 FOLDS, DRAWS = 20, 4
@@ -66,7 +66,7 @@ def marks_of_folds(X, y, z, stratified):
         order = np.lexsort([rng.random(len(y)), y * stratified])
         folds = np.argsort(order) % FOLDS  # Groups are scored by real refits.
         path = rmtfast.robust_path(X, y, z, loss="softmax", fit_intercept=True, groups=folds)
-        drawn.append(marks(path.alo_scores(), y))
+        drawn.append(marks(path.loo_scores(), y))
     return np.mean(drawn, axis=0)
 
 

@@ -1,20 +1,12 @@
 // Passes over the samples that are made outside a fit.
-#include "base/checks.hpp"
+#include "rmtfast/columns.hpp"
+
 #include "common.hpp"
-#include "data/column_moments.hpp"
-#include "data/design.hpp"
 
 namespace rmtfast::bindings {
 namespace {
 
 const Registration columns_registration(Stage::models, [](py::module_& m) {
-  m.def(
-      "multiply",
-      [](const Data& X, MatrixRef B) {
-        require(B.rows() == X.cols(), "X must have ", B.rows(), " columns, but has ", X.cols());
-        return multiply(Design{X}, B);
-      },
-      "X"_a, "B"_a, Released());
   m.def(
       "column_moments",
       [](const Data& X, const Vector& weights) {

@@ -13,7 +13,6 @@
 
 #include <memory>
 
-#include "base/parallel.hpp"
 #include "rmtfast/execution.hpp"
 #include "rmtfast/types.hpp"
 

@@ -1,19 +1,22 @@
 #include "rmtfast/data.hpp"
 
 #include "common.hpp"
-#include "data/source.hpp"
 
 namespace rmtfast::bindings {
 namespace {
 
 // An array of another type or byte order, which NumPy converts one block at a time.
-class ConvertedSource : public SourceOf<ConvertedSource> {
+class ConvertedSource : public Source {
  public:
   ConvertedSource(const py::array& X, bool single_precision)
-      : SourceOf({X.shape(0), X.shape(1), single_precision,
-                  std::abs(X.strides(1)) < std::abs(X.strides(0))}),
+      : Source({X.shape(0), X.shape(1), single_precision,
+                std::abs(X.strides(1)) < std::abs(X.strides(0))}),
         X_(share(X)) {}
 
+  void read(Rows rows, Index col, View<double> out) const override { fill(rows, col, out); }
+  void read(Rows rows, Index col, View<float> out) const override { fill(rows, col, out); }
+
+ private:
   template <class T>
   void fill(Rows rows, Index col, View<T> out) const {
     if (out.size() == 0) return;
@@ -28,7 +31,6 @@ class ConvertedSource : public SourceOf<ConvertedSource> {
     target[py::ellipsis()] = (*X_)[py::make_tuple(wanted, py::slice(col, col + out.cols(), 1))];
   }
 
- private:
   std::shared_ptr<py::object> X_;
 };
 
@@ -49,8 +51,16 @@ Data sparse_data(Index rows, Index cols, const Contiguous<Index>& starts,
   if (starts.size() != rows + 1 || starts.at(rows) > std::min(columns.size(), values.size())) {
     throw py::value_error("sparse X must have index arrays that match its shape and its values");
   }
-  return Data::sparse(rows, cols, starts.data(), columns.data(), values.data(),
-                      share(py::make_tuple(starts, columns, values)));
+  // SciPy sorts a matrix in place, even to sum it, so the core never shares only some of its
+  // arrays.
+  const auto own = [](const auto& array) {
+    return std::vector(array.data(), array.data() + array.size());
+  };
+  const auto copy =
+      std::make_shared<std::tuple<std::vector<Index>, std::vector<Index>, std::vector<double>>>(
+          own(starts), own(columns), own(values));
+  return Data::sparse(rows, cols, std::get<0>(*copy).data(), std::get<1>(*copy).data(),
+                      std::get<2>(*copy).data(), copy);
 }
 
 const Registration data_registration(Stage::basics, [](py::module_& m) {

@@ -1,17 +1,16 @@
 #include "rmtfast/features.hpp"
 
-#include "base/checks.hpp"
 #include "common.hpp"
 #include "rmtfast/feature_mixture.hpp"
-#include "simd/by_name.hpp"
 
 namespace rmtfast::bindings {
 namespace {
 
 template <class T>
 py::array stored(const Data& X) {
-  require_memory(static_cast<double>(sizeof(T)) * X.rows() * X.cols(),
-                 join("a dense ", X.rows(), " x ", X.cols(), " matrix"));
+  require_memory(
+      static_cast<double>(sizeof(T)) * X.rows() * X.cols(),
+      "a dense " + std::to_string(X.rows()) + " x " + std::to_string(X.cols()) + " matrix");
   py::array_t<T> values({X.rows(), X.cols()});
   const View<T> out(values.mutable_data(), X.rows(), X.cols(), X.cols(), 1);
   {
@@ -59,7 +58,7 @@ const Registration feature_registration(Stage::functions, [](py::module_& m) {
         return others ? layer_kernel(layer, inputs, *others) : layer_kernel(layer, inputs);
       },
       "layer"_a, "inputs"_a, "others"_a, Released());
-  m.def("elementary", &simd::elementary, "name"_a, "x"_a);
+
   m.def(
       "to_array",
       [](const Data& X) { return X.single_precision() ? stored<float>(X) : stored<double>(X); },

@@ -1,34 +1,53 @@
 #include "rmtfast/forecast.hpp"
 
 #include "common.hpp"
-#include "sample/forecast/intervals.hpp"
-#include "search/grid.hpp"
+#include "rmtfast/subsamples.hpp"
 
 namespace rmtfast::bindings {
 namespace {
+
+void bind_subsamples(py::module_& m) {
+  using Errors = SubsampleErrors;
+  py::class_<Errors>(m, "SubsampleErrors")
+      .def(py::init<Index, Index, double, Vector, Vector, Matrix, std::vector<Matrix>, double,
+                    double, std::optional<double>>(),
+           "rows"_a, "units"_a, "unit"_a, "shares"_a, "own"_a, "excess"_a, "covariance"_a,
+           "squared_variation"_a, "z"_a, "z_power"_a)
+      .def_readonly("rows", &Errors::rows)
+      .def_readonly("units", &Errors::units)
+      .def_readonly("unit", &Errors::unit)
+      .def_readonly("shares", &Errors::shares)
+      .def_readonly("own", &Errors::own)
+      .def_readonly("excess", &Errors::excess)
+      .def_readonly("covariance", &Errors::covariance)
+      .def_readonly("squared_variation", &Errors::squared_variation)
+      .def_readonly("z", &Errors::z)
+      .def_readonly("z_power", &Errors::z_power)
+      .def("at", py::overload_cast<const Errors&, VectorRef, double>(&forecast), "sizes"_a,
+           "level"_a)
+      .def(
+          "size_for",
+          [](const Errors& errors, bool error_rate, double target, double level) {
+            return size_for(errors, error_rate ? Metric::error_rate : Metric::mse, target, level);
+          },
+          "error_rate"_a, "target"_a, "level"_a);
+  m.def(
+      "measure_subsamples",
+      [](const Data& X, const Matrix& Y, const IndexVector& labels,
+         const std::optional<std::shared_ptr<Loss>>& loss, const RobustOptions& options, double z,
+         bool tuned, MatrixRef loo_scores, std::uint64_t seed) {
+        return measure_subsamples(
+            {X, Y, labels, loss.value_or(nullptr), options, z, tuned, loo_scores.eigen()}, seed);
+      },
+      "X"_a, "Y"_a, "labels"_a, "loss"_a, "options"_a, "z"_a, "tuned"_a, "loo_scores"_a, "seed"_a,
+      Released());
+}
 
 const Registration forecast_registration(Stage::functions, [](py::module_& m) {
   py::class_<Estimate>(m, "Estimate")
       .def_readonly("value", &Estimate::value)
       .def_readonly("lower", &Estimate::lower)
       .def_readonly("upper", &Estimate::upper);
-  m.def(
-      "tail_allowance",
-      [](double rows, double variation) { return sample::tail_allowance(rows, variation); },
-      "rows"_a, "loss_variation"_a);
-  m.def("mse_interval", &sample::mse_interval, "mse"_a, "relative_variance"_a, "allowance"_a,
-        "quantile"_a);
-  m.def("rate_interval", &sample::rate_interval, "rate"_a, "variance"_a, "rows"_a, "quantile"_a);
-  m.def("gain_interval", &sample::gain_interval, "gain"_a, "variance"_a, "allowance"_a,
-        "quantile"_a);
-  m.def(
-      "curve_minimum",
-      [](const Vector& z, const Vector& values) {
-        constexpr Index parabola = 3;
-        const search::Curve curve = search::curve_of(z, values);
-        return search::interpolated_minimum(curve, search::least(curve), parabola).x;
-      },
-      "z"_a, "values"_a);
   py::class_<ForecastPoint>(m, "ForecastPoint")
       .def_readonly("z", &ForecastPoint::z)
       .def_readonly("mse", &ForecastPoint::mse)
@@ -65,6 +84,7 @@ const Registration forecast_registration(Stage::functions, [](py::module_& m) {
             return curve.size_for(error_rate ? Metric::error_rate : Metric::mse, target);
           },
           "error_rate"_a, "target"_a, Released());
+  bind_subsamples(m);
 });
 
 }  // namespace

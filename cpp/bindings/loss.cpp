@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common.hpp"
-#include "loss/consistency.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -65,6 +64,7 @@ const Registration loss_registration(Stage::basics, [](py::module_& m) {
       .def_static("hinge", [] { return held(hinge_loss()); })
       .def_static("squared_hinge", [] { return held(squared_hinge_loss()); })
       .def_static("squared", [] { return held(squared_loss()); })
+      .def_static("softmax", [] { return held(softmax_loss()); })
       .def_static("absolute", [] { return held(absolute_loss()); })
       .def_static(
           "huber", [](double threshold) { return held(huber_loss(threshold)); }, "threshold"_a)

@@ -4,10 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "base/blas_threads.hpp"
-#include "base/host.hpp"
 #include "common.hpp"
-#include "linalg/blas_table.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -86,8 +83,8 @@ Execution python_execution() {
 void require_32_bit_integers(const py::capsule& dpotrf) {
   alignas(8) int order[2] = {0, 0}, stride[2] = {1, 1}, info[2] = {-1, -1};
   double unused = 1;
-  reinterpret_cast<linalg::fortran::potrf<double>*>(dpotrf.get_pointer())("L", order, &unused,
-                                                                          stride, info, 1);
+  using Cholesky = void(const char*, const int*, double*, const int*, int*, std::size_t);
+  reinterpret_cast<Cholesky*>(dpotrf.get_pointer())("L", order, &unused, stride, info, 1);
   if (info[1] == -1) return;
   throw py::import_error(
       "rmtfast needs a SciPy whose BLAS takes 32-bit integers, but this one takes 64-bit ones: "
@@ -96,13 +93,7 @@ void require_32_bit_integers(const py::capsule& dpotrf) {
 
 void connect(const py::dict& routines, py::function settings) {
   require_32_bit_integers(routines["dpotrf"].cast<py::capsule>());
-  linalg::BlasTable& table = linalg::blas_table();
-#define RMTFAST_LOAD(name, family, T)                         \
-  table.name = reinterpret_cast<linalg::fortran::family<T>*>( \
-      routines[#name].cast<py::capsule>().get_pointer());
-  RMTFAST_ROUTINES(RMTFAST_LOAD)
-#undef RMTFAST_LOAD
-  locate_blas_controls(reinterpret_cast<const void*>(table.dgemm));
+  use_blas([&](const char* name) { return routines[name].cast<py::capsule>().get_pointer(); });
   settings_hook = settings.release();
 }
 
@@ -119,6 +110,27 @@ std::shared_ptr<py::object> share(py::object object) {
             const py::gil_scoped_acquire gil;
             delete held;
           }};
+}
+
+std::string code_name(Warning::Code code) {
+  switch (code) {
+#define RMTFAST_NAME(name)  \
+  case Warning::Code::name: \
+    return #name;
+    RMTFAST_NAME(rounding)
+    RMTFAST_NAME(grid_edge)
+    RMTFAST_NAME(lone_rows)
+    RMTFAST_NAME(centred_rows)
+    RMTFAST_NAME(approximation)
+    RMTFAST_NAME(not_converged)
+    RMTFAST_NAME(out_of_reach)
+    RMTFAST_NAME(few_samples)
+    RMTFAST_NAME(dependent_rows)
+    RMTFAST_NAME(wild_rows)
+    RMTFAST_NAME(ambiguous)
+#undef RMTFAST_NAME
+  }
+  return {};
 }
 
 // The core's own refusals say what they need. An allocation that simply fails says nothing.
@@ -140,6 +152,10 @@ PYBIND11_MODULE(_core, m) {
   m.def("close_to_other_threads", &Admission::close);
   m.def("usable_cores", &usable_cores);
   m.def("simd_level", &simd_level);
+  py::class_<Warning>(m, "Warning")
+      .def_property_readonly("code", [](const Warning& warning) { return code_name(warning.code); })
+      .def_readonly("z", &Warning::z)
+      .def_readonly("text", &Warning::text);
   py::class_<Report>(m, "Report")
       .def_readonly("converged", &Report::converged)
       .def_readonly("iterations", &Report::iterations)

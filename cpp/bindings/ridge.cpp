@@ -2,15 +2,14 @@
 
 #include "common.hpp"
 #include "grid_edge.hpp"
-#include "linalg/workspace.hpp"
+
 #include "rmtfast/ridge_outputs.hpp"
-#include "sample/ridge/kept_leverages.hpp"
 
 namespace rmtfast::bindings {
 namespace {
 
 const Registration ridge_registration(Stage::models, [](py::module_& m) {
-  m.def("require_tridiagonal_eigenvectors", &linalg::require_tridiagonal_eigenvectors, "order"_a);
+  m.def("require_streamable", &require_streamable, "order"_a);
   py::class_<RidgeFit>(m, "RidgeFit")
       .def_readonly("coef", &RidgeFit::coef)
       .def_readonly("intercept", &RidgeFit::intercept)
@@ -39,35 +38,26 @@ const Registration ridge_registration(Stage::models, [](py::module_& m) {
       .def_readonly("z", &OutputMinima::z)
       .def_readonly("mse", &OutputMinima::mse)
       .def_property_readonly("edge",
-                             [](const OutputMinima& minima) {
-                               std::vector<decltype(edge_name(GridEdge::none))> names;
-                               for (const GridEdge edge : minima.edge)
-                                 names.push_back(edge_name(edge));
-                               return names;
-                             })
+                             [](const OutputMinima& minima) { return edge_names(minima.edge); })
       .def_readonly("report", &OutputMinima::report);
   py::class_<Ridge>(m, "Ridge")
       .def(py::init([](const Data& X, MatrixRef Y, bool fit_intercept, const Vector& weights,
-                       const IndexVector& groups, Index gap, bool kernel, const Vector& factors) {
+                       const IndexVector& groups, Index gap, bool kernel, const Vector& factors,
+                       bool classify) {
              const CoreCall call;
-             return Ridge(X, Y, {fit_intercept, weights, groups, gap, kernel, factors});
+             return Ridge(X, Y, {fit_intercept, weights, groups, gap, kernel, factors, classify});
            }),
            "X"_a, "Y"_a, "fit_intercept"_a, "sample_weight"_a, "groups"_a, "gap"_a,
-           "precomputed_kernel"_a, "penalty_factors"_a)
+           "precomputed_kernel"_a, "penalty_factors"_a, "classify"_a)
       .def_property_readonly("reductions", &Ridge::reductions)
       .def_property_readonly("fit_reads_rows", &Ridge::fit_reads_rows)
       .def_property_readonly("warnings", &Ridge::warnings)
-      .def(
-          "path", [](const Ridge& ridge, const Vector& z) { return ridge_path(ridge, z); }, "z"_a,
-          Released())
-      .def(
-          "path_keeping_leverages",
-          [](const Ridge& ridge, const Vector& z) {
-            return sample::path_keeping_leverages(ridge, z);
-          },
-          "z"_a, Released())
-      .def("scores_from_kept_leverages", &sample::scores_from_kept_leverages, "z"_a, "tolerance"_a,
+      .def("path", py::overload_cast<const Ridge&, VectorRef, bool>(&ridge_path), "z"_a,
+           "keep_leverages"_a, Released())
+      .def("leave_one_out_after_path", &Ridge::leave_one_out_after_path, "z"_a, "tolerance"_a,
            Released())
+      .def("decisions", &Ridge::decisions, "loo_scores"_a, Released())
+      .def("error_rate", &Ridge::error_rate, "loo_scores"_a, Released())
       .def(
           "fit", [](const Ridge& ridge, const Vector& z) { return ridge.fit(z); }, "z"_a,
           Released())

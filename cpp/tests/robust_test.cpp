@@ -96,7 +96,8 @@ TEST_P(RobustOfShape, FitsAreStationary) {
     for (const RobustOptions& options : {RobustOptions{}, RobustOptions{true, w}}) {
       const RobustPath path = robust_path(X, y, *loss, z, options);
       for (const RobustFit& fit : path.fits) expect_stationary(X, y, *loss, fit, options);
-      EXPECT_TRUE(close(robust_fits(X, y, *loss, z, options).coef.col(2), path.fits[2].coef, 1e-6));
+      EXPECT_TRUE(close(Robust(X, y, loss, options).fits(z).coefficients[2].topRows(p),
+                        path.fits[2].coef, 1e-6));
     }
   }
 }
@@ -108,9 +109,9 @@ TEST_P(RobustOfShape, AloIsExactForTheSquaredLoss) {
   rest[2] = 0;
   const Fit refit = normal_equations(X, Y, rest, 0.3 * n, true);
   const RobustFit fit = robust_fit(X, Y, *squared_loss(), 0.3, {true});
-  EXPECT_TRUE(close(fit.alo_scores.row(2), refit.predict(X).row(2), 1e-8));
+  EXPECT_TRUE(close(fit.loo_scores.row(2), refit.predict(X).row(2), 1e-8));
   const Matrix coef =
-      robust_loo_coefficients(X, Y.col(0), *squared_loss(), 0.3, indices({2}), {true});
+      Robust(X, Y, squared_loss(), {true}).loo_coefficients(0.3, indices({2})).coefficients[0];
   EXPECT_TRUE(close(MatrixRef(coef).middleRows(0, p), refit.coef.col(0), 1e-8));
 }
 
@@ -119,7 +120,7 @@ TEST(RobustDefaults, TheGridHoldsTheBestZ) {
   const RobustPath path = robust_path(X, noisy_signs(X), *logistic_loss());
   EXPECT_GT(path.best.z, path.fits.front().z);
   EXPECT_LT(path.best.z, path.fits.back().z);
-  for (const RobustFit& fit : path.fits) EXPECT_LE(path.best.alo_loss, fit.alo_loss);
+  for (const RobustFit& fit : path.fits) EXPECT_LE(path.best.loo_loss, fit.loo_loss);
 }
 
 TEST(RobustDefaults, AFloatHessianKeepsTheCoefficients) {
@@ -133,10 +134,10 @@ TEST(RobustReports, TellOfFitsCutShort) {
   const Vector y = gaussian(40, 1);
   for (const Index steps : {1, 100}) {
     const RobustOptions options{true, {}, steps};
-    Report of_threshold, of_coefficients;
+    Report of_threshold;
     huber_threshold(X, y, options, &of_threshold);
-    robust_loo_coefficients(X, y, *huber_loss(0.5), 0.1, indices({2}), options, {},
-                            &of_coefficients);
+    const Report of_coefficients =
+        Robust(X, y, huber_loss(0.5), options).loo_coefficients(0.1, indices({2})).report;
     EXPECT_EQ(of_threshold.converged, steps > 1);
     EXPECT_EQ(of_coefficients.converged, steps > 1);
   }

@@ -13,7 +13,7 @@ Matrix around_class_means(const IndexVector& labels, Index p) {
 }
 
 // The gradient of the mean loss plus z‖B‖² vanishes.
-void expect_zero_gradient(MatrixRef X, const IndexVector& labels, const SoftmaxFit& fit,
+void expect_zero_gradient(MatrixRef X, const IndexVector& labels, const RobustFit& fit,
                           Multiclass loss) {
   const Index n = X.rows(), k = fit.coef.cols();
   Matrix slopes = times(X, fit.coef);
@@ -34,11 +34,11 @@ TEST(Softmax, FitsAreStationaryOnTallAndWideData) {
   for (const Index p : {3, 20}) {
     const Matrix X = around_class_means(labels, p);
     for (const Multiclass loss : {Multiclass::softmax, Multiclass::one_against_rest}) {
-      const SoftmaxPath path = softmax_path(X, labels, vector_of({0.05, 0.5}), {true}, loss);
+      const RobustPath path = softmax_path(X, labels, vector_of({0.05, 0.5}), {true}, loss);
       expect_zero_gradient(X, labels, path.best, loss);
-      const SoftmaxFit fit = softmax_fit(X, labels, 0.5, {true}, loss, path.starts[0]);
+      const RobustFit fit = softmax_fit(X, labels, 0.5, {true}, loss);
       expect_zero_gradient(X, labels, fit, loss);
-      EXPECT_NEAR(fit.alo_loss, path.alo_loss[1], 1e-2 * fit.alo_loss);
+      EXPECT_NEAR(fit.loo_loss, path.fits[1].loo_loss, 1e-2 * fit.loo_loss);
     }
   }
 }
@@ -47,9 +47,9 @@ TEST(Softmax, FitsAreStationaryOnTallAndWideData) {
 TEST(Softmax, BlocksReachTheMinimum) {
   const IndexVector labels = cycle(180, 90);
   const Matrix X = around_class_means(labels, 2);
-  const SoftmaxFit fit = softmax_fit(X, labels, 0.01, {true});
+  const RobustFit fit = softmax_fit(X, labels, 0.01, {true});
   expect_zero_gradient(X, labels, fit, Multiclass::softmax);
-  EXPECT_GT(fit.alo_loss, fit.train_loss);
+  EXPECT_GT(fit.loo_loss, fit.train_loss);
 }
 
 TEST(Softmax, AGroupIsScoredAsRowsOfNoWeightAre) {
@@ -58,8 +58,8 @@ TEST(Softmax, AGroupIsScoredAsRowsOfNoWeightAre) {
   RobustOptions grouped{true}, weighted{true};
   grouped.groups = cycle(18, 2);
   weighted.sample_weight = grouped.groups.cast<double>();
-  const Matrix scores = softmax_fit(X, labels, 0.1, grouped).alo_scores;
-  const Matrix expected = softmax_fit(X, labels, 0.2, weighted).alo_scores;
+  const Matrix scores = softmax_fit(X, labels, 0.1, grouped).loo_scores;
+  const Matrix expected = softmax_fit(X, labels, 0.2, weighted).loo_scores;
   EXPECT_TRUE(close(scores.row(4), expected.row(4), 1e-4));
 }
 

@@ -5,7 +5,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(embed LANGUAGES CXX)
 
-find_package(rmtfast 0.1 REQUIRED)
+find_package(rmtfast 0.2 REQUIRED)
 
 add_executable(embed main.cpp)
 target_link_libraries(embed PRIVATE rmtfast::rmtfast)

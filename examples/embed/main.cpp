@@ -15,7 +15,7 @@ bool all_agree = true;
 
 void compare(const char* what, double ours, const char* how, double theirs, double tolerance) {
   const bool agree = std::abs(ours - theirs) <= tolerance * std::abs(theirs);
-  std::printf("%-22s %13.9f   %-26s %13.9f   %s\n", what, ours, how, theirs,
+  std::printf("%-24s %13.9f   %-26s %13.9f   %s\n", what, ours, how, theirs,
               agree ? "ok" : "WRONG");
   all_agree = all_agree && agree;
 }
@@ -33,6 +33,10 @@ double refitted_mse(const MatrixXd& X, const VectorXd& y, double z) {
     sum += std::pow(y[i] - x.dot(coef), 2);
   }
   return sum / n;
+}
+
+rmtfast::IndexVector classes_of(const VectorXd& y) {
+  return (y.array() > -0.7).cast<Index>() + (y.array() > 0.7).cast<Index>();
 }
 
 }  // namespace
@@ -62,7 +66,7 @@ int main() {
 
   const VectorXd y = 0.2 * X.rowwise().sum() + white.sample(/*seed=*/2).X.col(0);
   const rmtfast::RidgeCurve curve = rmtfast::ridge_path(X, y);
-  std::printf("%-22s %13.9f\n", "best z", curve.best_z);
+  std::printf("%-24s %13.9f\n", "best z", curve.best_z);
   compare("its leave-one-out MSE", curve.best_mse, "refits", refitted_mse(X, y, curve.best_z),
           1e-7);
 
@@ -74,14 +78,29 @@ int main() {
           "fixed-point iteration", iterated, 1e-13);
 
   // Three classes. A group for each row turns approximate leave-one-out into real refits.
-  rmtfast::IndexVector labels(n);
-  for (Index i = 0; i < n; ++i) labels[i] = (y[i] > -0.7) + (y[i] > 0.7);
+  const rmtfast::IndexVector labels = classes_of(y);
   rmtfast::RobustOptions options;
   options.fit_intercept = true;
-  const rmtfast::SoftmaxFit head = rmtfast::softmax_path(X, labels, VectorXd(), options).best;
+  const rmtfast::RobustFit head = rmtfast::softmax_path(X, labels, VectorXd(), options).best;
   options.groups = rmtfast::IndexVector::LinSpaced(n, 0, n - 1);
-  compare("softmax's ALO loss", head.alo_loss, "refits",
-          rmtfast::softmax_fit(X, labels, head.z, options).alo_loss, 0.02);
+  compare("softmax's held-out loss", head.loo_loss, "refits",
+          rmtfast::softmax_fit(X, labels, head.z, options).loo_loss, 0.02);
+
+  // The head on new rows, beside what the held-out scores said of it.
+  MatrixXd X_new(20 * n, p);
+  rmtfast::IndexVector new_labels(X_new.rows());
+  for (Index batch = 0; batch < 20; ++batch) {
+    const MatrixXd rows = X_new.middleRows(batch * n, n) = white.sample(10 + batch).X;
+    new_labels.segment(batch * n, n) =
+        classes_of(0.2 * rows.rowwise().sum() + white.sample(40 + batch).X.col(0));
+  }
+  const rmtfast::Matrix scores = rmtfast::predict(X_new, head.coef, head.intercept);
+  compare("its error rate", head.loo_error_rate, "new rows",
+          rmtfast::error_rate(scores, new_labels), 0.25);
+  const rmtfast::Matrix logs = rmtfast::log_probabilities(scores, rmtfast::Link::softmax);
+  double loss = 0;
+  for (Index i = 0; i < logs.rows(); ++i) loss -= logs(i, new_labels[i]) / logs.rows();
+  compare("its loss", head.loo_loss, "new rows' probabilities", loss, 0.15);
 
   return all_agree ? 0 : 1;
 }

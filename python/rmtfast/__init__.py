@@ -25,7 +25,7 @@ from ._sample.ridge_path import RidgeCurve, RidgePath, ridge_path
 from ._sample.robust_path import RobustPath, robust_path
 from ._sample.width import WidthErrors, WidthForecast, forecast_width
 from ._simulate import Simulation, simulate
-from ._storage.pickles import publish
+from ._storage.pickles import publish, serve_moved_modules
 from ._theory.equivalent import DeterministicEquivalent, deterministic_equivalent
 from ._theory.mixture import Mixture
 from ._theory.ridge import RidgeTheory, ridge_theory
@@ -89,6 +89,7 @@ __all__ = [
     "xi",
 ]
 publish(__name__)
+serve_moved_modules()
 
 # These need scikit-learn or an extra, so they are imported on first use.
 _LAZY_SUBMODULES = ("dask", "estimators", "plot")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._errors import ConvergenceError, warn_accuracy
+from ._errors import ConvergenceError, Doubt, doubts_of, warn_accuracy
 from ._storage.pickles import VersionedPickle
 
 
@@ -46,26 +46,43 @@ class Report(VersionedPickle):
     message : str
         Why it did not converge.
     warnings : tuple of str
-        The text of each AccuracyWarning.
+        The text of each AccuracyWarning, which also has its `code` and `z` as attributes.
     """
 
     converged: bool
     iterations: int
     residual: float
     message: str = ""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Doubt, ...] = ()
+
+    # Warnings had no codes.
+    _migrations = (
+        lambda state: state.update(warnings=tuple(Doubt("", text) for text in state["warnings"])),
+    )
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """`warnings`, after `message` if the solver did not converge."""
+        return (
+            self.warnings
+            if self.converged
+            else (Doubt("not_converged", self.message), *self.warnings)
+        )
 
 
 def checked_report(report: _core.Report, strict: bool = True) -> Report:
     """Issue the core's warnings. No convergence is an error, or a warning if not `strict`."""
-    if not report.converged:
-        if strict:
-            raise ConvergenceError(f"{report.message}; pass strict=False to see the last iterate")
-        warn_accuracy(report.message)
-    warn_accuracy(report.warnings)
-    return Report(
-        report.converged, report.iterations, report.residual, report.message, tuple(report.warnings)
+    if strict and not report.converged:
+        raise ConvergenceError(f"{report.message}; pass strict=False to see the last iterate")
+    checked = Report(
+        report.converged,
+        report.iterations,
+        report.residual,
+        report.message,
+        doubts_of(report.warnings),
     )
+    warn_accuracy(checked.doubts)
+    return checked
 
 
 def edge_note(edge: str | None) -> list[str]:

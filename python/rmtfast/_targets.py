@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import warn_accuracy
+from ._errors import Doubt, warn_accuracy
 from ._validation import Floats, encode_labels, require_unmasked
 
 Task = Literal["classification", "regression"]
@@ -65,9 +65,12 @@ def require_labels(classes: NDArray[Any]) -> None:
         )
     if len(classes) > _FEW_CLASSES and _has_gaps(classes):
         warn_accuracy(
-            f"y is fitted as {len(classes):,} classes, but looks like rounded measurements, from "
-            f"{classes[0]:g} to {classes[-1]:g}: for regression use the loss 'huber' or 'squared', "
-            "and give class labels as integers or text"
+            Doubt(
+                "ambiguous",
+                f"y is fitted as {len(classes):,} classes, but looks like rounded measurements, "
+                f"from {classes[0]:g} to {classes[-1]:g}: for regression use the loss 'huber' or "
+                "'squared', and give class labels as integers or text",
+            )
         )
 
 
@@ -118,13 +121,14 @@ def signs(members: Floats) -> Floats:
 
 
 def class_indices(scores: Floats) -> NDArray[np.intp]:
-    """The class that each row of scores predicts. Two classes may have one score, (n,)."""
-    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+    """The class that each row of scores predicts. Two classes may have one score."""
+    if scores.ndim == 2 and scores.shape[1] > 1:
+        return scores.argmax(axis=1)
+    return (scores.ravel() > 0).astype(np.intp)
 
 
-def one_hot(y: Any, n: int) -> tuple[NDArray[Any], NDArray[np.intp], Floats]:
-    """The sorted labels, each sample's place among them, and the (n, k) indicators."""
+def one_hot(y: Any, n: int) -> tuple[NDArray[Any], Floats]:
+    """The sorted labels, and the (n, k) indicators."""
     classes = classes_of(y, n)
     require_shared_labels(classes, n)
-    targets = indicators(y, classes)
-    return classes, class_indices(targets), targets
+    return classes, indicators(y, classes)

@@ -67,14 +67,13 @@ class Experiment(Result):
         return _Fits(*model.fit(self.z), held_out + h * (Y - held_out), kappa)
 
     def _robust_fits(self, X: Floats, Y: Floats, trial: int) -> _Fits:
-        data, loss = as_samples(X).core(), self.loss.core()
-        options = _core.RobustOptions(self.fit_intercept, np.empty(0), _MAX_ITERATIONS)
-        fits, start = {}, np.empty((0, 0))
-        for z in np.unique(self.z)[::-1]:
-            fits[z] = fit = _core.robust_fit(data, Y, loss, z, options, start)
+        rows = np.empty(0, np.intp), 0, np.empty(0)
+        options = _core.RobustOptions(self.fit_intercept, np.empty(0), _MAX_ITERATIONS, True, *rows)
+        problem = _core.Robust.regressor(as_samples(X).core(), Y, self.loss.core(), options)
+        fits = {z: problem.influence(z) for z in np.unique(self.z)[::-1]}
+        for fit in fits.values():
             if not fit.report.converged:
                 raise ConvergenceError(f"in trial {trial}, {fit.report.message}")
-            start = fit.scores
         return _Fits(*(np.array([getattr(fits[z], f) for z in self.z]) for f in _Fits._fields))
 
     def _on_training_set(self, fits: _Fits, Y: Floats, labels: Labels) -> Measures:

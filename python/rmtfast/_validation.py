@@ -75,6 +75,21 @@ def as_weights(sample_weight: ArrayLike | None, n: int) -> Floats:
     return np.broadcast_to(weights, n).copy()
 
 
+def as_groups(groups: ArrayLike | None, n: int) -> NDArray[np.intp]:
+    """Each row's group, numbered from 0. Empty for None."""
+    return np.empty(0, np.intp) if groups is None else encode_labels("groups", groups, n)[1]
+
+
+def as_factors(penalty_factors: ArrayLike | None) -> Floats:
+    """A vector of its own, or an empty one for None."""
+    if penalty_factors is None:
+        return np.empty(0)
+    factors = as_floats("penalty_factors", penalty_factors, 1).copy()
+    if factors.size == 0:
+        raise ValueError("penalty_factors must have a value for each column, but is empty")
+    return factors
+
+
 def encode_labels(name: str, labels: Any, n: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The distinct labels in sorted order, as given, and each of the n samples' place in them."""
     require_unmasked(name, labels)

@@ -93,7 +93,7 @@ def test_the_logistic_loss_is_one_against_the_rest(labelled, count):
         for i in range(0, count, 10)
     ]
     assert_allclose(analysis.loo_scores[::10], np.squeeze(refits), atol=0.02)
-    assert analysis.loo_error_rate == pytest.approx(analysis.path.best_alo_error_rate)
+    assert analysis.loo_error_rate == pytest.approx(analysis.path.best_error_rate)
     assert "scikit-learn C" in repr(analysis)
 
 

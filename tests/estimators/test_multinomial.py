@@ -19,7 +19,7 @@ def test_the_default_is_the_softmax_path(classification):
     model = LogisticRegressionCV(multi_class="multinomial").fit(X, y)
     path = robust_path(X, y, loss="softmax", fit_intercept=True)
     assert_allclose(model.C_, 1 / (2 * 200 * path.best_z))
-    assert_allclose(model.loo_proba_, path.alo_probabilities())
+    assert_allclose(model.loo_proba_, path.loo_probabilities())
     theirs = linear_model.LogisticRegression(C=model.C_, solver="newton-cholesky", tol=1e-12)
     assert_allclose(model.predict_proba(X), theirs.fit(X, y).predict_proba(X), atol=1e-8)
     copy = pickle.loads(pickle.dumps(model))

@@ -62,8 +62,8 @@ def test_the_default_is_the_best_z_of_the_path(labelled):
     model, path = LogisticRegressionCV().fit(*labelled), robust_path(*labelled, fit_intercept=True)
     assert_allclose(model.C_, 1 / (2 * 150 * path.best_z))
     assert_allclose(model.coef_[0], path.coef())
-    assert_allclose(model.best_score_, -path.best_alo_loss)
-    assert_allclose(model.scores_[0], -path.alo_loss[::-1])
+    assert_allclose(model.best_score_, -path.best_loss)
+    assert_allclose(model.scores_[0], -path.loo_loss[::-1])
     assert (np.diff(model.Cs_) > 0).all()
     assert_array_equal(LogisticRegressionCV(9).fit(*labelled).Cs_, np.logspace(-4, 4, 9))
 

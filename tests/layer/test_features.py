@@ -161,3 +161,10 @@ def test_scikit_learn_conventions(rng):
     assert list(layer.fit_transform(table)) == ["randomfeatures0", "randomfeatures1"]
     with pytest.raises(ValueError, match="feature names"):
         layer.transform(table[["b", "a"]])
+
+
+@pytest.mark.simd
+def test_cos_features_of_any_size():
+    x = np.array([[0], [0.5], [1e6 + 1], [-1e15], [1e300]])
+    features = RandomFeatures(1, "cos", [[1.0]]).fit_transform(x)
+    np.testing.assert_allclose(features, np.cos(x), rtol=1e-15)

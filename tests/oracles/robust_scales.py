@@ -75,4 +75,4 @@ def search_miss(seed):
     path, said = _path_and_warnings(X, y, None, **options)
     low, high = 2 * np.log10(scales.min()) - 4, 2 * np.log10(scales.max()) + 2
     fine = _path_and_warnings(X, y, 10 ** np.arange(low, high, 0.125), **options)[0]
-    return path.best_alo_loss / fine.alo_loss[~fine.doubtful].min() - 1, bool(said)
+    return path.best_loss / fine.loo_loss[~fine.doubtful].min() - 1, bool(said)

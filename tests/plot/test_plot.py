@@ -49,7 +49,7 @@ def test_ridge_path_is_drawn_in_order_of_z(ax, mixture):
 
 
 @pytest.mark.parametrize(
-    ("metric", "field"), [(None, "alo_loss"), ("error_rate", "alo_error_rate")]
+    ("metric", "field"), [(None, "loo_loss"), ("error_rate", "loo_error_rate")]
 )
 def test_robust_path(ax, mixture, metric, field):
     result = rmtfast.robust_path(*mixture.sample(), Z)

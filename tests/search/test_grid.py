@@ -60,7 +60,7 @@ def test_the_default_grid_reaches_small_scales(rng, loss, rotated):
     path = robust_path(X, y, loss=loss)
     fine = robust_path(X, y, np.geomspace(1e-5, 1e9, 57), loss=path.loss)
     assert path.best_loss <= 1.001 * fine.best_loss
-    assert path.best_loss < 0.5 * fine.alo_loss[-1]
+    assert path.best_loss < 0.5 * fine.loo_loss[-1]
 
 
 @pytest.mark.parametrize("cv", [None, 3])

@@ -36,6 +36,17 @@ class RMTFAST_API Source {
   virtual View<const double> doubles() const { return {}; }
   virtual View<const float> floats() const { return {}; }
 
+  // A sparse source is X = S + 1·offsetsᵀ, and products with it cost in proportion to S's entries.
+  // Wrappers that select, stack, centre or scale pass these on.
+  struct Entry {
+    Index column;
+    double value;
+  };
+  virtual bool is_sparse() const { return false; }
+  // Appends a row of S. Its columns may come in any order, and repeat.
+  virtual void append_entries(Index /*row*/, std::vector<Entry>& /*out*/) const {}
+  virtual Vector offsets() const { return {}; }  // Empty for zeros.
+
  private:
   Layout layout_;
 };
@@ -65,6 +76,7 @@ class RMTFAST_API Data {
   Index rows() const { return source_->layout().rows; }
   Index cols() const { return source_->layout().cols; }
   bool single_precision() const { return source_->layout().single_precision; }
+  bool is_sparse() const { return source_->is_sparse(); }
   const Source& source() const { return *source_; }
 
   // The listed rows, in that order, without a copy.

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "rmtfast/types.hpp"
 
 namespace rmtfast {
+
+class RMTFAST_INTERNAL HelperThreads;
 
 struct Execution {
   // Threads for rmtfast's own loops; 0 means one for each core. BLAS has its own setting.
@@ -27,6 +30,31 @@ class RMTFAST_API ScopedExecution {
   Execution execution_;
   const Execution* outer_;
 };
+
+// While the outermost of these lives, this thread's calls share their helper threads, which spares
+// a short call the cost of starting them. Do not fork meanwhile.
+class RMTFAST_API KeptThreads {
+ public:
+  KeptThreads();
+  ~KeptThreads();
+  KeptThreads(const KeptThreads&) = delete;
+  KeptThreads& operator=(const KeptThreads&) = delete;
+  // For the library's own use.
+  HelperThreads& helpers();
+
+ private:
+  std::unique_ptr<HelperThreads> helpers_;
+};
+
+// The cores that this thread may run on, or the control groups' quota, rounded up, if that is less.
+RMTFAST_API int usable_cores();
+
+// Throws a std::bad_alloc that says what `purpose` needs, if the process can never have so much.
+RMTFAST_API void require_memory(double bytes, const std::string& purpose);
+
+// Takes every BLAS and LAPACK routine from `address_of`, which gets a name such as "dgemm", in
+// place of the linked library's. They must take 32-bit integers. Call it before any other function.
+RMTFAST_API void use_blas(const std::function<void*(const char* name)>& address_of);
 
 // "avx512", "avx2" or "portable": the best that the processor has, unless the environment
 // variable RMTFAST_SIMD names a lower one at the first call.

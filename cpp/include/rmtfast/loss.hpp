@@ -15,8 +15,9 @@ namespace rmtfast {
 class RMTFAST_API Loss {
  public:
   enum class Kind {
-    margin,     // A function of y·s, for y = ±1.
-    regression  // For any real y. The built-in ones are functions of s − y.
+    margin,      // A function of y·s, for y = ±1.
+    regression,  // For any real y. The built-in ones are functions of s − y.
+    softmax      // Of a score for each class. Only `Robust::classifier` takes it.
   };
   struct Traits {
     std::string name;
@@ -32,6 +33,7 @@ class RMTFAST_API Loss {
   explicit Loss(Traits traits) : traits_(std::move(traits)) {}
   virtual ~Loss();
   const Traits& traits() const { return traits_; }
+  bool is_softmax() const { return traits_.kind == Kind::softmax; }
   bool is_margin() const { return traits_.kind == Kind::margin; }
 
   // The ascending scores at which ℓ(y, ·) has a kink.
@@ -65,6 +67,13 @@ RMTFAST_API LossPtr squared_loss();        // (s − y)²
 RMTFAST_API LossPtr absolute_loss();       // |s − y|
 // r²/2 for |r| ≤ threshold, and linear beyond, with r = s − y.
 RMTFAST_API LossPtr huber_loss(double threshold = kHuberThreshold);
+
+RMTFAST_API LossPtr softmax_loss();  // ln Σ_c exp s_c − s_y
+
+// Compares finite differences with a loss's derivatives, for each of `y` at a score within `reach`
+// of `centre`. Returns the text of a refusal, or nothing if they agree.
+RMTFAST_API std::string derivative_mismatch(const Loss& loss, const Vector& y, double centre,
+                                            double reach);
 
 struct Proximal {
   Vector xi, slope;

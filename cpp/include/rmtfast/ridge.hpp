@@ -20,6 +20,9 @@ struct RidgeOptions {
   bool precomputed_kernel = false;
   // The penalty is z Σ f_j β_j², and f_j may be 0. Empty for ones.
   Vector penalty_factors = {};
+  // Y codes classes: one-hot, as ±1 for each class, or as one column of ±1. The held-out MSE then
+  // follows the rules of RobustFit::loo_loss, and errors can be counted.
+  bool classify = false;
 };
 
 // For d outputs, the columns that belong to the k-th z start at k·d.
@@ -47,6 +50,13 @@ class RMTFAST_API Ridge {
   RidgeFit fit_each(VectorRef z) const;
   // Leaving rows out keeps the penalty z·Σw as it was.
   LeaveOneOut leave_one_out(VectorRef z) const;
+  // The same at one z, from the leverages that a path kept, if it did and they would move no score
+  // by more than `tolerance` times the spread of Y. 0 stands for the reduction's own tolerance.
+  LeaveOneOut leave_one_out_after_path(double z, double tolerance = 0) const;
+  // For a classifier's held-out scores at one z: see RobustFit::loo_decisions and loo_error_rate.
+  Matrix decisions(MatrixRef loo_scores) const;
+  double error_rate(MatrixRef loo_scores) const;
+
   // S (n × new rows) such that the predictions at X_new are SᵀY. Doubts go in `report`.
   Matrix smoother(const Data& X_new, double z, Report* report = nullptr) const;
   // The problem in which these rows have zero weight, from a downdate of the Gram matrix.
@@ -60,7 +70,7 @@ class RMTFAST_API Ridge {
   Index reductions() const;
   bool fit_reads_rows() const;
   // Reasons to doubt any held-out score of this problem. Its paths and scores repeat them.
-  const std::vector<std::string>& warnings() const;
+  const std::vector<Warning>& warnings() const;
 
   // For the library's own use.
   struct RMTFAST_INTERNAL State;
@@ -85,7 +95,10 @@ struct RidgeCurve {
 };
 
 // An empty z stands for a grid that is fitted to the data and extends until it holds the minimum.
-RMTFAST_API RidgeCurve ridge_path(const Ridge& ridge, VectorRef z = Vector());
+// With `keep_leverages` it leaves them with `ridge`, where that takes little room and saves later
+// scores and forecasts a pass.
+RMTFAST_API RidgeCurve ridge_path(const Ridge& ridge, VectorRef z = Vector(),
+                                  bool keep_leverages = false);
 
 inline RidgeCurve ridge_path(Data X, MatrixRef Y, VectorRef z = Vector(),
                              RidgeOptions options = {}) {

@@ -7,6 +7,9 @@
 
 namespace rmtfast {
 
+// Refuses a Gram matrix of an order whose eigenvectors LAPACK cannot give, as the others will.
+RMTFAST_API void require_streamable(Index order);
+
 // ridge_path, for Y.
 RMTFAST_API RidgeCurve streamed_path(const Ridge& ridge, const Data& Y, VectorRef z = Vector());
 

@@ -1,6 +1,7 @@
 // All of rmtfast.
 #pragma once
 
+#include "rmtfast/columns.hpp"
 #include "rmtfast/confusion.hpp"
 #include "rmtfast/data.hpp"
 #include "rmtfast/equivalent.hpp"
@@ -8,7 +9,9 @@
 #include "rmtfast/feature_mixture.hpp"
 #include "rmtfast/features.hpp"
 #include "rmtfast/forecast.hpp"
+#include "rmtfast/grid.hpp"
 #include "rmtfast/grid_edge.hpp"
+#include "rmtfast/head.hpp"
 #include "rmtfast/head_quality.hpp"
 #include "rmtfast/layer.hpp"
 #include "rmtfast/loss.hpp"
@@ -22,6 +25,7 @@
 #include "rmtfast/robust_theory.hpp"
 #include "rmtfast/softmax_path.hpp"
 #include "rmtfast/spectrum.hpp"
+#include "rmtfast/subsamples.hpp"
 #include "rmtfast/targets.hpp"
 #include "rmtfast/types.hpp"
 #include "rmtfast/version.hpp"

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <cmath>
 #include <complex>
 #include <cstddef>
+#include <ostream>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -88,14 +90,40 @@ class View {
 using MatrixRef = View<const double>;
 using VectorRef = Eigen::Ref<const Vector, 0, Eigen::InnerStride<>>;
 
+// A reason to doubt a result that was computed. Branch on `code`: `text` is for people.
+struct Warning {
+  enum class Code {
+    rounding,        // Rounding may show in the result, at `z` and below.
+    grid_edge,       // The best z is at an end of the grid, and the loss still falls there.
+    lone_rows,       // Some rows take their whole class with them when they are held out.
+    centred_rows,    // Centring beforehand lets a fit recover the rows that it lacks.
+    approximation,   // An approximation, such as one Newton step for a refit, is strained.
+    not_converged,   // A search stopped short.
+    out_of_reach,    // The data cannot answer for this size or coverage.
+    few_samples,     // Moments were estimated from too few rows.
+    dependent_rows,  // Rows that were taken for independent seem not to be.
+    wild_rows,       // A few rows outweigh all the others.
+    ambiguous        // The problem has several answers, or its input several readings.
+  };
+  Code code;
+  double z;  // NaN if it holds at every z.
+  std::string text;
+
+  Warning(Code code, std::string text) : Warning(code, std::nan(""), std::move(text)) {}
+  Warning(Code code, double z, std::string text) : code(code), z(z), text(std::move(text)) {}
+  operator const std::string&() const { return text; }
+};
+inline std::ostream& operator<<(std::ostream& out, const Warning& warning) {
+  return out << warning.text;
+}
+
 struct Report {
   bool converged = true;
   Index iterations = 0;
   double residual = 0;
   // Why the solver stopped short, with the value reached beside the tolerance.
   std::string message;
-  // Reasons to doubt a result that was computed.
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 }  // namespace rmtfast

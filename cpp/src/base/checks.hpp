@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "rmtfast/types.hpp"
+#include "rmtfast/execution.hpp"
 
 namespace rmtfast {
 
@@ -37,8 +37,5 @@ void require_rows(const IndexVector& rows, Index n);
 
 // One finite value for each class.
 void require_per_class(const char* name, VectorRef values, Index classes);
-
-// Throws a std::bad_alloc that says what `purpose` needs, if the process can never have so much.
-void require_memory(double bytes, const std::string& purpose);
 
 }  // namespace rmtfast

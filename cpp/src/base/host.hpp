@@ -4,6 +4,8 @@
 #include <limits>
 #include <string>
 
+#include "rmtfast/execution.hpp"
+
 namespace rmtfast {
 
 struct CgroupLimits {
@@ -17,9 +19,6 @@ CgroupLimits cgroup_limits(const std::string& root = "");
 
 // In bytes: the least of physical memory, the control groups' limits and the process's own.
 double memory_limit();
-
-// The cores that this thread may run on, or the control groups' quota, rounded up, if that is less.
-int usable_cores();
 
 // Asks Linux for huge pages under a large new buffer, as NumPy does. They take fewer page faults.
 void prefer_huge_pages(void* start, std::size_t bytes);

@@ -4,11 +4,9 @@
 #include <functional>
 #include <memory>
 
-#include "rmtfast/types.hpp"
+#include "rmtfast/execution.hpp"
 
 namespace rmtfast {
-
-class HelperThreads;
 
 // Threads for our own loops; 1 inside a parallel_for or a task.
 int thread_count();
@@ -22,21 +20,6 @@ void parallel_for(Index count, Index grain, const std::function<void(Index, Inde
 
 // Lets the caller cancel, by an exception. Long loops call this at least once a second.
 void checkpoint();
-
-// While the outermost of these lives, the loops of this thread share their helper threads. It is
-// held only within a call, so that no thread outlives one, and fork is safe.
-class KeptThreads {
- public:
-  KeptThreads();
-  ~KeptThreads();
-  KeptThreads(const KeptThreads&) = delete;
-  KeptThreads& operator=(const KeptThreads&) = delete;
-
-  HelperThreads& helpers();
-
- private:
-  std::unique_ptr<HelperThreads> helpers_;
-};
 
 // Reports a named stage of `total` steps, and is a checkpoint. Only the outermost stage shows.
 class Progress {

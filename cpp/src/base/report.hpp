@@ -27,28 +27,23 @@ constexpr const char* kSingularMixture =
 
 // `z` is the largest at which the estimate `error`, which is rounded up, exceeds the tolerance.
 template <class Z>
-std::string rounding_warning(Z z, double error, const char* what, const char* cause) {
-  return join("up to z = ", z, ", rounding may leave a relative error of up to 1e",
-              error < 1 ? static_cast<int>(std::ceil(std::log10(error))) : 0, " in ", what, ": ",
-              cause);
+Warning rounding_warning(Z z, double error, const char* what, const char* cause) {
+  return {Warning::Code::rounding, std::real(z),
+          join("up to z = ", z, ", rounding may leave a relative error of up to 1e",
+               error < 1 ? static_cast<int>(std::ceil(std::log10(error))) : 0, " in ", what, ": ",
+               cause)};
 }
 
-inline std::string edge_warning(double best_z, GridEdge edge, bool grid_was_given) {
-  return join("the best z, ", best_z, ", is the ", edge == GridEdge::upper ? "largest" : "smallest",
-              " of the grid, and the loss still falls there",
-              grid_was_given ? ": widen the grid" : "");
+inline Warning edge_warning(double best_z, GridEdge edge, bool grid_was_given) {
+  return {
+      Warning::Code::grid_edge, best_z,
+      join("the best z, ", best_z, ", is the ", edge == GridEdge::upper ? "largest" : "smallest",
+           " of the grid, and the loss still falls there",
+           grid_was_given ? ": widen the grid" : "")};
 }
 
-// Of held-out rows that leave no other row of their class to fit. They leave `alone` or in groups.
-inline std::string lone_rows_warning(Index lone, Index rows, bool alone, bool can_choose_z) {
-  return join(lone, " of ", rows, " rows cannot be scored when held out, as ",
-              alone ? "each is the only row of its class" : "their whole class leaves with them",
-              can_choose_z
-                  ? ". They are left out of the held-out loss that chooses z"
-                  : ". That leaves fewer than two classes to choose z by, so z is a guess from the "
-                    "scale of X, and probabilities are not calibrated",
-              alone ? ". Give each class a second row" : ". Spread each class over several groups",
-              ", or choose z on separate test rows");
+inline void append(Report& report, const std::vector<Warning>& warnings) {
+  report.warnings.insert(report.warnings.end(), warnings.begin(), warnings.end());
 }
 
 }  // namespace rmtfast

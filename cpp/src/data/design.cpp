@@ -132,6 +132,12 @@ void require_samples(const char* name, const Data& X) {
 }
 
 void require_finite_data(const char* name, const Data& X) {
+  if (X.is_sparse()) {
+    bool finite = X.source().offsets().allFinite();
+    for_each_entry(
+        X, [&](Index, Source::Entry entry) { finite = finite && std::isfinite(entry.value); });
+    if (finite) return;
+  }
   Index bad_row = X.rows(), bad_col = 0;
   double bad_value = 0;
   for_each_block(Design{X}, [&](MatrixRef block, Index row, Index col) {

@@ -5,7 +5,7 @@
 
 #include "base/large_matrix.hpp"
 #include "base/parallel.hpp"
-#include "rmtfast/data.hpp"
+#include "rmtfast/columns.hpp"
 
 namespace rmtfast {
 
@@ -88,8 +88,4 @@ void squared_row_norms(View<const T> block, double* norms);
 
 // Refuses an empty X.
 void require_samples(const char* name, const Data& X);
-// Reads all of X and refuses its first NaN or infinity. Where a Gram matrix is formed anyway, it is
-// cheaper to call this only once that turns out not to be finite.
-void require_finite_data(const char* name, const Data& X);
-
 }  // namespace rmtfast

@@ -31,6 +31,20 @@ class RowSet : public SourceOf<RowSet> {
     }
   }
 
+  // Parts with offsets of their own have no common sparse form.
+  bool is_sparse() const override {
+    return std::all_of(origins_.parts.begin(), origins_.parts.end(), [&](const Data& part) {
+      return part.is_sparse() &&
+             (origins_.parts.size() == 1 || part.source().offsets().size() == 0);
+    });
+  }
+  void append_entries(Index row, std::vector<Entry>& out) const override {
+    origins_.parts[origins_.part_of[row]].source().append_entries(origins_.row_of[row], out);
+  }
+  Vector offsets() const override {
+    return origins_.parts.empty() ? Vector() : origins_.parts[0].source().offsets();
+  }
+
  private:
   Origins origins_;
 };

@@ -62,7 +62,7 @@ std::optional<SparseDesign> sparse_design(const TrainingSet& set, Mean& mean) {
 }
 
 std::optional<Scatter> sparse_column_scatter(const TrainingSet& set) {
-  if (!stored_rows(set.X)) return {};
+  if (!set.X.is_sparse()) return {};
   Scatter sums = totals(set.rows(), set.X.cols(), set.Y.cols(), set.weights);
   const std::optional<SparseDesign> A = sparse_design(set, sums.x_mean);
   if (!A) return {};
@@ -78,7 +78,7 @@ std::optional<Scatter> sparse_column_scatter(const TrainingSet& set) {
 }
 
 std::optional<RowGram> sparse_row_scatter(const TrainingSet& set) {
-  if (!stored_rows(set.X)) return {};
+  if (!set.X.is_sparse()) return {};
   Mean mean = Mean::zero(set.X.cols());
   const std::optional<SparseDesign> A = sparse_design(set, mean);
   if (!A) return {};

@@ -1,11 +1,9 @@
 #include "rmtfast/data.hpp"
 
-#include <numeric>
-
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
 #include "data/source.hpp"
-#include "data/sparse.hpp"
+
 #include "linalg/blas.hpp"
 
 namespace rmtfast {
@@ -74,10 +72,10 @@ class SparseSource : public SourceOf<SparseSource> {
     }
   }
 
-  StoredRows stored() const {
-    StoredRows all{starts_, columns_, values_, IndexVector(layout().rows)};
-    std::iota(all.rows.begin(), all.rows.end(), 0);
-    return all;
+  bool is_sparse() const override { return true; }
+  void append_entries(Index row, std::vector<Entry>& out) const override {
+    for (Index k = starts_[row]; k < starts_[row + 1]; ++k)
+      out.push_back({columns_[k], values_[k]});
   }
 
  private:
@@ -101,11 +99,11 @@ class SelectedRows : public SourceOf<SelectedRows> {
     all_.source().read({0, listed.data()}, col, out);
   }
 
-  std::optional<StoredRows> stored() const {
-    std::optional<StoredRows> found = stored_rows(all_);
-    if (found) found->rows = IndexVector(found->rows(rows_));
-    return found;
+  bool is_sparse() const override { return all_.is_sparse(); }
+  void append_entries(Index row, std::vector<Entry>& out) const override {
+    all_.source().append_entries(rows_[row], out);
   }
+  Vector offsets() const override { return all_.source().offsets(); }
 
  private:
   Data all_;
@@ -113,12 +111,6 @@ class SelectedRows : public SourceOf<SelectedRows> {
 };
 
 }  // namespace
-
-std::optional<StoredRows> stored_rows(const Data& X) {
-  if (const auto* sparse = dynamic_cast<const SparseSource*>(&X.source())) return sparse->stored();
-  if (const auto* some = dynamic_cast<const SelectedRows*>(&X.source())) return some->stored();
-  return {};
-}
 
 Source::~Source() = default;
 

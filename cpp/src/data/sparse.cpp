@@ -122,35 +122,35 @@ Matrix gram_of_lines(const Lines& S, const Vector& u, const Vector& v) {
   return G;
 }
 
-// The columns with a centre whose stored values carry over half of the rows' weight.
-std::vector<Index> full_columns(const StoredRows& X, const Vector& scales, const Vector& centre) {
-  if (centre.isZero(0)) return {};
+// The columns with a centre whose stored values carry over half of the rows' weight, and the count
+// of all stored values.
+std::pair<std::vector<Index>, Index> full_columns(const Data& X, const Vector& scales,
+                                                  const Vector& centre) {
   const Vector weights = (scales / scales.cwiseAbs().maxCoeff()).cwiseAbs2();
   Vector stored = Vector::Zero(centre.size());
-  for (Index i = 0; i < X.rows.size(); ++i)
-    for (Index k = X.starts[X.rows[i]]; k < X.starts[X.rows[i] + 1]; ++k)
-      stored[X.columns[k]] += weights[i];
+  Index count = 0;
+  for_each_entry(
+      X, [&](Index i, Source::Entry entry) { stored[entry.column] += weights[i], ++count; });
   const double half = weights.sum() / 2;
   std::vector<Index> full;
   for (Index j = 0; j < centre.size(); ++j)
     if (centre[j] != 0 && stored[j] > half) full.push_back(j);
-  return full;
+  return {full, count};
 }
 
 }  // namespace
 
 std::optional<SparseDesign> SparseDesign::of(const Design& A, const Vector& remainder) {
-  const std::optional<StoredRows> X = stored_rows(A.X);
   const Index n = A.rows(), p = A.cols();
-  if (!X || n == 0 || p == 0) return {};
+  if (!A.X.is_sparse() || n == 0 || p == 0) return {};
   SparseDesign design;
   design.scales_.setConstant(n, A.scale);
   if (A.row_scale.size()) design.scales_ = A.scale * A.row_scale;
   design.centre_ = A.centre.size() ? A.centre : Vector::Zero(p);
+  if (const Vector offsets = A.X.source().offsets(); offsets.size()) design.centre_ -= offsets;
 
-  const std::vector<Index> full = full_columns(*X, design.scales_, design.centre_);
-  Index size = n * full.size();
-  for (Index i = 0; i < n; ++i) size += X->starts[X->rows[i] + 1] - X->starts[X->rows[i]];
+  const auto [full, stored] = full_columns(A.X, design.scales_, design.centre_);
+  const Index size = stored + n * full.size();
   if (size > kDensestSparse * n * p) return {};
   std::vector<bool> is_full(p);
   for (const Index j : full) is_full[j] = true;
@@ -160,17 +160,20 @@ std::optional<SparseDesign> SparseDesign::of(const Design& A, const Vector& rema
   S.places.reserve(size);
   S.values.reserve(size);
   Vector row = Vector::Zero(p);
+  std::vector<Source::Entry> entries;
   for (Index i = 0; i < n; ++i) {
     const auto store = [&](Index j, double value) {
       S.places.push_back(j);
       S.values.push_back(design.scales_[i] * value);
     };
     for (const Index j : full) row[j] = 0;
-    for (Index k = X->starts[X->rows[i]]; k < X->starts[X->rows[i] + 1]; ++k) {
-      if (is_full[X->columns[k]]) {
-        row[X->columns[k]] += X->values[k];
+    entries.clear();
+    A.X.source().append_entries(i, entries);
+    for (const Source::Entry& entry : entries) {
+      if (is_full[entry.column]) {
+        row[entry.column] += entry.value;
       } else {
-        store(X->columns[k], X->values[k]);
+        store(entry.column, entry.value);
       }
     }
     for (const Index j : full)
@@ -180,6 +183,8 @@ std::optional<SparseDesign> SparseDesign::of(const Design& A, const Vector& rema
   for (const Index j : full) design.centre_[j] = 0;
   return design;
 }
+
+void SparseDesign::keep_columns() { columns_ = transposed(rows_); }
 
 Matrix SparseDesign::column_gram() const {
   return gram_of_lines(transposed(rows_), centre_, scales_);
@@ -215,6 +220,7 @@ Matrix SparseDesign::multiply(MatrixRef B) const {
 }
 
 Matrix SparseDesign::multiply_transposed(MatrixRef B) const {
+  if (columns_) return multiply_lines(*columns_, centre_, scales_, B);
   return multiply_lines(transposed(rows_), centre_, scales_, B);
 }
 

@@ -8,15 +8,16 @@
 
 namespace rmtfast {
 
-// Compressed rows as they lie in memory. A row's columns may come in any order, and repeat.
-struct StoredRows {
-  const Index *starts, *columns;
-  const double* values;
-  IndexVector rows;  // Which of them X has, in its order.
-};
-
-// Nothing, unless X is sparse or a selection of a sparse matrix's rows.
-std::optional<StoredRows> stored_rows(const Data& X);
+// Runs body(row, entry) over the stored entries of a sparse X.
+template <class Body>
+void for_each_entry(const Data& X, Body body) {
+  std::vector<Source::Entry> entries;
+  for (Index i = 0; i < X.rows(); ++i) {
+    entries.clear();
+    X.source().append_entries(i, entries);
+    for (const Source::Entry& entry : entries) body(i, entry);
+  }
+}
 
 // A = S − dcᵀ, for a sparse S, the rows' scales d and the centre c.
 //
@@ -39,6 +40,8 @@ class SparseDesign {
   // AB and AᵀB.
   Matrix multiply(MatrixRef B) const;
   Matrix multiply_transposed(MatrixRef B) const;
+  // Spares each of many products with Aᵀ a transposition.
+  void keep_columns();
 
   // Line i has values[k] at places[k] < width, for starts[i] ≤ k < starts[i + 1].
   struct Lines {
@@ -50,6 +53,7 @@ class SparseDesign {
 
  private:
   Lines rows_;
+  std::optional<Lines> columns_;
   Vector scales_, centre_;
 };
 

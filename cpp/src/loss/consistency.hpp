@@ -13,8 +13,4 @@ class BuiltInLoss : public Loss {
   using Loss::Loss;
 };
 
-// Compares finite differences with the derivatives, for each of `y` at a score within `reach` of
-// `centre`. Returns the text of a refusal, or nothing if they agree.
-std::string derivative_mismatch(const Loss& loss, const Vector& y, double centre, double reach);
-
 }  // namespace rmtfast

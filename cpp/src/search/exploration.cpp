@@ -9,7 +9,7 @@ namespace {
 // A step of this ratio, a thirtieth of a decade, is not halved.
 constexpr double kFinestStep = 1.08;
 // A jump moves the points beside it half its height from a smooth curve. This adds a margin.
-constexpr double kTeethPerRoughness = 3;
+constexpr double kDepthPerRoughness = 3;
 
 // How far each inner point lies from the cubic, in ln z, through its four nearest neighbours.
 Vector roughness_of(const std::vector<JaggedPoint>& points) {
@@ -43,7 +43,7 @@ std::vector<double> promising_middles(const std::vector<JaggedPoint>& points) {
     const JaggedPoint &left = points[k], &right = points[k + 1];
     // The step's own ends, and one point beyond each.
     const Index first = std::max<Index>(k - 1, 0), end = std::min(k + 3, size);
-    const double seen = kTeethPerRoughness * roughness.segment(first, end - first).maxCoeff();
+    const double seen = kDepthPerRoughness * roughness.segment(first, end - first).maxCoeff();
     const double lowest = std::min(left.value - std::min(seen, left.depth),
                                    right.value - std::min(seen, right.depth));
     if (right.z > kFinestStep * left.z && lowest < best - kGainWorthSeeking * std::abs(best))
@@ -73,7 +73,7 @@ void climb_while_promising(Curve curve, const Range& range,
   }
 }
 
-Curve resolve_teeth(std::vector<JaggedPoint> points, const std::function<JaggedPoint(double)>& f) {
+Curve resolve_jumps(std::vector<JaggedPoint> points, const std::function<JaggedPoint(double)>& f) {
   for (;;) {
     const std::vector<double> middles = promising_middles(points);
     if (middles.empty()) return plain_curve(points);

@@ -15,13 +15,13 @@ constexpr double kGainWorthSeeking = 4e-3;
 void climb_while_promising(Curve curve, const Range& range,
                            const std::function<std::optional<double>(double z)>& f);
 
-// A point of a curve that jumps. Nearby, its teeth reach no further than `depth` below the value.
+// A point of a curve that jumps. Nearby, its dips reach no further than `depth` below the value.
 struct JaggedPoint {
   double z, value, depth;
 };
 
-// Halves each step of the ascending `points` in which a tooth could reach below the least value.
+// Halves each step of the ascending `points` in which a dip could reach below the least value.
 // Returns them all, for `refine`.
-Curve resolve_teeth(std::vector<JaggedPoint> points, const std::function<JaggedPoint(double z)>& f);
+Curve resolve_jumps(std::vector<JaggedPoint> points, const std::function<JaggedPoint(double z)>& f);
 
 }  // namespace rmtfast::search

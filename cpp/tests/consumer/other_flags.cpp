@@ -27,7 +27,7 @@ int main() {
 
     const RidgeCurve ridge = without_our_allocator([&] { return ridge_path(X, y, z); });
     const RobustPath robust = without_our_allocator([&] { return robust_path(X, y, *loss, z); });
-    assert(std::abs(ridge.loo_mse[0] - robust.fits[0].alo_loss) < 1e-8);
+    assert(std::abs(ridge.loo_mse[0] - robust.fits[0].loo_loss) < 1e-8);
 
     // Allocated there and freed here, then the reverse.
     Matrix Q = without_our_allocator([&] { return Resolvent(X, 0.5).matrix(); });

@@ -72,9 +72,8 @@ class Comparison(Result):
             if close
             else f"{self.best} is clearly the best."
         ]
-        if (baseline := winner.baseline) is not None:
-            error = error_text(baseline.error, None, task)
-            lines.append(f"Always answering the {baseline.name} gives {error}.")
+        error = error_text(winner.baseline.error, None, task)
+        lines.append(f"Always answering the {winner.baseline.name} gives {error}.")
         for name, analysis in self.analyses.items():
             lines += [f"Caution, {name}: {caution}." for caution in analysis.cautions]
             lines += [f"Note, {name}: {note}" for note in analysis.notes]
@@ -124,7 +123,7 @@ def ranked(analyses: dict[str, Analysis]) -> Comparison:
             analysis.heads[head_name(analysis.loss)], name=name, gain=None, gain_se=None
         )
         if analysis is not winner:
-            entry = paired(entry, analysis.loo_errors, winner.loo_errors, winner._sampling())
+            entry = paired(entry, analysis.loo_errors, winner.loo_errors, winner.rows)
         ranking.append(entry)
     return Comparison(tuple(ranking), analyses)
 
@@ -136,7 +135,5 @@ def named_analysis(name: str, X: Any, y: ArrayLike, options: dict[str, Any]) -> 
             analysis = analyze(X, y, **{"loss": "auto", "forecast": False, **options})
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    warn_accuracy(
-        f"{name}: {text}" for text in [*analysis.path.report.warnings, *analysis.cautions]
-    )
+    warn_accuracy(doubt.of(name) for doubt in [*analysis.path.report.warnings, *analysis.cautions])
     return analysis

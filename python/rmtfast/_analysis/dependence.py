@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._errors import Doubt
 from .._validation import Floats
 from ..concentration import Diagnosis
 from ..concentration._diagnose import repeats_matter
@@ -18,7 +19,7 @@ _EXACT_FIT = 1e-6  # Residuals below this share of the targets' range are roundi
 
 def dependence_warnings(
     scores: Floats, targets: Targets, rows: Rows, diagnosis: Diagnosis
-) -> list[str]:
+) -> list[Doubt]:
     """What the held-out `scores`, (n, d), and the check for repeats give cause to say."""
     if rows.groups is not None:
         return []
@@ -37,7 +38,7 @@ def dependence_warnings(
             "the error may be too low: pass --ordered for a series, or --groups for rows that "
             "share a subject (ordered=True or groups= in Python)"
         )
-    return found
+    return [Doubt("dependent_rows", text) for text in found]
 
 
 def _serial_correlation(scores: Floats, targets: Targets, kept: NDArray[np.intp]) -> float:

@@ -1,6 +1,6 @@
 """One loss's path at its best z: its head, its held-out scores, and how well they do."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -55,12 +55,13 @@ class Fitter:
         """The path, the held-out scores and later the forecast share one pass for leverages."""
         model = ridge_model(self.features, self.targets, self.rows)
         model.keeps_leverages = True
-        path = path_of(model, self.z)
+        path = path_of(model, self.z, self.targets.classes)
         scores, leverages = model.scores_after_path(path.best_z)
         deltas = None
         if leverages is not None:
             deltas = leverages / np.maximum(1 - leverages, np.finfo(float).eps)
-        return self._finished(losses.Squared(), path, scores, deltas)
+        decisions = model.core.decisions(scores) if model.classify else scores
+        return self._finished(losses.Squared(), path, scores, decisions, deltas)
 
     def convex(self, loss: losses.Loss) -> Fit:
         path = robust_path(
@@ -74,33 +75,35 @@ class Fitter:
         )
         has_kappa = self.rows.groups is None and not isinstance(loss, Softmax)
         deltas = 2 * path.best_z * path.kappa() if has_kappa else None
-        return self._finished(path.loss, path, path.alo_scores(), deltas)
+        scores = path.loo_scores()
+        decisions = scores if path.classes is None else path._decisions(path.best_z)
+        return self._finished(path.loss, path, scores, decisions, deltas)
 
-    def _finished(self, loss: losses.Loss, path: Any, scores: Floats, deltas: Floats | None) -> Fit:
-        scores = scores.reshape(len(scores), -1)
+    def _finished(
+        self, loss: losses.Loss, path: Any, scores: Floats, decisions: Floats, deltas: Floats | None
+    ) -> Fit:
+        scores, decisions = scores.reshape(len(scores), -1), decisions.reshape(len(scores), -1)
         coef, intercept = np.array(path.coef(), order="C"), np.array(path.intercept())
         head = Head(loss.name, path.best_z, coef, intercept, self.targets.classes, self.preparation)
         if head.classes is not None and not isinstance(loss, Softmax):
-            head = replace(head, _calibration=self._calibration(scores, len(head.classes)))
-        outcome = judge(head_name(loss), head, scores, self.targets, self.rows)
+            head = self._calibrated(head, decisions, len(head.classes))
+        outcome = judge(head_name(loss), head, decisions, self.targets, self.rows)
         return Fit(loss, path, head, scores, deltas, outcome)
 
-    def _calibration(self, scores: Floats, k: int) -> Floats:
-        from .._calibration import Calibration
-
+    def _calibrated(self, head: Head, scores: Floats, k: int) -> Head:
         used = np.flatnonzero(self.rows.kept)
         most = max(_MOST_CALIBRATION_ENTRIES // k, _LEAST_CALIBRATION_ROWS_PER_CLASS * k)
         if len(used) > most:
             used = np.sort(np.random.default_rng(self.seed).choice(used, most, replace=False))
-        members = self.targets.places[used, None] == np.arange(k)[-scores.shape[1] :]
         weights = np.ones(len(used)) if self.rows.weights is None else self.rows.weights[used]
-        fitted = Calibration.fit(scores[used], np.where(members, 1.0, -1.0), weights)
-        return np.concatenate([[fitted.slope], fitted.offsets])
+        return head._calibrated(scores[used], self.targets.places[used], weights)
 
 
 def ridge_model(features: Samples, targets: Targets, rows: Rows) -> RidgeModel:
     Y = targets.values if targets.classes is None else targets.matrix()
-    return RidgeModel(features, Y, fit_intercept=True, **rows.options())
+    return RidgeModel(
+        features, Y, fit_intercept=True, classify=targets.classes is not None, **rows.options()
+    )
 
 
 def head_name(loss: losses.Loss) -> str:

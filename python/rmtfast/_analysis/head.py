@@ -3,12 +3,13 @@
 import json
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._calibration import Calibration, linked_log_probabilities
 from .._data import linear_scores
 from .._datasets.encoding import ColumnEncoding
 from .._layer import ACTIVATIONS, Layer
@@ -106,18 +107,17 @@ class Head(Result):
                 calibration,
             )
 
+    def _calibrated(self, decisions: Floats, labels: NDArray[np.intp], weights: Floats) -> "Head":
+        fitted = Calibration.fit(decisions, labels, weights)
+        return replace(self, _calibration=np.concatenate([[fitted.slope], fitted.offsets]))
+
     def _predictions(self, scores: Floats) -> NDArray[Any]:
         return scores if self.classes is None else self.classes[class_indices(scores)]
 
     def _log_probabilities(self, scores: Floats) -> Floats:
         if self._calibration is None:
-            from scipy.special import log_softmax
-
-            return log_softmax(scores, axis=1)
-        from .._calibration import Calibration
-
-        calibration = Calibration(self._calibration[0], self._calibration[1:])
-        return calibration.log_probabilities(scores if scores.ndim == 2 else scores[:, None])
+            return linked_log_probabilities(scores, softmax=True)
+        return Calibration(self._calibration[0], self._calibration[1:]).log_probabilities(scores)
 
     def __repr__(self) -> str:
         steps = self._preparation

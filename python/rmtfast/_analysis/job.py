@@ -10,7 +10,7 @@ from .. import losses
 from .._data import Samples, linear_scores
 from .._errors import ConvergenceError, warn_accuracy, without_accuracy_warnings
 from .._runtime import Progress, reporting
-from .._sample.robust_problem import Softmax, require_room, resolve_loss
+from .._sample.robust_problem import Softmax, make_problem, resolve_loss
 from .._validation import Floats, as_count
 from ..concentration import Diagnosis, diagnose
 from .dependence import dependence_warnings
@@ -108,7 +108,14 @@ def analyze(
             if is_ridge:
                 _ = ridge_model(preparation.features(samples), targets, rows).core
             else:
-                require_room(preparation.features(samples), True, rows.weights, z is None)
+                _ = make_problem(
+                    preparation.features(samples),
+                    targets.values,
+                    first,
+                    fit_intercept=True,
+                    sample_weight=rows.weights,
+                    classify=targets.classes is not None,
+                ).core
             centre, scale = centre_and_scale(samples, rows, by_column)
             preparation = replace(preparation, centre=centre, scale=scale)
         fitter = Fitter(preparation.stored_features(samples), preparation, targets, rows, z, seed)

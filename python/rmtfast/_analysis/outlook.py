@@ -32,17 +32,8 @@ def more_data(chosen: Fit, first: Fit, fitter: Fitter, notes: list[str]) -> Fore
         return None
     try:
         with without_accuracy_warnings():  # The report says what is out of reach.
-            return forecast_from_path(
-                fit.path,
-                fitter.features,
-                fitter.targets.values,
-                rows.kept.sum() * _FORECAST_FACTORS,
-                fit.path.best_z if fitter.z is not None and np.size(fitter.z) == 1 else None,
-                task=fitter.targets.task,
-                fit_intercept=True,
-                seed=fitter.seed,
-                **rows.options(),
-            )
+            z = fit.path.best_z if fitter.z is not None and np.size(fitter.z) == 1 else None
+            return forecast_from_path(fit.path, rows.kept.sum() * _FORECAST_FACTORS, z, fitter.seed)
     except (ValueError, ConvergenceError, MemoryError) as error:
         notes.append(f"no forecast for more data: {error}")
         return None

@@ -72,7 +72,7 @@ def forecast_origin(analysis: Analysis) -> tuple[str, tuple[float, float]]:
     """The head that the forecast is for, with its error today and that error's standard error."""
     assert analysis.forecast is not None
     name = "ridge" if analysis.forecast.loss == "squared" else analysis.forecast.loss
-    today = analysis.heads.get(name, analysis)
+    today = analysis.heads[name]
     return name, (today.error, today.error_se)
 
 
@@ -90,12 +90,9 @@ def _summary(analysis: Analysis) -> Section:
     name = "Error" if a.classes else "MSE"
     facts = {"Data": _data(a), name: f"{error_text(a.error, a.error_se, task)} held out"}
     if a.classes and a.error == 0:  # The rule of three.
-        facts[name] = (
-            f"none held out, so probably below {min(1, 3 / a._sampling().independent):.2%}"
-        )
-    if a.baseline is not None:
-        baseline = error_text(a.baseline.error, None, task)
-        facts[name] += f", against {baseline} for always answering the {a.baseline.name}"
+        facts[name] = f"none held out, so probably below {min(1, 3 / a.rows.independent):.2%}"
+    baseline = error_text(a.baseline.error, None, task)
+    facts[name] += f", against {baseline} for always answering the {a.baseline.name}"
     if a.test is not None:
         facts["Test"] = _test(a, a.test)
     shown = [
@@ -110,7 +107,7 @@ def _summary(analysis: Analysis) -> Section:
 
 
 def _data(a: Analysis) -> str:
-    rows = a._sampling()
+    rows = a.rows
     samples = f"{a.n_samples:,} {'' if rows.weights is None else 'weighted '}samples"
     if rows.groups is not None and not rows.ordered:
         samples += f" in {rows.independent:,} groups"
@@ -131,7 +128,7 @@ def _test(a: Analysis, test: Performance) -> str:
 
 
 def _head(a: Analysis) -> str:
-    rows, name = a._sampling(), head_name(a.loss)
+    rows, name = a.rows, head_name(a.loss)
     if threshold := getattr(a.loss, "threshold", None):
         name += f" (threshold {threshold:.3g})"
     method = "leave-one-out" if rows.groups is None else "leave-one-group-out"
@@ -155,7 +152,7 @@ def _regulariser(a: Analysis) -> str:
 
 
 def _heads(a: Analysis) -> Section | None:
-    if len(a.heads) < 2 or a.baseline is None:
+    if len(a.heads) < 2:
         if not isinstance(a.loss, losses.Squared) or (not a.classes and a.loo_scores.ndim == 2):
             return None
         other = "softmax" if a.classes else "huber"

@@ -1,24 +1,26 @@
 """What `analyze` found, as an object and as JSON."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import losses
+from .._errors import Doubt
 from .._result import Result
 from .._sample.forecast import Forecast
 from .._sample.ridge_path import RidgePath
 from .._sample.robust_path import RobustPath
 from .._sample.width import WidthForecast
 from .._storage.json import plain
-from .._storage.pickles import VersionedPickle, added
+from .._storage.pickles import VersionedPickle
 from .._targets import Task
 from .._validation import Floats, Label
 from ..concentration import Diagnosis
 from .head import Head
 from .layout import as_html, as_text
+from .migrations import add_judgement, code_cautions
 from .performance import Performance, Suspect
 from .report import sections
 from .rows import Rows
@@ -119,27 +121,26 @@ class Analysis(Result):
     path: RidgePath | RobustPath
     forecast: Forecast | None
     diagnosis: Diagnosis
-    classes: tuple[ClassReport, ...] = ()
-    loo_error_rate: float | None = None
-    loo_error_rate_se: float | None = None
-    head: Head = None  # type: ignore[assignment]
-    heads: dict[str, Performance] = field(default_factory=dict)
-    baseline: Performance | None = None
-    metrics: dict[str, Any] = field(default_factory=dict)
-    test: Performance | None = None
-    confusion: NDArray[np.number] | None = None
-    suspects: tuple[Suspect, ...] = ()
-    outliers: tuple[int, ...] = ()
-    loo_errors: NDArray[Any] | None = None
-    width_forecast: WidthForecast | None = None
-    cautions: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    y: NDArray[Any] | None = None
-    rows: Rows | None = None
+    classes: tuple[ClassReport, ...]
+    loo_error_rate: float | None
+    loo_error_rate_se: float | None
+    head: Head
+    heads: dict[str, Performance]
+    baseline: Performance
+    metrics: dict[str, Any]
+    test: Performance | None
+    confusion: NDArray[np.number] | None
+    suspects: tuple[Suspect, ...]
+    outliers: tuple[int, ...]
+    loo_errors: NDArray[Any]
+    width_forecast: WidthForecast | None
+    cautions: tuple[Doubt, ...]
+    notes: tuple[str, ...]
+    y: NDArray[Any]
+    rows: Rows
     file_rows: NDArray[np.intp] | None = None
 
-    # The other new fields fall back on their defaults, which are attributes of the class.
-    _migrations = (added(heads={}, metrics={}),)
+    _migrations = (add_judgement, code_cautions)
 
     @property
     def error(self) -> float:
@@ -154,7 +155,7 @@ class Analysis(Result):
     @property
     def alpha(self) -> float:
         """z·Σw: scikit-learn's `alpha` for ridge. Its `C` for a logistic head is 1/(2·alpha)."""
-        return self._sampling().total_weight * self.best_z
+        return self.rows.total_weight * self.best_z
 
     @property
     def gaussian_error_rate(self) -> float | None:
@@ -166,7 +167,7 @@ class Analysis(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` accepts, with None for what is not finite."""
-        path, rows = self.path, self._sampling()
+        path, rows = self.path, self.rows
         document = {
             "format_version": FORMAT_VERSION,
             **_fields(self, _PLAIN_FIELDS),
@@ -176,16 +177,13 @@ class Analysis(Result):
             "ordered": rows.ordered,
             "gap": rows.gap,
             "heads": [asdict(entry) for entry in self.heads.values()],
-            "baseline": self.baseline and asdict(self.baseline),
+            "baseline": asdict(self.baseline),
             "test": self.test and asdict(self.test),
             "classes": [asdict(entry) for entry in self.classes],
             "suspects": [
                 {**asdict(entry), "file_row": self._file_row(entry.row)} for entry in self.suspects
             ],
-            "path": {
-                "z": path.z,
-                "loo_loss": path.loo_mse if isinstance(path, RidgePath) else path.alo_loss,
-            },
+            "path": {"z": path.z, "loo_loss": path.loo_loss},
             "forecast": self.forecast and _fields(self.forecast, _FORECAST_FIELDS),
             "width_forecast": self.width_forecast and _fields(self.width_forecast, _WIDTH_FIELDS),
             "diagnosis": self.diagnosis.to_dict(),
@@ -202,9 +200,6 @@ class Analysis(Result):
 
     def _repr_html_(self) -> str:
         return as_html(sections(self, theory=False))
-
-    def _sampling(self) -> Rows:
-        return self.rows or Rows(self.n_samples)
 
     def _file_row(self, row: int) -> int | None:
         return None if self.file_rows is None else int(self.file_rows[row])

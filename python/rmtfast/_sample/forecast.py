@@ -1,50 +1,26 @@
-"""The learning curve of a linear head, from one pilot sample.
-
-Two internal entry points reuse work that is already done. `forecast_from_path` takes the pilot's
-`RidgePath` or `RobustPath`, for any loss, weights, groups and gap, and picks the method.
-`forecast_of` takes a `RidgeModel` of independent, equally weighted rows.
-"""
+"""The learning curve of a linear head, from one pilot sample."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, losses
 from .._data import as_samples
-from .._result import Report, Result, checked_report
+from .._result import Result, checked_report
 from .._runtime import Progress, reporting
-from .._targets import Task, choose_task
+from .._targets import Task, choose_task, one_hot
 from .._validation import Floats, as_count, as_floats, as_real, as_scalar
-from .forecast_heads import head_of
-from .forecast_pilot import Pilot, make_pilot
-from .forecast_result import (
-    Curve,
-    Forecast,
-    ForecastErrors,
-    Method,
-    Point,
-    SizeNeeded,
-    as_estimate,
-    error_fields,
-)
-from .power_law import SubsampleCurve
+from .forecast_result import Curve, Forecast, ForecastErrors, Method, SizeNeeded, error_fields
 from .ridge_model import RidgeModel
-from .ridge_path import RidgePath, ridge_path
+from .ridge_path import RidgePath, path_of
 from .robust_path import RobustPath, robust_path
 from .robust_problem import Softmax, resolve_loss
-from .subsamples import measure_subsamples
+from .subsamples import SubsampleCurve, measure_subsamples
 
-__all__ = [
-    "Forecast",
-    "ForecastErrors",
-    "SizeNeeded",
-    "forecast",
-    "forecast_from_path",
-    "forecast_of",
-]
+__all__ = ["Forecast", "ForecastErrors", "SizeNeeded", "forecast", "forecast_from_path"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,33 +41,11 @@ class _Curve(Result):
             self.model.core, self.classification, self.z, self.level, self.seed
         )
 
-    def at(self, sizes: Floats) -> tuple[list[Point], Point, Report]:
-        answer = self.core.at(sizes)
-        return list(map(_point, answer.points)), _point(answer.floor), checked_report(answer.report)
+    def at(self, sizes: Floats) -> _core.Forecast:
+        return self.core.at(sizes)
 
-    def size_for(self, metric: Literal["mse", "error_rate"], target: float) -> SizeNeeded:
-        needed = self.core.size_for(metric == "error_rate", target)
-        size = needed.size
-        return SizeNeeded(
-            int(size.value) if needed.reachable else None,
-            (size.lower, size.upper),
-            needed.reachable,
-            needed.reason,
-            checked_report(needed.report),
-        )
-
-
-def _point(point: _core.ForecastPoint) -> Point:
-    return Point(
-        point.z,
-        as_estimate(point.mse),
-        as_estimate(point.mse_gain),
-        as_estimate(point.error_rate),
-        as_estimate(point.error_gain),
-        point.in_reach,
-        point.is_bound,
-        point.reason,
-    )
+    def size_for(self, error_rate: bool, target: float) -> _core.SizeNeeded:
+        return self.core.size_for(error_rate, target)
 
 
 class _Request:
@@ -112,91 +66,50 @@ class _Request:
             raise ValueError(f"level must lie between 0 and 1, but is {self.level:g}")
 
     def in_closed_form(self, model: RidgeModel) -> Forecast:
+        if model.groups.size:  # Each has one row.
+            model = model.replaced(groups=np.empty(0, np.intp))
         curve = _Curve(model, self.task == "classification", self.z, self.level, self.seed)
         rows = np.count_nonzero(model.weights) or len(model.Y)
         return self._answer(curve, int(rows), "squared", "closed form")
 
-    def by_subsamples(self, pilot: Pilot, path: RidgePath | RobustPath) -> Forecast:
-        head = head_of(path, pilot)
-        z = path.best_z if self.z is None else self.z
-        measured = measure_subsamples(pilot, head, path.loo_scores(z), z, self.z is None, self.seed)
-        curve = SubsampleCurve(measured, self.level)
-        return self._answer(curve, measured.rows, head.name, "subsamples")
+    def by_subsamples(self, path: RidgePath | RobustPath) -> Forecast:
+        measured = measure_subsamples(path, self.z, self.seed)
+        loss = path.loss.name if isinstance(path, RobustPath) else "squared"
+        return self._answer(SubsampleCurve(measured, self.level), measured.rows, loss, "subsamples")
 
     def _answer(self, curve: Curve, pilot_size: int, loss: str, method: Method) -> Forecast:
-        points, floor, report = curve.at(self.counts)
+        answer = curve.at(self.counts)
         return Forecast(
-            **error_fields(self.sizes, points, self.task),
-            floor=ForecastErrors(**error_fields(np.array(np.inf), [floor], self.task)),
+            **error_fields(self.sizes, answer.points, self.task),
+            floor=ForecastErrors(**error_fields(np.array(np.inf), [answer.floor], self.task)),
             task=self.task,
             pilot_size=pilot_size,
             level=self.level,
-            report=report,
+            report=checked_report(answer.report),
             _curve=curve,
             loss=loss,
             method=method,
         )
 
 
-def forecast_of(
-    model: RidgeModel,
-    sizes: ArrayLike,
-    z: float | None = None,
-    *,
-    task: Task,
-    level: float = 0.9,
-    seed: int = 0,
-) -> Forecast:
-    """The closed form, on a model's reduction. For classification its Y is one-hot."""
-    return _Request(sizes, z, task, level, seed).in_closed_form(model)
+def _has_closed_form(model: RidgeModel) -> bool:
+    """Whether the rows that have weight are independent, and weigh the same."""
+    kept = model.weights != 0 if model.weights.size else slice(None)
+    if model.gap or len(np.unique(model.weights[kept])) > 1:
+        return False
+    return not model.groups.size or bool((np.bincount(model.groups[kept]) <= 1).all())
 
 
 def forecast_from_path(
-    path: RidgePath | RobustPath,
-    X: Any,
-    y: ArrayLike,
-    sizes: ArrayLike,
-    z: float | None = None,
-    *,
-    task: Task,
-    fit_intercept: bool,
-    sample_weight: ArrayLike | None = None,
-    groups: ArrayLike | None = None,
-    gap: int = 0,
-    level: float = 0.9,
-    seed: int = 0,
+    path: RidgePath | RobustPath, sizes: ArrayLike, z: float | None = None, seed: int = 0
 ) -> Forecast:
-    """`forecast` for the head of a path that is already computed, which is not fitted again.
-
-    X, y, `fit_intercept`, `sample_weight`, `groups` and `gap` are those that the path was given.
-    For classification y holds the labels, and a ridge path was fitted to one-hot targets.
-    """
-    request = _Request(sizes, z, task, level, seed)
-    model = path._model if isinstance(path, RidgePath) and groups is None else None
-    if isinstance(model, RidgeModel) and sample_weight is None and not gap:
-        return request.in_closed_form(model)
-    pilot = make_pilot(X, y, task, fit_intercept, sample_weight, groups, gap)
-    if not (isinstance(path, RidgePath) and pilot.is_independent):
-        return request.by_subsamples(pilot, path)
-    return request.in_closed_form(model if isinstance(model, RidgeModel) else pilot.ridge_model())
-
-
-def _path_of(
-    pilot: Pilot, y: ArrayLike, z: float | None, loss: str | losses.Loss
-) -> RidgePath | RobustPath:
-    options: dict[str, Any] = {
-        "fit_intercept": pilot.fit_intercept,
-        "sample_weight": pilot.weights,
-        "groups": pilot.groups,
-        "gap": pilot.gap,
-    }
-    if _is_ridge(loss):
-        return ridge_path(pilot.X, pilot.Y, z, **options)
-    return robust_path(pilot.X, y, z, loss=loss, classify=pilot.classification, **options)
-
-
-def _is_ridge(loss: str | losses.Loss) -> bool:
-    return isinstance(resolve_loss(loss), losses.Squared)
+    """`forecast` for the head of a path that is already computed, which is not fitted again."""
+    request = _Request(
+        sizes, z, "regression" if path.classes is None else "classification", 0.9, seed
+    )
+    if isinstance(path, RidgePath) and _has_closed_form(path._rows):
+        return request.in_closed_form(path._rows)
+    return request.by_subsamples(path)
 
 
 def _task_for(y: ArrayLike, task: str, loss: str | losses.Loss) -> Task:
@@ -265,8 +178,14 @@ def forecast(
     """
     samples = as_samples(X)
     request = _Request(sizes, z, _task_for(y, task, loss), level, seed)
-    pilot = make_pilot(samples, y, request.task, fit_intercept, sample_weight, groups, gap)
+    classify = request.task == "classification"
+    options: dict[str, Any] = {"sample_weight": sample_weight, "groups": groups, "gap": gap}
+    options |= {"fit_intercept": fit_intercept, "classify": classify}
+    classes, Y = one_hot(y, len(samples)) if classify else (None, as_floats("y", y, 1, 2))
     with reporting(progress):
-        if _is_ridge(loss) and pilot.is_independent:
-            return request.in_closed_form(pilot.ridge_model())
-        return request.by_subsamples(pilot, _path_of(pilot, y, request.z, loss))
+        if not isinstance(resolve_loss(loss), losses.Squared):
+            return request.by_subsamples(robust_path(samples, y, request.z, loss=loss, **options))
+        model = RidgeModel(samples, Y, **options)
+        if _has_closed_form(model):
+            return request.in_closed_form(model)
+        return request.by_subsamples(path_of(model, request.z, classes))

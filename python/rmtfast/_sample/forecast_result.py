@@ -1,22 +1,20 @@
 """What `forecast` returns, by either of its methods."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._result import Report, Result, format_table, per_z
+from .._result import Report, Result, checked_report, format_table, per_z
 from .._runtime import Progress, reporting
 from .._storage.pickles import Migration, added
 from .._targets import Task
 from .._validation import Floats, as_scalar
 
 Method = Literal["closed form", "subsamples"]
-Estimate = tuple[float, float, float]  # A value, and the ends of its interval.
-NO_ESTIMATE = (np.nan, np.nan, np.nan)
 # The field of each estimate, and that of its interval.
 _INTERVALS = {
     "mse": "mse_interval",
@@ -26,34 +24,12 @@ _INTERVALS = {
 }
 
 
-def as_estimate(estimate: _core.Estimate) -> Estimate:
-    return estimate.value, estimate.lower, estimate.upper
-
-
-class Point(NamedTuple):
-    """The forecast at one size."""
-
-    z: float = np.nan
-    mse: Estimate = NO_ESTIMATE
-    mse_gain: Estimate = NO_ESTIMATE
-    error_rate: Estimate = NO_ESTIMATE
-    error_gain: Estimate = NO_ESTIMATE
-    in_reach: bool = True
-    is_bound: bool = False
-    reason: str = ""
-
-
 class Curve(Protocol):
     """A method's account of one pilot."""
 
-    def at(self, sizes: Floats) -> tuple[list[Point], Point, Report]:
-        """A point for each size, the floor, and the warnings, which are also issued."""
+    def at(self, sizes: Floats) -> _core.Forecast: ...
 
-    def size_for(self, metric: Literal["mse", "error_rate"], target: float) -> "SizeNeeded": ...
-
-
-def _unknown() -> Floats:
-    return np.array(np.nan)
+    def size_for(self, error_rate: bool, target: float) -> _core.SizeNeeded: ...
 
 
 def _add_gains(attributes: dict[str, Any]) -> None:
@@ -97,11 +73,10 @@ class ForecastErrors(Result):
     in_reach: NDArray[np.bool_]
     is_bound: NDArray[np.bool_]
     reasons: NDArray[np.str_]
-    _: KW_ONLY
-    mse_gain: Floats = field(default_factory=_unknown)
-    mse_gain_interval: Floats = field(default_factory=_unknown)
-    error_gain: Floats | None = None
-    error_gain_interval: Floats | None = None
+    mse_gain: Floats
+    mse_gain_interval: Floats
+    error_gain: Floats | None
+    error_gain_interval: Floats | None
 
     _migrations: ClassVar[tuple[Migration, ...]] = (_add_gains,)
 
@@ -164,8 +139,8 @@ class Forecast(ForecastErrors):
     level: float
     report: Report
     _curve: Curve
-    loss: str = "squared"
-    method: Method = "closed form"
+    loss: str
+    method: Method
 
     _migrations = (_add_gains, added(loss="squared", method="closed form"))
 
@@ -189,7 +164,15 @@ class Forecast(ForecastErrors):
             raise ValueError("give exactly one target, mse or error_rate")
         target = as_scalar("error_rate", error_rate) if mse is None else as_scalar("mse", mse)
         with reporting(progress):
-            return self._curve.size_for("error_rate" if mse is None else "mse", target)
+            needed = self._curve.size_for(mse is None, target)
+        size = needed.size
+        return SizeNeeded(
+            int(size.value) if needed.reachable else None,
+            (size.lower, size.upper),
+            needed.reachable,
+            needed.reason,
+            checked_report(needed.report),
+        )
 
     def __repr__(self) -> str:
         return (
@@ -232,7 +215,9 @@ def _table(parts: list[ForecastErrors]) -> str:
     return "\n".join(lines + [f"{number}: {note}" for number, note in enumerate(notes, 1)])
 
 
-def error_fields(sizes: NDArray[Any], points: Sequence[Point], task: Task) -> dict[str, Any]:
+def error_fields(
+    sizes: NDArray[Any], points: Sequence[_core.ForecastPoint], task: Task
+) -> dict[str, Any]:
     """The fields of a `ForecastErrors`."""
     columns: dict[str, Any] = {
         "sizes": sizes.ravel(),
@@ -243,7 +228,8 @@ def error_fields(sizes: NDArray[Any], points: Sequence[Point], task: Task) -> di
     }
     for name, interval in _INTERVALS.items():
         if task == "classification" or name.startswith("mse"):
-            estimates = np.array([getattr(point, name) for point in points])
-            columns[name], columns[interval] = estimates[:, 0], estimates[:, 1:]
+            estimates = [getattr(point, name) for point in points]
+            columns[name] = [estimate.value for estimate in estimates]
+            columns[interval] = [(estimate.lower, estimate.upper) for estimate in estimates]
     fields = {name: per_z(np.array(values), sizes.ndim == 0) for name, values in columns.items()}
-    return {"error_rate": None, "error_interval": None, **fields}
+    return dict.fromkeys([*_INTERVALS, *_INTERVALS.values()]) | fields

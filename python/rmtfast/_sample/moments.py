@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._data import as_samples
-from .._errors import warn_accuracy
+from .._errors import Doubt, warn_accuracy
 from .._runtime import Progress, reporting
 from .._storage.pickles import require_known_format
 from .._theory.mixture import Mixture
@@ -280,8 +280,11 @@ def _covariance(sums: _core.Sums) -> Floats:
         return np.zeros_like(sums.gram)
     if np.finfo(float).eps * sums.cancelled > 1e-7 * np.trace(sums.gram):
         warn_accuracy(
-            "the rows that were removed were far larger than those that remain, so rounding may "
-            "have spoiled the covariance: add the remaining rows to a new accumulator"
+            Doubt(
+                "rounding",
+                "the rows that were removed were far larger than those that remain, so rounding "
+                "may have spoiled the covariance: add the remaining rows to a new accumulator",
+            )
         )
     return sums.gram / sums.weight
 

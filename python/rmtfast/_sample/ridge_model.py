@@ -12,7 +12,16 @@ from .._data import as_samples
 from .._fingerprint import Fingerprint
 from .._result import Versioned, checked_report, per_z
 from .._storage.pickles import added
-from .._validation import Floats, as_count, as_floats, as_grid, as_scalar, as_weights, encode_labels
+from .._validation import (
+    Floats,
+    as_count,
+    as_factors,
+    as_floats,
+    as_grid,
+    as_groups,
+    as_scalar,
+    as_weights,
+)
 
 _MOST_SCORES = 2**24  # Held at a time, to count errors.
 
@@ -77,10 +86,6 @@ class HeldOutFits(RidgeFits):
         """The held-out scores with output c at z[c]."""
         raise ValueError("per_output scores need the rows in this process: use rmtfast.ridge_path")
 
-    def error_rate(self, z: ArrayLike) -> Any:
-        """The weighted share of rows whose held-out scores miss their one-hot target."""
-        raise NotImplementedError
-
 
 class RidgeModel(HeldOutFits):
     """The data, and the core's reduction of them, which is made when first needed."""
@@ -89,7 +94,11 @@ class RidgeModel(HeldOutFits):
     keeps_leverages = False
 
     _transient = ("core", "keeps_leverages")
-    _migrations = (added(gap=0), added(kernel=False, factors=np.empty(0), fingerprint=None))
+    _migrations = (
+        added(gap=0),
+        added(kernel=False, factors=np.empty(0), fingerprint=None),
+        added(classify=False),
+    )
 
     def __init__(
         self,
@@ -102,6 +111,7 @@ class RidgeModel(HeldOutFits):
         gap: int = 0,
         kernel: str | None = None,
         penalty_factors: ArrayLike | None = None,
+        classify: bool = False,
     ) -> None:
         self.X = as_samples(X)
         n = len(self.X)
@@ -109,9 +119,7 @@ class RidgeModel(HeldOutFits):
         self.one_output = self.Y.ndim == 1
         self.fit_intercept = bool(fit_intercept)
         self.weights = as_weights(sample_weight, n)
-        self.groups = (
-            np.empty(0, np.intp) if groups is None else encode_labels("groups", groups, n)[1]
-        )
+        self.groups, self.classify = as_groups(groups, n), classify
         self.gap = as_count("gap", gap, 0)
         if not (kernel is None or (isinstance(kernel, str) and kernel == "precomputed")):
             raise ValueError(
@@ -119,11 +127,7 @@ class RidgeModel(HeldOutFits):
                 "as X, or use estimators.KernelRidgeCV"
             )
         self.kernel = kernel is not None
-        self.factors = np.empty(0)
-        if penalty_factors is not None:
-            self.factors = as_floats("penalty_factors", penalty_factors, 1).copy()
-            if self.factors.size == 0:
-                raise ValueError("penalty_factors must have a value for each column, but is empty")
+        self.factors = as_factors(penalty_factors)
         self.fingerprint: Fingerprint | None = None
         self._lock_arrays()
 
@@ -145,7 +149,7 @@ class RidgeModel(HeldOutFits):
     def core(self) -> _core.Ridge:
         self.require_unchanged()
         options = self.fit_intercept, self.weights, self.groups, self.gap, self.kernel, self.factors
-        return _core.Ridge(self.X.core(), self._core_targets(), *options)
+        return _core.Ridge(self.X.core(), self._core_targets(), *options, self.classify)
 
     @property
     def total_weight(self) -> float:
@@ -154,7 +158,7 @@ class RidgeModel(HeldOutFits):
 
     def curve(self, z: Floats) -> _core.RidgeCurve:
         """The path on a grid, or on the default one if z is empty."""
-        return self.core.path_keeping_leverages(z) if self.keeps_leverages else self.core.path(z)
+        return self.core.path(z, self.keeps_leverages)
 
     def errors_by_output(self, z: Floats) -> Floats:
         """The held-out MSE, (z, d)."""
@@ -201,11 +205,10 @@ class RidgeModel(HeldOutFits):
         A `tolerance`, relative to the spread of Y, accepts larger errors than the path allows.
         """
         self.require_unchanged()
-        held = self.core.scores_from_kept_leverages(z, tolerance)
-        if held is None:
-            return self.leave_one_out(z)
+        held = self.core.leave_one_out_after_path(z, tolerance)
         checked_report(held.report)
-        return unstack(held.scores, 1, self.one_output, True), held.leverages[:, 0].copy()
+        leverages = held.leverages[:, 0].copy() if held.leverages.size else None
+        return unstack(held.scores, 1, self.one_output, True), leverages
 
     def leave_each_out(self, z: ArrayLike) -> Floats:
         Y = self.Y.reshape(len(self.Y), -1)
@@ -221,10 +224,9 @@ class RidgeModel(HeldOutFits):
 
     def error_rate(self, z: ArrayLike) -> Any:
         grid, scalar = query_grid(z)
-        truth, weights = self.Y.argmax(axis=1), self.weights if self.weights.size else None
         runs = np.array_split(grid, min(len(grid), 1 + len(grid) * self.Y.size // _MOST_SCORES))
-        wrong = np.vstack([self.leave_one_out(run)[0].argmax(axis=2) != truth for run in runs])
-        return per_z(np.average(wrong, axis=1, weights=weights), scalar)
+        rates = [self.core.error_rate(held) for run in runs for held in self.leave_one_out(run)[0]]
+        return per_z(np.array(rates), scalar)
 
     def smoother(self, X_new: Any, z: float) -> Floats:
         """S, (new rows, n), such that the predictions at `X_new` are S @ Y."""
@@ -244,7 +246,9 @@ class RidgeModel(HeldOutFits):
         """The problem with other targets, (n, d), on the same reduction. It does not watch X."""
         other = object.__new__(RidgeModel)
         core = self.core.with_targets(Y)
-        vars(other).update(vars(self), Y=Y, one_output=False, core=core, fingerprint=None)
+        vars(other).update(
+            vars(self), Y=Y, one_output=False, core=core, fingerprint=None, classify=False
+        )
         return other
 
     def replaced(self, **arrays: NDArray[Any]) -> Self:

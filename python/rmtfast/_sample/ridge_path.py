@@ -1,6 +1,6 @@
 """Exact leave-one-out for ridge regression over a grid of z."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,8 +12,9 @@ from .._data import as_samples, linear_scores
 from .._result import Report, Result, checked_report, edge_note, format_table, per_z
 from .._runtime import Progress, reporting
 from .._storage.pickles import added
-from .._targets import classes_of, indicators, require_labels
-from .._validation import Floats, as_grid, as_scalar
+from .._targets import class_indices, classes_of, indicators, require_labels
+from .._validation import Floats, as_grid, as_scalar, as_weights
+from .held_out_path import HeldOutPath, Method
 from .ridge_model import HeldOutFits, RidgeFits, RidgeModel
 from .streamed_ridge import model_for
 
@@ -44,7 +45,7 @@ class RidgeCurve(Result):
 
     @property
     def best_loss(self) -> float:
-        """`best_mse`, by the name that `RobustPath` also has."""
+        """`best_mse`, by the name that every path has."""
         return self.best_mse
 
     def coef(self, z: ArrayLike | None = None, *, per_output: bool = False) -> Floats:
@@ -111,8 +112,15 @@ def _add_best_z_by_output(attributes: dict[str, Any]) -> None:
     )
 
 
+def _let_the_model_count_errors(attributes: dict[str, Any]) -> None:
+    attributes["method"] = "direct"
+    if attributes["classes"] is not None:
+        attributes["_model"].__class__ = RidgeModel  # One that streams its outputs cannot.
+        attributes["_model"].classify = True
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class RidgePath(RidgeCurve):
+class RidgePath(RidgeCurve, HeldOutPath):
     """A `RidgeCurve` with leave-one-out errors, which set `best_z`.
 
     It refers to X, and a query that would read a changed X is refused. A pickle includes X.
@@ -125,25 +133,33 @@ class RidgePath(RidgeCurve):
         With `classify`, the sorted labels, one for each column of scores.
     best_z_by_output : ndarray of shape (d,)
         Each output's own minimum within the grid's range.
+    method : {"direct", "iterative"}
+        The solver that ran.
     """
 
     loo_mse: Floats
     loo_mse_by_output: Floats
     _model: HeldOutFits
+    best_z_by_output: Floats
     classes: NDArray[Any] | None = None
-    best_z_by_output: Floats = field(default_factory=lambda: np.empty(0))
+    method: Method = "direct"
 
-    _migrations = (added(classes=None), _add_best_z_by_output)
+    _migrations = (added(classes=None), _add_best_z_by_output, _let_the_model_count_errors)
+
+    @property
+    def loo_loss(self) -> Floats:
+        """`loo_mse`, by the name that every path has."""
+        return self.loo_mse
 
     @cached_property
     def loo_error_rate(self) -> Floats | float | None:
         """The weighted share of misclassified rows at each z. None without `classify`."""
-        return None if self.classes is None else self._model.error_rate(self.z)
+        return None if self.classes is None else self._rows.error_rate(self.z)
 
     @cached_property
     def best_error_rate(self) -> float | None:
         """The same at `best_z`."""
-        return None if self.classes is None else float(self._model.error_rate(self.best_z))
+        return None if self.classes is None else float(self._rows.error_rate(self.best_z))
 
     def loo_scores(self, z: ArrayLike | None = None, *, per_output: bool = False) -> Floats:
         """Each row's score from the fit without it, or without its group: (n, d), or (n,)."""
@@ -158,6 +174,18 @@ class RidgePath(RidgeCurve):
                 "leverages belong to single rows: call ridge_path without groups or a gap"
             )
         return leverages
+
+    @property
+    def _rows(self) -> RidgeModel:
+        """The model, for work that never reaches a path whose rows are on a cluster."""
+        assert isinstance(self._model, RidgeModel)
+        return self._model
+
+    def _decisions(self, z: float) -> Floats:
+        return self._rows.core.decisions(self._rows.scores_after_path(z)[0])
+
+    def _labels_and_weights(self) -> tuple[NDArray[np.intp], Floats]:
+        return class_indices(self._rows.Y), self._rows.weights
 
     def _criteria(self) -> dict[str, Any]:
         return {"loo_mse": self.loo_mse, "gcv": self.gcv}
@@ -239,7 +267,7 @@ def ridge_path(
     """
     X, classes = as_samples(X), None
     if classify:
-        classes = classes_of(Y, len(X), name="Y")
+        classes = classes_of(Y, len(X), as_weights(sample_weight, len(X)), name="Y")
         require_labels(classes)
         Y = indicators(Y, classes)
     model = model_for(
@@ -251,6 +279,7 @@ def ridge_path(
         gap=gap,
         kernel=kernel,
         penalty_factors=penalty_factors,
+        classify=bool(classify),
     )
     with reporting(progress):
         path = path_of(model, z, classes)

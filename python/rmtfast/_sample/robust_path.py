@@ -1,18 +1,14 @@
-"""The regularisation path of a convex loss, with approximate leave-one-out (ALO) scores."""
+"""The regularisation path of a convex loss, with leave-one-out scores."""
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, losses
-from .._fingerprint import Fingerprint
-from .._result import checked_report, per_z
+from .. import losses
 from .._runtime import Progress, reporting
 from .._validation import as_grid
-from .batched_path import solve_batched_path
-from .robust_problem import MAX_ITERATIONS, Fit, Problem, make_problem, require_room
-from .robust_result import RobustPath
+from .robust_problem import MAX_ITERATIONS, Problem, make_problem
+from .robust_result import RobustPath, path_from
 
 __all__ = ["RobustPath", "robust_path", "solve_path"]
 
@@ -27,6 +23,7 @@ def robust_path(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     gap: int = 0,
+    penalty_factors: ArrayLike | None = None,
     classify: bool = False,
     max_iterations: int = MAX_ITERATIONS,
     mixed_precision: bool = True,
@@ -56,6 +53,8 @@ def robust_path(
         A label for each row. Rows with one label are left out together.
     gap : int
         For rows in time order: those within this distance of a left-out row are left out too.
+    penalty_factors : array of shape (p,) or None
+        The penalty is z Σ f_j β_j². A column of factor 0 is not penalised.
     classify : bool
         Take y as labels, coded ±1, under a regression loss too.
     max_iterations : int
@@ -83,44 +82,13 @@ def robust_path(
         classify=classify,
         groups=groups,
         gap=gap,
+        penalty_factors=penalty_factors,
     )
     with reporting(progress):
         return solve_path(problem, z, strict)
 
 
 def solve_path(problem: Problem, z: ArrayLike | None, strict: bool = True) -> RobustPath:
-    require_room(problem.X, problem.fit_intercept, problem.weights, default_grid=z is None)
-    if problem.is_batched:
-        return solve_batched_path(problem, z, strict)
     grid, scalar = as_grid(z)
     problem = problem.with_threshold()
-    trace = _core.frugal_robust_path if problem.is_frugal else _core.robust_path
-    path = trace(problem.X.core(), problem.targets, problem.loss.core(), grid, problem.options())
-    report = checked_report(path.report, strict)
-    fits, best = path.fits, path.best
-    whole, bare = ([], fits) if problem.is_frugal else (fits, [])
-    edge: Any = path.edge
-    has_classes = not np.isnan(best.alo_error_rate)
-
-    def curve(name: str) -> Any:
-        return per_z(np.array([getattr(fit, name) for fit in fits]), scalar)
-
-    return RobustPath(
-        z=curve("z"),
-        alo_loss=curve("alo_loss"),
-        train_loss=curve("train_loss"),
-        alo_error_rate=curve("alo_error_rate") if has_classes else None,
-        doubtful=curve("doubtful"),
-        best_z=best.z,
-        best_alo_loss=best.alo_loss,
-        best_alo_error_rate=best.alo_error_rate if has_classes else None,
-        best_z_at_edge=edge,
-        report=report,
-        _problem=problem,
-        _fits={fit.z: Fit.of(fit) for fit in [*whole, best]},
-        _coefs={fit.z: np.vstack([fit.coef, fit.intercept]) for fit in bare if fit.z != best.z},
-        # The report has already warned of the best z.
-        _doubts={fit.z: tuple(fit.report.warnings) for fit in fits if fit.z != best.z},
-        _strict=strict,
-        _fingerprint=Fingerprint(problem.X),
-    )
+    return path_from(problem, problem.core.path(grid), scalar, strict)

@@ -1,6 +1,7 @@
 """A data set and a loss as the robust solvers take them, and one fit as they return it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, losses
 from .._data import Samples, as_samples
-from .._result import Result
+from .._errors import ConvergenceError, doubts_of, warn_accuracy
+from .._result import Result, checked_report
 from .._storage.pickles import added
-from .._targets import as_column, classes_of, indicators, require_labels, signs
-from .._validation import Floats, as_count, as_floats, as_weights, encode_labels
+from .._targets import as_column, class_indices, classes_of, indicators, require_labels, signs
+from .._validation import Floats, as_count, as_factors, as_floats, as_groups, as_weights
 
 MAX_ITERATIONS = 1000
-
-# One against the rest shares its passes over X once fitting each class by itself would take this
-# many operations for each z, or this many scores.
-_BATCHED_OPERATIONS = 5e9
-_BATCHED_SCORES = 250_000
-_BATCHED_CLASSES = 5
 
 
 @dataclass(frozen=True)
@@ -52,21 +48,24 @@ def resolve_loss(loss: str | losses.Loss) -> losses.Loss:
         raise ValueError(str(error).replace(", or an object", ", softmax, or an object")) from None
 
 
-def _no_groups() -> NDArray[np.intp]:
-    return np.empty(0, dtype=np.intp)
+def _add_decisions(attributes: dict[str, Any]) -> None:
+    attributes["loo_scores"] = attributes["loo_decisions"] = attributes.pop("alo_scores")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result):
-    """The arrays of one z, each with a last axis for the columns of the targets."""
+    """The arrays of the core's `RobustFit`, each with a last axis for the columns of scores."""
 
     coef: Floats
     intercept: Floats
+    loo_scores: Floats
+    loo_decisions: Floats
     scores: Floats
-    alo_scores: Floats
     kappa: Floats
     leverage: Floats
     doubtful_samples: NDArray[np.bool_]
+
+    _migrations = (_add_decisions,)
 
     @classmethod
     def of(cls, fit: _core.RobustFit) -> "Fit":
@@ -88,61 +87,67 @@ class Problem(Result):
     weights: Floats
     max_iterations: int
     mixed_precision: bool
-    groups: NDArray[np.intp] = field(default_factory=_no_groups)
-    gap: int = 0
+    groups: NDArray[np.intp]
+    gap: int
+    factors: Floats
 
-    _migrations = (added(groups=_no_groups(), gap=0),)
+    _migrations = (added(groups=np.empty(0, np.intp), gap=0), added(factors=np.empty(0)))
+    _transient = ("core",)
 
     @property
     def is_softmax(self) -> bool:
         return isinstance(self.loss, Softmax)
 
-    @property
-    def is_batched(self) -> bool:
-        """Whether all classes are fitted together, by the core's `softmax_path`."""
-        (n, p), k = self.X.shape, self.targets.shape[1]
-        large = n * k >= _BATCHED_SCORES or k * n * p * min(n, p) >= _BATCHED_OPERATIONS
-        # With p > n, the classes' blocks would be k times the size of the one that they share now.
-        many = k >= _BATCHED_CLASSES and p < n and large
-        return self.is_softmax or (many and self.loss == losses.Logistic())
-
-    @property
-    def is_frugal(self) -> bool:
-        """Whether a path of classes that are fitted in turn keeps n×k arrays at its best z only."""
-        return self.targets.shape[1] >= _BATCHED_CLASSES and self.targets.size >= _BATCHED_SCORES
-
     def labels(self) -> NDArray[np.intp]:
-        """Each row's column of the targets, where there is one for each class."""
-        return self.targets.argmax(axis=1)
+        """Each row's place among the classes."""
+        return class_indices(self.targets)
 
     def options(self) -> _core.RobustOptions:
+        solver = self.max_iterations, self.mixed_precision
         return _core.RobustOptions(
-            self.fit_intercept,
-            self.weights,
-            self.max_iterations,
-            self.mixed_precision,
-            self.groups,
-            self.gap,
+            self.fit_intercept, self.weights, *solver, self.groups, self.gap, self.factors
         )
+
+    def core_loss(self) -> _core.Loss:
+        return _core.Loss.softmax() if self.is_softmax else self.loss.core()
+
+    @cached_property
+    def core(self) -> _core.Robust:
+        """Making it refuses a problem that memory cannot hold, with no pass over X."""
+        if self.classes is None:
+            return _core.Robust.regressor(
+                self.X.core(), self.targets, self.core_loss(), self.options()
+            )
+        return _core.Robust.classifier(
+            self.X.core(), self.labels(), self.core_loss(), self.options()
+        )
+
+    def fits(self, z: Floats) -> tuple[Floats, Floats, int]:
+        """With no leave-one-out: coefficients (m, p, d), intercepts (m, d), and Newton's steps.
+
+        Some classes may have no weight, as in a fold.
+        """
+        if self.classes is None:
+            fits = self.core.fits(z, np.empty(0))
+        else:
+            labels = self.labels(), len(self.classes)
+            fits = _core.class_fits(self.X.core(), *labels, self.core_loss(), z, self.options())
+        if not fits.report.converged:
+            raise ConvergenceError(f"{fits.report.message}, and a larger max_iter may help")
+        both = np.array(fits.coefficients)
+        return both[:, :-1], both[:, -1], checked_report(fits.report).iterations
+
+    def huber_threshold(self) -> float:
+        threshold, report = _core.huber_threshold(self.X.core(), self.targets[:, 0], self.options())
+        warn_accuracy(doubts_of(report.warnings))
+        return threshold
 
     def with_threshold(self) -> "Problem":
         """The same, with a threshold from the data for a Huber regression that has none."""
         if self.loss != losses.Huber():
             return self
-        threshold = _core.HUBER_THRESHOLD
-        if self.classes is None:
-            threshold = _core.huber_threshold(self.X.core(), self.targets[:, 0], self.options())
+        threshold = self.huber_threshold() if self.classes is None else _core.HUBER_THRESHOLD
         return replace(self, loss=losses.Huber(threshold))
-
-
-def require_room(
-    X: Samples, fit_intercept: bool, weights: Floats | None, default_grid: bool
-) -> None:
-    """Refuses a path that memory cannot hold, with no pass over X."""
-    options = _core.RobustOptions(
-        fit_intercept, np.empty(0) if weights is None else weights, MAX_ITERATIONS
-    )
-    _core.require_room_for_path(X.core(), options, default_grid)
 
 
 def make_problem(
@@ -157,6 +162,7 @@ def make_problem(
     classify: bool = False,
     groups: ArrayLike | None = None,
     gap: int = 0,
+    penalty_factors: ArrayLike | None = None,
 ) -> Problem:
     """With the softmax or a margin loss, or with `classify`, y holds labels."""
     samples, loss = as_samples(X), resolve_loss(loss)
@@ -185,6 +191,7 @@ def make_problem(
         weights,
         iterations,
         bool(mixed_precision),
-        _no_groups() if groups is None else encode_labels("groups", groups, n)[1],
+        as_groups(groups, n),
         as_count("gap", gap, 0),
+        as_factors(penalty_factors),
     )

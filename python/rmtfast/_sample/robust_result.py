@@ -1,25 +1,47 @@
 """The path of a convex loss, as `robust_path` returns it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, losses
+from .._calibration import linked_log_probabilities
 from .._data import linear_scores
-from .._errors import warn_accuracy, without_accuracy_warnings
+from .._errors import Doubt, doubts_of, warn_accuracy, without_accuracy_warnings
 from .._fingerprint import Fingerprint
 from .._result import Report, Result, checked_report, edge_note, format_table, per_z
-from .._storage.pickles import Migration, added
-from .._validation import Floats, as_grid, as_scalar
+from .._storage.pickles import added
+from .._validation import Floats, as_scalar
+from .held_out_path import HeldOutPath, Method
 from .robust_problem import Fit, Problem
 
 
+def _one_surface(state: dict[str, Any]) -> None:
+    """Also reads the paths of classes fitted together, which had a class of their own."""
+    for old in ("alo_loss", "alo_error_rate"):
+        state[old.replace("alo", "loo")] = state.pop(old)
+        state["best" + old[3:]] = state.pop(f"best_{old}")
+    state["_starts"] = state.pop("_coefs") | state.get("_starts", {})
+    if (scores := state.pop("_best_alo_scores", None)) is not None:
+        best, none = state["_starts"].pop(state["best_z"]), np.empty((0, 0), np.bool_)
+        fit = Fit(best[:-1], best[-1], scores, scores, *[np.empty((0, 0))] * 3, none)  # type: ignore[arg-type, call-arg]
+        state["_fits"] = {state["best_z"]: fit}
+    for name in ("_shift_factor", "_shift_factors"):
+        state.pop(name, None)
+    state["_doubts"] = {
+        z: tuple(Doubt("approximation", text, z) for text in texts)
+        for z, texts in state["_doubts"].items()
+    }
+    state["_fingerprint"] = state["_fingerprint"] or Fingerprint(state["_problem"].X)
+    state.update(method="direct", refitted=False)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class RobustPath(Result):
+class RobustPath(Result, HeldOutPath):
     """What `robust_path` returns.
 
     Methods take any z: None for `best_z`, a scalar, or an array, which adds a leading axis. What
@@ -31,41 +53,46 @@ class RobustPath(Result):
     ----------
     z : ndarray or float
         The grid. The next four have one value for each z.
-    alo_loss, train_loss : ndarray or float
+    loo_loss, train_loss : ndarray or float
         Weighted mean losses. For one class against the rest, they are summed over the classes.
-    alo_error_rate : ndarray, float or None
-        The weighted share of misclassified samples. None for a regression, unless y has just two
-        values.
+    loo_error_rate : ndarray, float or None
+        The weighted share of misclassified samples. None for a regression.
     doubtful : ndarray or bool
-        Whether the approximation should be distrusted there.
+        Whether one Newton step cannot stand for the fits without each row there.
     best_z : float
-        Where `alo_loss` is least, refined between grid points.
-    best_alo_loss, best_alo_error_rate : float
+        Where `loo_loss` is least, refined between grid points.
+    best_loss, best_error_rate : float
         The values at `best_z`.
     best_z_at_edge : "lower", "upper" or None
         The end of the grid at which the loss still falls.
+    refitted : bool
+        Whether the held-out scores at `best_z` come from real refits, rather than one step.
+    method : {"direct", "iterative"}
+        The solver that ran.
     """
 
     z: Floats
-    alo_loss: Floats
+    loo_loss: Floats
     train_loss: Floats
-    alo_error_rate: Floats | None
+    loo_error_rate: Floats | None
     doubtful: NDArray[np.bool_]
     best_z: float
-    best_alo_loss: float
-    best_alo_error_rate: float | None
+    best_loss: float
+    best_error_rate: float | None
     best_z_at_edge: Literal["lower", "upper"] | None
+    refitted: bool
+    method: Method
     report: Report
     _problem: Problem
     _fits: dict[float, Fit]
-    _doubts: dict[float, tuple[str, ...]]
+    # At each z of the grid that has no fit: (p + 1)×d, with the intercept last, yet to be polished.
+    _starts: dict[float, Floats]
+    _doubts: dict[float, tuple[Doubt, ...]]
     _strict: bool
-    _fingerprint: Fingerprint | None = field(default=None, kw_only=True)
-    # At each z of the grid that has no fit in `_fits`: (p + 1)×k, with the intercept last.
-    _coefs: dict[float, Floats] = field(default_factory=dict, kw_only=True)
+    _fingerprint: Fingerprint
 
-    _migrations: ClassVar[tuple[Migration, ...]] = (added(_fingerprint=None), added(_coefs={}))
-    _transient = ("_last_refit",)
+    _migrations = (added(_fingerprint=None), added(_coefs={}), added(), _one_surface)
+    _transient = ("_polished", "_last_fit")
 
     @property
     def loss(self) -> losses.Loss:
@@ -73,24 +100,9 @@ class RobustPath(Result):
         return self._problem.loss
 
     @property
-    def classes(self) -> NDArray[Any] | None:
+    def classes(self) -> NDArray[Any] | None:  # type: ignore[override]
         """The sorted labels, as given; of two, the second is +1. None for a regression."""
         return self._problem.classes
-
-    @property
-    def best_loss(self) -> float:
-        """`best_alo_loss`. This and the next two are the names that `RidgePath` also has."""
-        return self.best_alo_loss
-
-    @property
-    def best_error_rate(self) -> float | None:
-        """The held-out error rate at `best_z`. None for a regression."""
-        return self.best_alo_error_rate
-
-    @property
-    def loo_error_rate(self) -> Floats | float | None:
-        """`alo_error_rate`, under the name that the ridge path gives it."""
-        return self.alo_error_rate
 
     def predict(self, X_new: Any, z: float | None = None) -> Floats:
         """The scores of new rows."""
@@ -99,67 +111,31 @@ class RobustPath(Result):
 
     def coef(self, z: ArrayLike | None = None) -> Floats:
         """(p,), or (p, k) for several classes, at `z` or else at `best_z`."""
-        return self._field("coef", z)
+        return self._at(z, lambda z: self._coefficients(z)[:-1])
 
     def intercept(self, z: ArrayLike | None = None) -> Floats | float:
         """A number, or one for each of several classes. Zero without `fit_intercept`."""
-        return self._field("intercept", z)
+        return self._at(z, lambda z: self._coefficients(z)[-1])
 
     def train_scores(self, z: ArrayLike | None = None) -> Floats:
         """Each row's score from the fit to all rows."""
-        return self._field("scores", z)
-
-    def alo_scores(self, z: ArrayLike | None = None) -> Floats:
-        """Each sample's score from the fit without it, to one Newton step."""
-        scores = self._field("alo_scores", z)
-        for value in self._grid(z)[0]:
-            warn_accuracy(self._doubts.get(value, ()))
-        return scores
+        return self._at(z, self._train_scores)
 
     def loo_scores(self, z: ArrayLike | None = None) -> Floats:
-        """`alo_scores`, by the name that `RidgePath` has."""
-        return self.alo_scores(z)
-
-    def alo_probabilities(self, z: ArrayLike | None = None) -> Floats:
-        """Each sample's held-out probability of each class, (n, k).
-
-        Only the softmax and the logistic loss have them. Those of one class against the rest are
-        scaled to sum to 1.
-        """
-        if not (self._problem.is_softmax or self.loss == losses.Logistic()):
-            raise ValueError(
-                f"loss must be 'softmax' or 'logistic' to give probabilities, "
-                f"but is '{self.loss.name}'"
-            )
-        logs = self.alo_scores(z)
-        if not self._problem.is_softmax:
-            if self._problem.targets.shape[1] == 1:
-                logs = np.stack([-logs, logs], axis=-1)
-            logs = -np.logaddexp(0, -logs)
-        odds = logs - logs.max(axis=-1, keepdims=True)
-        np.exp(odds, out=odds)
-        odds /= odds.sum(axis=-1, keepdims=True)
-        return odds
-
-    def alo_predictions(self, z: ArrayLike | None = None) -> NDArray[Any]:
-        """The labels that `alo_scores` predict, as they were given; in a regression, the scores."""
-        scores = self.alo_scores(z)
-        if self.classes is None:
-            return scores
-        chosen = scores > 0 if self._problem.targets.shape[1] == 1 else scores.argmax(axis=-1)
-        return self.classes[chosen.astype(np.intp)]
+        """Each row's score from the fit without it, or without its group."""
+        return self._at(z, lambda z: self._held_out(z).loo_scores)
 
     def kappa(self, z: ArrayLike | None = None) -> Floats:
-        """Each sample's κ, with which `xi` maps its ALO score to its training score."""
-        return self._field("kappa", z)
+        """Each sample's κ, with which `xi` maps its one-step score to its training score."""
+        return self._at(z, lambda z: self._fit(z, by_column=True).kappa)
 
     def leverages(self, z: ArrayLike | None = None) -> Floats:
         """Each sample's leverage, in [0, 1]."""
-        return self._field("leverage", z)
+        return self._at(z, lambda z: self._fit(z, by_column=True).leverage)
 
     def doubtful_samples(self, z: ArrayLike | None = None) -> NDArray[np.bool_]:
-        """Which samples move the fit too far for their ALO score to be trusted."""
-        return self._field("doubtful_samples", z)
+        """Which samples move the fit too far for their held-out score to be trusted."""
+        return self._at(z, lambda z: self._fit(z, by_column=True).doubtful_samples)
 
     def loo_coef(self, z: float | None = None, rows: ArrayLike | None = None) -> Floats:
         """The coefficients without each of `rows` (all by default), as (len(rows), p)."""
@@ -172,67 +148,80 @@ class RobustPath(Result):
     def __repr__(self) -> str:
         n, p = self._problem.X.shape
         loss = self.loss.name if isinstance(self.loss, losses.Custom) else self.loss
-        best = f"best z = {self.best_z:.4g}: ALO loss {self.best_alo_loss:.4g}"
+        best = f"best z = {self.best_z:.4g}: held-out loss {self.best_loss:.4g}"
         columns: dict[str, Floats | NDArray[np.str_]]
-        columns = {"z": self.z, "ALO loss": self.alo_loss, "train loss": self.train_loss}
-        if self.alo_error_rate is not None:
-            best += f", error rate {self.best_alo_error_rate:.2%}"
-            columns["ALO error rate"] = self.alo_error_rate
+        columns = {"z": self.z, "loo_loss": self.loo_loss, "train_loss": self.train_loss}
+        if self.loo_error_rate is not None:
+            best += f", error rate {self.best_error_rate:.2%}"
+            columns["loo_error_rate"] = self.loo_error_rate
         if np.any(self.doubtful):
             columns["doubtful"] = np.where(self.doubtful, "yes", "no")
         lines = [f"RobustPath: {loss}, n = {n}, p = {p}", best, *edge_note(self.best_z_at_edge)]
         return "\n".join([*lines, format_table(columns)])
 
+    def _decisions(self, z: float) -> Floats:
+        return self._held_out(z).loo_decisions
+
+    def _labels_and_weights(self) -> tuple[NDArray[np.intp], Floats]:
+        return self._problem.labels(), self._problem.weights
+
+    def _log_probabilities(self, decisions: Floats) -> Floats:
+        if self._problem.is_softmax or self.loss == losses.Logistic():
+            return linked_log_probabilities(decisions, self._problem.is_softmax)
+        return super()._log_probabilities(decisions)
+
     def _unchanged(self) -> Problem:
         """The problem, for a method that reads X again."""
-        if self._fingerprint is not None:
-            self._fingerprint.require_unchanged(self._problem.X)
+        self._fingerprint.require_unchanged(self._problem.X)
         return self._problem
 
-    def _grid(self, z: ArrayLike | None) -> tuple[Floats, bool]:
-        return as_grid(self.best_z if z is None else z)
-
-    def _per_class(self, values: NDArray[Any]) -> Any:
-        return values[..., 0][()] if values.shape[-1] == 1 else values
-
-    def _field(self, name: str, z: ArrayLike | None) -> Any:
+    def _at(self, z: ArrayLike | None, read: Callable[[float], NDArray[Any]]) -> Any:
         grid, scalar = self._grid(z)
-        values = np.stack([self._field_at(name, value) for value in grid])
-        return self._per_class(per_z(values, scalar))
-
-    def _field_at(self, name: str, z: float) -> NDArray[Any]:
-        if z not in self._coefs:
-            return getattr(self._fit(z), name)
-        if name in ("coef", "intercept"):
-            return self._coefs[z][:-1] if name == "coef" else self._coefs[z][-1]
-        with without_accuracy_warnings():  # The path has them, in `_doubts`.
-            return getattr(self._fit(z), name)
+        return _per_class(per_z(np.stack([read(value) for value in grid]), scalar))
 
     @cached_property
-    def _last_refit(self) -> dict[float, Fit]:
+    def _polished(self) -> dict[float, Floats]:
+        return {z: np.vstack([fit.coef, fit.intercept]) for z, fit in self._fits.items()}
+
+    @cached_property
+    def _last_fit(self) -> dict[float, Fit]:
         return {}
 
-    def _nearest(self, z: float, known: Iterable[float]) -> float:
-        return (
-            min(known, key=lambda value: abs(np.log(value) - np.log(z))) if z > 0 else self.best_z
-        )
+    def _coefficients(self, z: float) -> Floats:
+        if z not in self._polished:
+            fits = self._unchanged().core.fits(np.array([z]), self._starts.get(z, np.empty(0)))
+            self._check(z, fits.report)
+            self._polished[z] = fits.coefficients[0]
+        return self._polished[z]
 
-    def _scores_near(self, z: float) -> Floats:
-        nearest = self._nearest(z, [*self._fits, *self._coefs])
-        if nearest in self._fits:
-            return self._fits[nearest].scores
-        return linear_scores(self._problem.X, self._coefs[nearest][:-1], self._coefs[nearest][-1])
+    def _train_scores(self, z: float) -> Floats:
+        if z in self._fits and self._fits[z].scores.size:
+            return self._fits[z].scores
+        coefficients = self._coefficients(z)
+        return linear_scores(self._unchanged().X, coefficients[:-1], coefficients[-1])
 
-    def _fit(self, z: float) -> Fit:
-        if fit := self._fits.get(z) or self._last_refit.get(z):
-            return fit
-        problem = self._unchanged()
-        X, start = problem.X.core(), self._scores_near(z)
-        found = _core.robust_fit(X, problem.targets, self.loss.core(), z, problem.options(), start)
-        checked_report(found.report, self._strict)
-        self._last_refit.clear()
-        self._last_refit[z] = fit = Fit.of(found)
+    def _held_out(self, z: float) -> Fit:
+        fit = self._fit(z)
+        warn_accuracy(self._doubts.get(z, ()))
         return fit
+
+    def _fit(self, z: float, by_column: bool = False) -> Fit:
+        """Only the last that was fitted on demand is kept, as each has n×d arrays."""
+        for fit in self._fits.get(z), self._last_fit.get(z):
+            if fit is not None and (fit.kappa.size or not by_column):
+                return fit
+        core = self._unchanged().core
+        found = core.influence(z) if by_column else core.leave_one_out(z)
+        self._check(z, found.report)
+        self._last_fit.clear()
+        self._polished.setdefault(z, np.vstack([found.coef, found.intercept]))
+        return self._last_fit.setdefault(z, Fit.of(found))
+
+    def _check(self, z: float, report: _core.Report) -> None:
+        with without_accuracy_warnings():
+            checked = checked_report(report, self._strict)
+        if z not in self._doubts:  # Those of the grid are known already.
+            warn_accuracy(checked.doubts)
 
     def _without(self, z: float | None, rows: ArrayLike | None) -> Floats:
         problem, z = self._unchanged(), self.best_z if z is None else as_scalar("z", z)
@@ -240,10 +229,41 @@ class RobustPath(Result):
             listed = np.arange(len(problem.X))[slice(None) if rows is None else np.asarray(rows)]
         except IndexError as error:
             raise ValueError(f"rows must index the rows of X: {error}") from None
-        X, loss, options = problem.X.core(), self.loss.core(), problem.options()
-        columns = [
-            _core.robust_loo_coefficients(X, y, loss, z, listed.ravel(), options, start).T
-            for y, start in zip(problem.targets.T, self._fit(z).scores.T, strict=True)
-        ]
-        warn_accuracy(self._doubts.get(z, ()))
-        return self._per_class(np.stack(columns, axis=-1))
+        fits = problem.core.loo_coefficients(z, listed.ravel())
+        checked_report(fits.report, strict=False)
+        return _per_class(np.stack([column.T for column in fits.coefficients], axis=-1))
+
+
+def _per_class(values: NDArray[Any]) -> Any:
+    return values[..., 0][()] if values.shape[-1] == 1 else values
+
+
+def path_from(problem: Problem, path: _core.RobustPath, scalar: bool, strict: bool) -> RobustPath:
+    fits, best, classifies = path.fits, path.best, problem.classes is not None
+    edge: Any = path.edge
+
+    def curve(name: str) -> Any:
+        return per_z(np.array([getattr(fit, name) for fit in fits]), scalar)
+
+    others = [fit for fit in fits if fit.z != best.z]
+    return RobustPath(
+        z=curve("z"),
+        loo_loss=curve("loo_loss"),
+        train_loss=curve("train_loss"),
+        loo_error_rate=curve("loo_error_rate") if classifies else None,
+        doubtful=curve("doubtful"),
+        best_z=best.z,
+        best_loss=best.loo_loss,
+        best_error_rate=best.loo_error_rate if classifies else None,
+        best_z_at_edge=edge,
+        refitted=best.refitted,
+        method="direct",
+        report=checked_report(path.report, strict),
+        _problem=problem,
+        _fits={fit.z: Fit.of(fit) for fit in [*others, best] if fit.loo_scores.size},
+        _starts={f.z: np.vstack([f.coef, f.intercept]) for f in others if not f.loo_scores.size},
+        # The report has already warned of the best z.
+        _doubts={fit.z: doubts_of(fit.report.warnings) for fit in others} | {best.z: ()},
+        _strict=strict,
+        _fingerprint=Fingerprint(problem.X),
+    )

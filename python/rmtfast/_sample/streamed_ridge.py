@@ -25,7 +25,8 @@ def has_many_outputs(X_shape: tuple[int, int], Y: NDArray[Any]) -> bool:
 def model_for(X: Any, Y: ArrayLike, **options: Any) -> RidgeModel:
     """The model that suits the number of outputs. The options are `RidgeModel`'s."""
     samples, targets = as_samples(X), as_real("Y", Y)
-    kind = StreamedModel if has_many_outputs(samples.shape, targets) else RidgeModel
+    streams = has_many_outputs(samples.shape, targets) and not options.get("classify")
+    kind = StreamedModel if streams else RidgeModel
     return kind(samples, targets, **options)
 
 

@@ -11,9 +11,8 @@ from .._data import as_samples
 from .._layer import InfiniteLayer
 from .._result import Report, Result, checked_report, format_table, per_z
 from .._runtime import Progress, reporting
-from .._targets import Task, choose_task
+from .._targets import Task, choose_task, one_hot
 from .._validation import Floats, as_count, as_floats, as_real
-from .forecast_pilot import targets_of
 
 if TYPE_CHECKING:
     from .._features import RandomFeatures
@@ -146,7 +145,7 @@ def forecast_width(
         answer = _core.forecast_width(
             None if layer is None else InfiniteLayer.of(layer).core(),
             samples.core(),
-            targets_of(y, len(samples), chosen),
+            one_hot(y, len(samples))[1] if chosen == "classification" else as_floats("y", y, 1, 2),
             counts,
             chosen == "classification",
             bool(fit_intercept),

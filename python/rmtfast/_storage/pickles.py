@@ -2,17 +2,18 @@
 
 import sys
 from collections.abc import Callable
-from importlib import import_module
-from importlib.machinery import ModuleSpec
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, ClassVar
 
 # A pickle names a class by its module. These are the modules that a release wrote into pickles and
-# that are gone, each with the one that has its classes now.
-OLD_MODULES = {
-    "rmtfast.estimators._calibration": "rmtfast._calibration",
-    "rmtfast._files": "rmtfast._datasets",
-    "rmtfast._files.dataset": "rmtfast._datasets.dataset",
+# that are gone, with the class that stands for each name in them now.
+_MOVED: dict[str, dict[str, str]] = {
+    "rmtfast._files": {},
+    "rmtfast.estimators._calibration": {"Calibration": "rmtfast._calibration.Calibration"},
+    "rmtfast._files.dataset": {"Dataset": "rmtfast.Dataset"},
+    "rmtfast._sample.batched_path": {"BatchedPath": "rmtfast.RobustPath"},
+    "rmtfast._sample.power_law": {"SubsampleCurve": "rmtfast._sample.subsamples.SubsampleCurve"},
 }
 
 Migration = Callable[[dict[str, Any]], None]
@@ -66,19 +67,8 @@ def publish(package: str) -> None:
             public.__module__ = package
 
 
-class _OldModules:
-    """The import hook that serves `OLD_MODULES`."""
-
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        loader: Any = self
-        return ModuleSpec(name, loader, is_package=True) if name in OLD_MODULES else None
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        names = vars(import_module(OLD_MODULES[module.__name__]))
-        vars(module).update({name: names[name] for name in names if not name.startswith("__")})
-
-
-sys.meta_path.insert(0, _OldModules())
+def serve_moved_modules() -> None:
+    """Python finds a module in `sys.modules` before it looks for a file."""
+    for old, classes in _MOVED.items():
+        module = sys.modules[old] = ModuleType(old)
+        vars(module).update({name: resolve_name(new) for name, new in classes.items()})

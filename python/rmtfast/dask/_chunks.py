@@ -121,6 +121,8 @@ def scores_of(
     with _on_chunk(first):
         ridge = _core.MomentRidge.unpack(packed)
         held = ridge.leave_one_out(*_as_arguments(X, Y, sample_weight), z)
-    for message in held.report.warnings:
-        distributed.warn(message, AccuracyWarning)  # Reaches the client too.
+    for found in held.report.warnings:
+        distributed.warn(
+            AccuracyWarning(found.text, found.code, found.z)
+        )  # Reaches the client too.
     return unstack(held.scores, len(z), False, False), held.leverages.T.copy()

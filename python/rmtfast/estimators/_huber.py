@@ -131,7 +131,7 @@ def _residual_scale(problem: Problem, folds: Folds | None) -> float:
     """The least robust standard deviation, over z, of the held-out residuals of Huber fits."""
     y, weights = problem.targets[:, 0], problem.weights
     if folds is None:
-        return _core.huber_threshold(problem.X.core(), y, problem.options()) / _core.HUBER_THRESHOLD
+        return problem.huber_threshold() / _core.HUBER_THRESHOLD
 
     def held_out(alpha: float, threshold: float) -> tuple[Floats, Floats] | None:
         fits = RefittedScores(replace(problem, loss=losses.Huber(threshold)), folds, weights)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._data import Samples
-from .._errors import warn_accuracy
+from .._errors import Doubt, doubts_of, warn_accuracy
 from .._sample.ridge_model import RidgeModel
 from .._validation import Floats
 from ._selection.ridge import positive_rows
@@ -24,14 +24,17 @@ class Jackknife:
 
     def margins(self, X: Samples, coverage: float) -> tuple[Floats, Floats]:
         """What to add to the predictions for the two ends of the intervals, each (rows, d)."""
-        warn_accuracy(self.model.core.warnings)
+        warn_accuracy(doubts_of(self.model.core.warnings))
         n, count = len(self.rows), len(X)
         lower, upper = (np.full((count, len(self.z)), end) for end in (-np.inf, np.inf))
         rank = min(n, math.floor((1 - coverage) * (n + 1) + 1e-9))
         if rank == 0:
             warn_accuracy(
-                f"{n} training rows allow a coverage of at most {n}/{n + 1}, so the intervals at "
-                f"{coverage} are infinite"
+                Doubt(
+                    "out_of_reach",
+                    f"{n} training rows allow a coverage of at most {n}/{n + 1}, so the "
+                    f"intervals at {coverage} are infinite",
+                )
             )
             return lower, upper
         length = max(16, _NUMBERS_PER_PANEL // n)

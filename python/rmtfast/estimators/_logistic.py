@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_expit, log_softmax
 
+from .._calibration import linked_log_probabilities
+from .._errors import warn_accuracy
 from .._storage.pickles import added
 from .._targets import classes_of
 from .._validation import Floats, as_count, as_weights
@@ -14,7 +15,7 @@ from ._base import LinearClassifier
 from ._inputs import checked_labels, checked_samples, checked_weights
 from ._robust_head import RobustHead, warn_of_edge
 from ._selection.criterion import make_scorer
-from ._selection.lone_rows import can_vote, lone_rows, warn_of_lone_rows
+from ._selection.folds import LoneRows
 from ._selection.search import given_grid
 
 
@@ -115,14 +116,17 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         self.classes_ = np.array(problem.classes)
 
         alphas, folds = None if Cs is None else 0.5 / Cs, self._folds(X, y, groups)
-        votes = problem.weights
+        scored = problem.weights
         if self.scoring is not None:  # As in scikit-learn, a scorer sees no class weights.
-            votes = (votes > 0) * as_weights(1 if sample_weight is None else sample_weight, len(y))
-        lone = lone_rows(y, votes)
-        if folds is not None and lone.any():  # A path warns for itself.
-            warn_of_lone_rows(lone)
-        votes = np.where(lone, 0, votes) if can_vote(y, votes) else votes
-        choice = self._fit_path(problem, X, y, alphas, folds, votes, self._log_probabilities)
+            scored = (scored > 0) * as_weights(
+                1 if sample_weight is None else sample_weight, len(y)
+            )
+        lone = LoneRows.of(problem.labels(), problem.weights)
+        if folds is not None:  # A path warns for itself.
+            warn_accuracy(lone.doubts)
+        choice = self._fit_path(
+            problem, X, y, alphas, folds, lone.scored(scored), self._log_probabilities
+        )
         if Cs is None:
             self.Cs_, self.scores_ = 0.5 / choice.alphas[::-1], self.scores_[:, ::-1]
             self.C_ = float(0.5 / choice.alpha[0])
@@ -164,6 +168,4 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         self.coef_, self.intercept_ = np.ascontiguousarray(coef.T), intercept
 
     def _log_probabilities(self, scores: Floats) -> Floats:
-        if scores.ndim == 1:
-            return log_expit(np.column_stack([-scores, scores]))
-        return log_softmax(scores if self._softmax else log_expit(scores), axis=1)
+        return linked_log_probabilities(scores, self._softmax)

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._calibration import Calibration
 from .._data import as_samples, multiply
-from .._targets import classes_of, indicators, signs
+from .._targets import class_indices, classes_of, indicators, signs
 from .._validation import Floats
 from ._base import LinearClassifier
 from ._inputs import checked_labels, checked_samples, checked_weights, weights_of_classes
 from ._ridge_head import RidgeHead
-from ._selection.lone_rows import can_vote, lone_rows, warn_of_lone_rows
+from ._selection.folds import LoneRows
 
 _UNCALIBRATED = (
     "probabilities are calibrated at the end of fit, so they are unavailable after partial_fit and "
@@ -65,20 +65,20 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
         if y.ndim == 1:
             classes_of(y, len(y), weights)
         Y = self._signs(y)
-        lone = lone_rows(y, weights) if y.ndim == 1 else np.zeros(len(y), bool)
-        abstaining = lone if lone.any() and can_vote(y, weights) else None
-        rate = self._fit_ridge(X, y, Y, weights, groups, abstaining=abstaining)
+        shares = np.ones(len(y)) if weights is None else weights
+        lone = LoneRows.of(class_indices(Y), shares) if y.ndim == 1 else None
+        rate = self._fit_ridge(X, y, Y, weights, groups, lone=lone)
 
         rows, scores = map(np.concatenate, zip(*rate.scores_at(self.alpha_), strict=True))
-        if lone.any():  # Their training scores are the better guess at those of new rows.
-            features = as_samples(self._features(X)).select_rows(np.flatnonzero(lone))
+        if lone is not None and lone.rows.any():
+            # Their training scores are the better guess at those of new rows.
+            features = as_samples(self._features(X)).select_rows(np.flatnonzero(lone.rows))
             fitted = multiply(features, self.coef_.T) + self.intercept_
-            scores = np.vstack([scores[~lone[rows]], fitted.reshape(lone.sum(), -1)])
-            rows = np.r_[rows[~lone[rows]], np.flatnonzero(lone)]
-            warn_of_lone_rows(lone)
-        weights = np.ones(len(rows)) if weights is None else weights[rows]
+            scores = np.vstack([scores[~lone.rows[rows]], fitted.reshape(len(fitted), -1)])
+            rows = np.r_[rows[~lone.rows[rows]], np.flatnonzero(lone.rows)]
         self._calibrations = tuple(
-            Calibration.fit(scores[:, part], Y[rows, part], weights) for part in self._problems()
+            Calibration.fit(scores[:, part], class_indices(Y[rows, part]), shares[rows])
+            for part in self._problems()
         )
         return self
 
@@ -121,7 +121,7 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
 
     @_NeedsCalibration
     def predict_proba(self, X: Any) -> Floats:
-        """Probabilities, (n, k), calibrated on held-out scores. The greatest is `predict`'s.
+        """Probabilities, (n, k), calibrated on held-out scores.
 
         If y was a 0/1 matrix, each column is the probability of its label.
         """

@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from .._errors import warn_accuracy
+from .._errors import doubts_of, warn_accuracy
 from .._sample.moments import Moments
 from .._sample.ridge_model import RidgeModel
 from .._sample.streamed_ridge import StreamedModel, model_for
 from .._validation import Floats, encode_labels
 from ._base import LinearHead
 from ._selection.criterion import Criterion
-from ._selection.folds import Folds, Rows, make_folds
-from ._selection.lone_rows import VotersScores
+from ._selection.folds import Folds, LoneRows, Rows, make_folds
 from ._selection.outputs import StreamedRater, by_scouting
 from ._selection.ridge import Model, by_folds, by_leave_one_out, choose_on_curve, held_out_scores
 from ._selection.search import Choice, Rater, given_grid
@@ -109,22 +108,21 @@ class RidgeHead(LinearHead):
         weights: Floats | None,
         groups: ArrayLike | None,
         per_target: bool = False,
-        abstaining: NDArray[np.bool_] | None = None,
+        lone: LoneRows | None = None,
     ) -> Rater:
-        """The `abstaining` rows are fitted, but do not count in the choice of alpha."""
+        """`lone` is given if Y codes one class for each row."""
         grid, folds, scoring = self._selection(X, y, groups)
         classes = getattr(self, "classes_", None)
-        model = self._training_model(RidgeModel, X, Y, weights, groups)
+        model = self._training_model(RidgeModel, X, Y, weights, groups, lone is not None)
         criterion = Criterion(scoring, y, Y, weights, classes, per_target)
         need_fits = callable(scoring) and not per_target
         if need_fits:
             criterion.show_fits(self._stand_in, X)
-        held_out = held_out_scores(model, folds, need_fits)
-        if abstaining is not None:
-            held_out = VotersScores(held_out, abstaining)
+        scored = criterion.weights if lone is None else lone.scored(criterion.weights)
+        held_out = held_out_scores(model, folds, scored, need_fits)
         rate = Rater(held_out, criterion, keep=classes is not None)
         if folds is None:
-            by_path = scoring is None and abstaining is None
+            by_path = scoring is None
             model.keeps_leverages = by_path and classes is not None  # To calibrate on.
             choice = by_leave_one_out(model, None if by_path else rate, grid, per_target)
         else:
@@ -172,6 +170,7 @@ class RidgeHead(LinearHead):
         Y: NDArray[Any],
         weights: Floats | None,
         groups: ArrayLike | None,
+        classify: bool = False,
     ) -> Model:
         self._fit_features(X, weights)
         return kind(
@@ -180,6 +179,7 @@ class RidgeHead(LinearHead):
             fit_intercept=self.fit_intercept,
             sample_weight=weights,
             groups=groups if self.cv is None else None,
+            classify=classify,
             **self._model_options,
         )
 
@@ -192,7 +192,7 @@ class RidgeHead(LinearHead):
         groups: ArrayLike | None,
     ) -> None:
         if self.cv is not None:
-            warn_accuracy(model.core.warnings)
+            warn_accuracy(doubts_of(model.core.warnings))
         z = choice.alpha / model.total_weight
         fit = model.fit(z[0]) if len(z) == 1 else model.fit_each(z)
         if self.store_cv_results:

@@ -8,7 +8,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import as_samples, multiply
-from .._errors import warn_accuracy
+from .._errors import Doubt, warn_accuracy
 from .._sample.streamed_ridge import has_many_outputs
 from .._validation import Floats, as_real, as_scalar
 from ._base import LinearRegressor
@@ -88,7 +88,12 @@ class RidgeRegressorHead(MultiOutputMixin, LinearRegressor, RidgeHead):
         features = self._training_features(checked_samples(self, X, reset=False))
         rows.inputs()  # Refuses rows that have changed.
         if rows.grouped:
-            warn_accuracy("the intervals leave out single rows, so may be too short for new groups")
+            warn_accuracy(
+                Doubt(
+                    "dependent_rows",
+                    "the intervals leave out single rows, so may be too short for new groups",
+                )
+            )
         if rows.jackknife is None:
             rows.jackknife = Jackknife(self._kept_model(rows), self.alpha_)
         centre = multiply(features, self.coef_.T) + self.intercept_

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._errors import warn_accuracy
+from .._data import multiply
+from .._errors import Doubt, warn_accuracy
 from .._sample.robust_problem import Problem, make_problem
 from .._validation import Floats, as_count
 from ..losses import Loss
 from ._base import LinearHead
-from ._selection.convex import AloScores, RefittedScores, default_alphas, fit_at
+from ._selection.convex import PathScores, RefittedScores, default_alphas
 from ._selection.criterion import Criterion, Link
 from ._selection.folds import Folds, make_folds
-from ._selection.lone_rows import can_vote
 from ._selection.search import Choice, Rater, choose, on_default_grid, on_given_grid
 
 
@@ -74,15 +74,15 @@ class RobustHead(LinearHead):
         y: NDArray[Any],
         alphas: Floats | None,
         folds: Folds | None,
-        votes: Floats,
+        scored: Floats,
         link: Link | None = None,
     ) -> Choice:
         """Choose from `alphas`, or from the default grid, and fit all rows there.
 
-        `votes` are the rows' weights in the score.
+        `scored` are the rows' weights in the score.
         """
         targets, classes = problem.targets, problem.classes
-        criterion = Criterion(self.scoring, y, targets, votes, classes, False, problem.loss, link)
+        criterion = Criterion(self.scoring, y, targets, scored, classes, False, problem.loss, link)
         if callable(self.scoring):
             criterion.show_fits(self._stand_in, X)
         if folds is None:
@@ -101,7 +101,8 @@ class RobustHead(LinearHead):
             choice = on_default_grid(rate, default_alphas(problem))
         else:
             choice = on_given_grid(rate, alphas)
-        coef, intercept, (scores,), self.n_iter_ = fit_at(problem, choice.alpha)
+        coef, intercept, self.n_iter_ = problem.fits(choice.alpha / problem.weights.sum())
+        scores = multiply(problem.X, coef[0]) + intercept[0]
         self._set_fit(coef[0], intercept[0])
         tested = np.bincount(np.concatenate(rate.held_out.tests), minlength=len(scores))
         if np.array_equal(tested, criterion.weights > 0):
@@ -113,8 +114,8 @@ class RobustHead(LinearHead):
     def _fit_by_leave_one_out(
         self, problem: Problem, alphas: Floats | None, criterion: Criterion
     ) -> Choice:
-        held_out = AloScores(problem, alphas, criterion.weights)
-        path, losses = held_out.path, held_out.path.alo_loss[:, None]
+        held_out = PathScores(problem, alphas, criterion.weights)
+        path, losses = held_out.path, held_out.path.loo_loss[:, None]
         scores = -losses[..., None]
         if self.scoring is not None:
             scores, losses = Rater(held_out, criterion)(held_out.alphas)
@@ -124,7 +125,7 @@ class RobustHead(LinearHead):
             z, score = path.best_z, np.array([-path.best_loss])
             alpha = np.array([z * problem.weights.sum()])
             choice = replace(choice, alpha=alpha, score=score, edge=[path.best_z_at_edge])
-        elif criterion.classes is not None and not can_vote(criterion.y, problem.weights):
+        elif path.best_error_rate is not None and np.isnan(path.best_error_rate):
             nearest = abs(np.log(path.z / path.best_z)).argmin()  # To the path's guess.
             z, choice = path.z[nearest], choose(held_out.alphas[[nearest]], scores[[nearest]])
             choice = replace(choice, alphas=held_out.alphas, by_fold=scores)
@@ -137,6 +138,9 @@ class RobustHead(LinearHead):
 def warn_of_edge(name: str, value: float, edge: str | None) -> None:
     if edge is not None:
         warn_accuracy(
-            f"the best {name}, {value:.3g}, is at the {edge} end of the grid, and the score still "
-            f"improves there: widen {name}s"
+            Doubt(
+                "grid_edge",
+                f"the best {name}, {value:.3g}, is at the {edge} end of the grid, and the "
+                f"score still improves there: widen {name}s",
+            )
         )

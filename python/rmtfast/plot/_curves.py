@@ -21,9 +21,9 @@ _Metrics = Mapping[str, Sequence[tuple[str, Mapping[str, str]]]]
 _PATHS: _Metrics = {
     "loss": [
         (_MSE, {"loo_mse": "leave-one-out", "train_mse": "training", "gcv": "GCV"}),
-        ("mean loss", {"alo_loss": "approximate leave-one-out", "train_loss": "training"}),
+        ("mean loss", {"loo_loss": "leave-one-out", "train_loss": "training"}),
     ],
-    "error_rate": [("error rate", {"alo_error_rate": "approximate leave-one-out"})],
+    "error_rate": [("error rate", {"loo_error_rate": "leave-one-out"})],
 }
 _THEORIES: _Metrics = {
     "error_rate": [("error rate", {"error_rate": "test", "train_error_rate": "training"})],
@@ -45,7 +45,7 @@ def path(result: Any, *, metric: str | None = None, ax: Axes | None = None) -> A
     ----------
     result : RidgeCurve or RobustPath
     metric : {"loss", "error_rate"}, optional
-        By default, the loss. The error rate is for a classifier's robust path.
+        By default, the loss. The error rate is for a classifier.
     ax : Axes, optional
         Where to draw. By default, a new figure.
     """

@@ -59,17 +59,16 @@ def save_report(analysis: Analysis, file: str | os.PathLike[str], theory: bool) 
 
 
 def _panels(a: Analysis, theory: bool) -> list[_Panel]:
-    has_targets = a.y is not None
     shown = {
-        _heads: a.baseline is not None,
+        _heads: True,
         _regulariser: True,
         _classes: worst_classes(a, 1),
         _confusions: a.confusion is not None and len(a.classes) > 2 and a.error > 0,
-        _predictions: has_targets and not a.classes and a.loo_scores.ndim == 1,
+        _predictions: not a.classes and a.loo_scores.ndim == 1,
         _outputs: "r2_by_output" in a.metrics,
         _more_data: a.forecast is not None and a.forecast.in_reach.any(),
         _wider_layer: a.width_forecast is not None,
-        _score_law: theory and has_targets and a._sampling().kept.all(),
+        _score_law: theory and a.rows.kept.all(),
     }
     return [panel for panel, applies in shown.items() if applies]
 
@@ -84,7 +83,6 @@ def _bars(ax: Axes, names: list[str], values: list[float], layout: str, **style:
 
 
 def _heads(a: Analysis, ax: Axes) -> None:
-    assert a.baseline is not None
     entries = {a.baseline.name: a.baseline, **a.heads}
     if a.test is not None:
         entries[f"{a.test.name}, test rows"] = a.test
@@ -119,7 +117,6 @@ def _confusions(a: Analysis, ax: Axes) -> None:
 
 
 def _predictions(a: Analysis, ax: Axes) -> None:
-    assert a.y is not None
     step = -(-a.n_samples // _MOST_POINTS)
     ax.plot(a.loo_scores[::step], a.y[::step], ".", color=colour(0), alpha=0.4, markersize=4)
     if suspects := [entry.row for entry in a.suspects]:
@@ -146,7 +143,6 @@ def _wider_layer(a: Analysis, ax: Axes) -> None:
 
 
 def _score_law(a: Analysis, ax: Axes) -> None:
-    assert a.y is not None
     if a.classes:
         histogram(a.loo_scores, a.y, ax=ax)
     else:

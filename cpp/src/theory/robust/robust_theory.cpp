@@ -128,15 +128,16 @@ class Prediction {
     if (!linear_) r.train_error_rate[row] = error_rate;
 
     if (std::isinf(r.test_loss[row]) && !system_.laws().infinite_loss())
-      warn_once(overflowed_, join("the test loss overflows at z = ", r.z[row]));
+      warn_once(overflowed_, {Warning::Code::rounding, r.z[row],
+                              join("the test loss overflows at z = ", r.z[row])});
     if (solution.converged) objectives_[row] = linear_ ? r.excess_mse[row] : r.test_loss[row];
     // p − 2z·tr P
     degrees_of_freedom_ = std::max(
         degrees_of_freedom_, mixture_.total_count() * shares.cwiseProduct(at.theta).dot(kappa));
   }
 
-  void warn_once(bool& warned, std::string message) {
-    if (!std::exchange(warned, true)) result_.report.warnings.push_back(std::move(message));
+  void warn_once(bool& warned, Warning warning) {
+    if (!std::exchange(warned, true)) result_.report.warnings.push_back(std::move(warning));
   }
 
   void note_doubts(const RobustSolution& solution, double z) {
@@ -149,10 +150,11 @@ class Prediction {
       return;
     }
     if (const double smoothing = solution.at.setting.smoothing; smoothing > 0) {
-      warn_once(smoothed_, join("at z = ", z,
-                                " the scores of a class collapse onto a kink of the loss, which "
-                                "round-off resolves only to about ",
-                                10 * smoothing));
+      warn_once(smoothed_, {Warning::Code::rounding, z,
+                            join("at z = ", z,
+                                 " the scores of a class collapse onto a kink of the loss, which "
+                                 "round-off resolves only to about ",
+                                 10 * smoothing)});
     }
     if (solution.at.round_off > kTolerableRounding)
       warn_once(rounded_,
@@ -160,14 +162,16 @@ class Prediction {
     const auto& slopes = solution.at.slopes;
     if (!std::all_of(slopes.begin(), slopes.end(),
                      [](const SlopeMoments& slope) { return slope.resolved; })) {
-      warn_once(unresolved_, join("the quadrature did not settle at z = ", z, ": check that the ",
-                                  "loss's derivatives agree and that its kinks are declared"));
+      warn_once(unresolved_, {Warning::Code::approximation, z,
+                              join("the quadrature did not settle at z = ", z, ": check that the ",
+                                   "loss's derivatives agree and that its kinks are declared")});
     }
     if (!system_.intercept_is_determined(solution.at)) {
       warn_once(flat_,
-                join("at z = ", z, " the loss is flat in the intercept, so a fit may return ",
-                     "any of a range of intercepts, with other scores and error rates; a ",
-                     "smaller z pins it down"));
+                {Warning::Code::ambiguous, z,
+                 join("at z = ", z, " the loss is flat in the intercept, so a fit may return ",
+                      "any of a range of intercepts, with other scores and error rates; a ",
+                      "smaller z pins it down")});
     }
   }
 

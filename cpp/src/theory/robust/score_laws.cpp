@@ -88,8 +88,10 @@ void ScoreLaws::adopt_noise(const Noise& noise) {
     infinite_loss_ = power >= noise.df;
     growth = std::max(2 * power - 2, infinite_loss_ ? 0 : power);
     if (growth + kTailMargin > noise.df + 1e-12) {
-      warnings_.push_back(join("with df = ", noise.df, " the mean ", name,
-                               " loss is barely finite; train_loss and test_loss may be too low"));
+      warnings_.emplace_back(
+          Warning::Code::approximation,
+          join("with df = ", noise.df, " the mean ", name,
+               " loss is barely finite; train_loss and test_loss may be too low"));
     }
   }
   noise_ = normal_components(noise, growth);

@@ -31,7 +31,7 @@ class ScoreLaws {
   const Vector& targets() const { return y_; }
   // True where the noise's tail makes the mean loss infinite.
   bool infinite_loss() const { return infinite_loss_; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<Warning>& warnings() const { return warnings_; }
 
   SlopeMoments slope_moments(Index a, double mean, double std, double kappa) const;
 
@@ -56,7 +56,7 @@ class ScoreLaws {
   Vector y_;
   std::vector<WeightedNormal> noise_{{1, 0, 0}};
   bool infinite_loss_ = false;
-  std::vector<std::string> warnings_;
+  std::vector<Warning> warnings_;
 };
 
 }  // namespace rmtfast::theory

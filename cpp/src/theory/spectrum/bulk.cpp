@@ -217,8 +217,10 @@ class Explorer {
   void warn_of_floor(double count, const char* fate) {
     const double share = count / static_cast<double>(mixture_.dimension());
     if (share < 1e-6) return;
-    bulk_.warnings.push_back(join("a share ", share, " of the eigenvalues lie below ", bulk_.floor,
-                                  ", where round-off cannot tell them from zero, and ", fate));
+    bulk_.warnings.emplace_back(
+        Warning::Code::rounding,
+        join("a share ", share, " of the eigenvalues lie below ", bulk_.floor,
+             ", where round-off cannot tell them from zero, and ", fate));
   }
 
   AxisSolver& axis_;

@@ -25,7 +25,7 @@ struct Bulk {
   // If the first band starts at zero: between zero and x ≤ floor it has floor_count·(x/floor)^power
   // eigenvalues.
   double floor_count = 0, power = 1;
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 // If δ fails, the solver's report says so and bands may be missing.

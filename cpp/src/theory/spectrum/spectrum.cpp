@@ -91,14 +91,16 @@ struct Spectrum::State {
     double least = bulk.bands.empty() ? 1e6 * error : bulk.bands.back().upper;
     if (!spikes.empty()) least = std::min(least, spikes.front().location);
     if (error <= 1e-6 * least) return;
-    report.warnings.push_back(join("the means are so large that round-off may move a spike by ",
-                                   error, ", and spikes below that may be missing or spurious"));
+    report.warnings.emplace_back(Warning::Code::rounding,
+                                 join("the means are so large that round-off may move a spike by ",
+                                      error, ", and spikes below that may be missing or spurious"));
   }
 
   void warn_of_few_samples(double rank) {
     const double samples = mixture.estimated_from();
     if (samples == 0 || 20 * rank <= samples) return;
-    report.warnings.push_back(
+    report.warnings.emplace_back(
+        Warning::Code::few_samples,
         join("the mixture's moments were estimated from ", samples, " samples, too few for ", rank,
              " eigenvalues (20 samples for each are needed), so the spectrum is too wide: it "
              "spreads eigenvalues that sampling has spread already"));

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
 from sklearn.metrics import get_scorer
 
+from ..._calibration import linked_log_probabilities
 from ..._sample.robust_problem import Softmax
 from ..._targets import class_indices
 from ..._validation import Floats
@@ -127,7 +127,8 @@ class Criterion:
         if self.loss is None:
             return self.pooled(self.squared_errors(block))
         if isinstance(self.loss, Softmax):
-            values = -log_softmax(block.scores, axis=2) * self.Y[block.rows]
+            logs = np.array([linked_log_probabilities(scores, True) for scores in block.scores])
+            values = -logs * self.Y[block.rows]
         else:
             values = self.loss.value(self.Y[block.rows], block.scores)
         return self._mean(block, values).sum(axis=1, keepdims=True)

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import model_selection
 
+from ... import _core
+from ..._errors import Doubt, doubts_of
 from ..._validation import Floats, as_count, encode_labels
 
 Rows = NDArray[np.intp]
@@ -70,3 +72,19 @@ def weighed_folds(folds: Folds, weights: Floats) -> Folds:
     if not weighed:
         raise ValueError("cv must test at least one row of positive weight, but tests none")
     return weighed
+
+
+class LoneRows(NamedTuple):
+    """Those that are alone in their class. No score counts them, if others can choose z."""
+
+    rows: NDArray[np.bool_]
+    can_choose: bool
+    doubts: tuple[Doubt, ...]
+
+    @classmethod
+    def of(cls, labels: Rows, weights: Floats) -> "LoneRows":
+        rows, can_choose, report = _core.lone_rows(labels, weights)
+        return cls(rows, can_choose, doubts_of(report.warnings))
+
+    def scored(self, weights: Floats) -> Floats:
+        return np.where(self.rows, 0, weights) if self.can_choose else weights

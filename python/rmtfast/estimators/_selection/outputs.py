@@ -24,7 +24,7 @@ class StreamedRater:
         self.folds = None if folds is None else weighed_folds(folds, model.weights)
         for train, _ in self.folds or ():  # A fold's Gram matrix comes before the core's own check.
             rows = int(np.count_nonzero(self.weights[np.unique(train)]))
-            _core.require_tridiagonal_eigenvectors(min(rows, model.X.shape[1]))
+            _core.require_streamable(min(rows, model.X.shape[1]))
         tests = [np.flatnonzero(self.weights)] if self.folds is None else [t for _, t in self.folds]
         self.variances = None
         if scoring == "r2":

@@ -134,12 +134,15 @@ class DowndatedScores:
 
 
 def held_out_scores(
-    model: RidgeModel, folds: Folds | None, need_fits: bool = False
+    model: RidgeModel, folds: Folds | None, scored: Floats, need_fits: bool = False
 ) -> HeldOutScores:
-    """The cheapest way to score these folds. None is leave-one-out, reported as a single fold."""
+    """The cheapest way to score these folds' rows of positive weight in `scored`.
+
+    None is leave-one-out, reported as a single fold.
+    """
     if folds is None:
-        return HatMatrixScores(model, [positive_rows(model)])
-    trains, tests = map(list, zip(*weighed_folds(folds, model.weights), strict=True))
+        return HatMatrixScores(model, [np.flatnonzero(scored)])
+    trains, tests = map(list, zip(*weighed_folds(folds, scored), strict=True))
     if need_fits or len(tests) <= _MOST_DOWNDATES or not _is_partition(folds, len(model.Y)):
         return DowndatedScores(model, trains, tests)
     groups = np.empty(len(model.Y), np.intp)

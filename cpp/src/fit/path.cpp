@@ -1,0 +1,319 @@
+#include "fit/path.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/report.hpp"
+#include "search/exploration.hpp"
+
+namespace rmtfast::fit {
+namespace {
+
+Vector distinct_descending(const VectorRef& z) {
+  const std::set<double, std::greater<>> values(z.begin(), z.end());
+  Vector descending(values.size());
+  std::copy(values.begin(), values.end(), descending.begin());
+  return descending;
+}
+
+double criterion(const RobustFit& fit) {
+  return fit.report.converged && !std::isnan(fit.loo_loss) ? fit.loo_loss : HUGE_VAL;
+}
+
+// What the caller sees of a solver's fit.
+void publish(const Problem& problem, RobustFit& fit) {
+  problem.publish(fit);
+  warn_of_rounding(fit.report, fit.z, fit.rounding_error);
+  if (!fit.doubtful) return;
+  fit.report.warnings.emplace_back(Warning::Code::approximation, fit.z,
+                                   join("approximate leave-one-out is doubtful at z = ", fit.z,
+                                        ", where one step cannot follow the fit without some rows: "
+                                        "a path at this z alone refits them"));
+}
+
+// The fits on a grid, and the search for the best.
+class Walk {
+ public:
+  Walk(const Problem& problem, Solver& solver)
+      : problem_(problem), solver_(solver), plan_(solver.plan()) {}
+
+  std::map<double, RobustFit> take_fits() { return std::move(fits_); }
+
+  void visit(const Vector& descending, Progress& progress) {
+    if (descending.size() == 1) {
+      trial_ = solver_.leave_one_out(descending[0]);
+      return keep(problem_.has_many_scores() ? without_arrays(trial_) : trial_);
+    }
+    for (RobustFit& fit : solver_.survey(descending, false, &progress)) keep(std::move(fit));
+  }
+
+  void visit_default_grid(const search::Range& range, Progress& progress) {
+    negligible_ = range.negligible;
+    search::scan(range, [&](const Vector& z) -> Matrix {
+      return fits_.empty()     ? first_stretch(z, progress)
+             : extend_to(z[0]) ? Vector::Constant(1, criterion(fits_.at(z[0])))
+                               : Vector();
+    });
+    search::climb_while_promising(curve(), range, [&](double z) -> std::optional<double> {
+      if (!extend_to(z)) return std::nullopt;
+      return criterion(fits_.at(z));
+    });
+    const double reach = probed_z(), stride = std::pow(10.0, 1 / range.per_decade);
+    const auto lowest = [&] { return fits_.begin()->first; };
+    while ((lowest() > reach || (lowest() > range.floor && falls_again())) &&
+           extend_to(lowest() / stride))
+      continue;
+  }
+
+  // A fit whose one step is in doubt, or which refits contradict, is refitted. It then wins only if
+  // it is still the best, and otherwise the next is tried.
+  RobustFit best(bool thorough) {
+    std::optional<RobustFit> best;
+    std::set<double> tried;
+    for (double z = refined_minimum(thorough); tried.insert(z).second; z = least().z) {
+      RobustFit fit = settle(z);
+      if (!fit.doubtful && !fit.refitted) solver_.check(fit);
+      if (fit.doubtful && fit.report.converged) solver_.refit(fit, problem_.refitted_folds());
+      // A polished loss differs a little from a surveyed one, which is no reason to try them all.
+      const bool stands = fits_.count(z) && !fit.refitted;
+      if (fits_.count(z)) keep(fits_.at(z).loo_scores.size() ? fit : without_arrays(fit));
+      if (!best || criterion(fit) < criterion(*best)) best = std::move(fit);
+      if (stands || criterion(*best) <= criterion(least())) break;
+    }
+    return std::move(*best);
+  }
+
+  // Where held-out scores cannot choose: the guess itself, or the nearest z of a given grid.
+  RobustFit guess(bool given) {
+    const double z = solver_.guessed_z();
+    const auto nearer = [z](const auto& a, const auto& b) {
+      return std::fabs(std::log(a.first / z)) < std::fabs(std::log(b.first / z));
+    };
+    return settle(given ? std::min_element(fits_.begin(), fits_.end(), nearer)->first : z);
+  }
+
+  // The fit at z to full accuracy, with its arrays.
+  RobustFit settle(double z) {
+    if (trial_.z == z && trial_.loo_scores.size()) return std::exchange(trial_, {});
+    const auto kept = fits_.find(z);
+    if (kept != fits_.end() && kept->second.loo_scores.size()) return kept->second;
+    return solver_.leave_one_out(z);
+  }
+
+  GridEdge edge_at(double z) const {
+    return fits_.count(z) ? search::falling_edge(curve(), negligible_) : GridEdge::none;
+  }
+
+ private:
+  void keep(RobustFit fit) { fits_[fit.z] = std::move(fit); }
+
+  static RobustFit without_arrays(const RobustFit& fit) {
+    return {fit.z,
+            fit.coef,
+            fit.intercept,
+            {},
+            {},
+            {},
+            {},
+            {},
+            {},
+            fit.train_loss,
+            fit.loo_loss,
+            fit.loo_error_rate,
+            fit.doubtful,
+            fit.refitted,
+            fit.rounding_error,
+            fit.report};
+  }
+
+  search::Curve curve() const {
+    search::Curve points;
+    for (const auto& [z, fit] : fits_) points.push_back({z, criterion(fit)});
+    return points;
+  }
+
+  const RobustFit& least() const {
+    return std::next(fits_.begin(), search::least(curve()))->second;
+  }
+
+  RobustFit survey_at(double z) {
+    return std::move(solver_.survey(Vector::Constant(1, z), false, nullptr)[0]);
+  }
+
+  // The fits at its lower end that are not sound are dropped, and any that does not converge.
+  Vector first_stretch(const Vector& z, Progress& progress) {
+    Fits fits = solver_.survey(z.reverse(), true, &progress);
+    while (fits.size() > 2 && !is_sound(fits.back())) fits.pop_back();
+    Vector values = Vector::Constant(z.size(), HUGE_VAL);
+    for (Index k = fits.size(), left = k; k-- > 0;) {
+      values[z.size() - 1 - k] = criterion(fits[k]);
+      if (fits[k].report.converged || left <= 2) {
+        keep(std::move(fits[k]));
+      } else {
+        --left;
+      }
+    }
+    exhausted_ = fits_.begin()->first > z[0];
+    return values;
+  }
+
+  // A z at which rounding or the solver gives out ends the grid.
+  bool extend_to(double z) {
+    RobustFit fit = survey_at(z);
+    const bool sound = is_sound(fit);
+    exhausted_ = exhausted_ || (!sound && z < fits_.begin()->first);
+    if (sound) keep(std::move(fit));
+    return sound;
+  }
+
+  // Even below a minimum, the loss falls again where a smaller scale of X comes into play.
+  bool falls_again() const {
+    search::Curve lowest = curve();
+    if (exhausted_ || plan_.jagged || lowest.size() < 2) return false;
+    lowest.resize(2);
+    return search::falling_edge(lowest, negligible_) == GridEdge::lower;
+  }
+
+  // A small column may tell only once the large ones are fitted. So a fit that shrinks no column
+  // looks below the grid, and then one at each decade between. Returns how far the grid should go.
+  double probed_z() {
+    const double bottom = plan_.negligible_z;
+    double reach = fits_.begin()->first, lowest = criterion(least());
+    if (!std::isnormal(bottom) || bottom > reach / 100) return reach;
+    const auto gains = [&](const RobustFit& fit) {
+      return is_sound(fit) && !fit.doubtful &&
+             criterion(fit) < lowest - search::kGainThatMatters * std::fabs(lowest);
+    };
+    const RobustFit unshrunk = survey_at(bottom);
+    if (gains(unshrunk)) return bottom;
+    // Leverages grow as z falls, so the held-out loss has no more to gain than the training loss.
+    const auto promising = [&](const RobustFit& fit) {
+      return criterion(fit) - (fit.train_loss - unshrunk.train_loss) <
+             lowest - search::kGainWorthSeeking * std::fabs(lowest);
+    };
+    for (RobustFit fit = fits_.begin()->second;
+         fit.z > 100 * bottom && is_sound(fit) && promising(fit);) {
+      fit = survey_at(fit.z / 10);
+      if (gains(fit)) reach = fit.z / 10, lowest = criterion(fit);
+    }
+    return reach;
+  }
+
+  // The loss is closer to a polynomial in its logarithm.
+  double interpolated_minimum() const {
+    constexpr Index kStencil = 4;
+    search::Curve points = curve();
+    const Index best = search::least(points), last = points.size() - 1;
+    for (search::Point& point : points) point.value = std::log(point.value);
+    const bool finite = std::all_of(points.begin(), points.end(),
+                                    [](search::Point point) { return std::isfinite(point.value); });
+    if (best == 0 || best == last || !finite) return points[best].x;
+    return search::interpolated_minimum(points, best, kStencil).x;
+  }
+
+  // As a sample crosses a kink its curvature switches, and the other samples' steps jump. Their sum
+  // is the excess of the held-out loss over the training loss, and the jumps add as a random walk.
+  search::JaggedPoint jagged_point(const RobustFit& fit) const {
+    constexpr double kSpreads = 2;
+    const double excess = std::fabs(fit.loo_loss - fit.train_loss);
+    return {fit.z, criterion(fit), kSpreads * excess / std::sqrt(problem_.rows())};
+  }
+
+  // A `thorough` search also looks between the points that are not the grid's best.
+  double refined_minimum(bool thorough) {
+    if (fits_.size() == 1 || least().doubtful) return least().z;
+    if (plan_.tolerance == 0) return interpolated_minimum();
+    const RobustFit* best = &least();
+    const auto trial = [&](double z) {
+      RobustFit fit = survey_at(z);
+      search::JaggedPoint point = jagged_point(fit);
+      if (point.value >= criterion(*best)) return point;
+      if (fit.doubtful) {
+        point.value = HUGE_VAL;  // A trial that is in doubt displaces no fit that is not.
+      } else {
+        best = &(trial_ = std::move(fit));
+      }
+      return point;
+    };
+    search::Curve points = curve();
+    if (thorough && plan_.jagged) {
+      std::vector<search::JaggedPoint> jagged;
+      for (const auto& [z, fit] : fits_) jagged.push_back(jagged_point(fit));
+      points = search::resolve_jumps(std::move(jagged), trial);
+    }
+    search::refine(points, [&](double z) { return trial(z).value; }, plan_.tolerance);
+    return best->z;
+  }
+
+  const Problem& problem_;
+  Solver& solver_;
+  const SearchPlan plan_;
+  std::map<double, RobustFit> fits_;
+  RobustFit trial_;  // The best so far between the grid's points, or the only fit.
+
+  double negligible_ = 0;
+  bool exhausted_ = false;  // No smaller z is sound.
+};
+
+}  // namespace
+
+RobustPath trace_path(const Problem& problem, Solver& solver, VectorRef z) {
+  const bool given = z.size() > 0;
+  if (given) require_positive("z", z);
+  const search::Range range = given ? search::Range() : solver.range();
+  const Vector grid =
+      given ? distinct_descending(z) : search::log_grid(range.low, range.high, range.per_decade);
+  const Index closing_steps = 4 * problem.outputs;  // They stand for the refinement and the check.
+  Progress progress("Newton path", grid.size() * problem.outputs + closing_steps);
+
+  Walk walk(problem, solver);
+  given ? walk.visit(grid, progress) : walk.visit_default_grid(range, progress);
+  RobustPath path;
+  const bool can_choose = problem.held_out.can_choose_z;
+  path.best = can_choose ? walk.best(!given) : walk.guess(given);
+  if (can_choose) path.edge = walk.edge_at(path.best.z);
+
+  std::map<double, RobustFit> fits = walk.take_fits();
+  if (!fits.count(path.best.z)) merge(path.report, path.best.report);
+  for (auto entry = fits.rbegin(); entry != fits.rend(); ++entry) {
+    RobustFit& fit = entry->second;
+    merge(path.report, fit.report);
+    warn_of_rounding(path.report, fit.z, fit.rounding_error);
+    publish(problem, fit);
+  }
+  if (path.report.converged) path.report.residual = path.best.report.residual;
+  publish(problem, path.best);
+  if (path.edge != GridEdge::none)
+    path.report.warnings.push_back(edge_warning(path.best.z, path.edge, given));
+  append(path.report, problem.held_out.warnings);
+
+  for (auto& [value, fit] : fits)
+    if (!given) path.fits.push_back(std::move(fit));
+  for (const double value : z) path.fits.push_back(fits.at(value));
+  progress.advance(closing_steps);
+  return path;
+}
+
+RobustFit fit_at(const Problem& problem, Solver& solver, double z) {
+  require_positive("z", z);
+  RobustFit fit = solver.leave_one_out(z);
+  publish(problem, fit);
+  return fit;
+}
+
+RobustFits fits_at(const Problem& problem, Solver& solver, VectorRef z, MatrixRef start) {
+  require_positive("z", z);
+  const Vector grid = distinct_descending(z);
+  Progress progress("Newton path", grid.size() * problem.outputs);
+  RobustFits solved = solver.coefficients(
+      grid, start.size() ? problem.scaled_coefficients(start) : Matrix(), progress);
+  RobustFits fits{{}, std::move(solved.report)};
+  for (const double value : z) {
+    const Index place = std::find(grid.begin(), grid.end(), value) - grid.begin();
+    fits.coefficients.push_back(problem.given_coefficients(solved.coefficients[place]));
+  }
+  return fits;
+}
+
+}  // namespace rmtfast::fit

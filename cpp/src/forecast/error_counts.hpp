@@ -1,0 +1,43 @@
+// The error rate once the leave-one-out scores gain or lose some noise. Noise that is gained is
+// added, and errors are counted. Noise that is lost takes simulation–extrapolation: add λ times it,
+// count the errors, and follow their curve back to λ = −1.
+#pragma once
+
+#include "forecast/pilot.hpp"
+
+namespace rmtfast::sample {
+
+// The class of each row of a one-hot Y, or a refusal.
+IndexVector labels_of(const Matrix& Y);
+
+// Enough draws of the noise that theirs is a small part of the error, within a bound on the work.
+Index noise_draws(Index rows, Index classes);
+
+struct ErrorRate {
+  double value;
+  double variance;       // Were the rows independent.
+  double gain_variance;  // The same for its difference from the baseline's rate.
+  double of_pilot;       // The leave-one-out error rate that it started from.
+};
+
+// One z and one amount of noise. It refers to the pilot and the labels.
+class ErrorCounts {
+ public:
+  ErrorCounts(const Pilot& pilot, const IndexVector& labels);
+
+  // `noise` has d columns for each draw, and `variance_share` of its variance is gained or lost.
+  // `baseline` is empty, or 1 for each row of the pilot that is misclassified today, else 0.
+  void add(const PilotPanel& panel, MatrixRef noise, double variance_share,
+           const Vector& baseline = {});
+  // Takes in other rows.
+  void merge(const ErrorCounts& other);
+  ErrorRate error_rate(bool noise_is_lost) const;
+
+ private:
+  const Pilot& pilot_;
+  const IndexVector& labels_;
+  Vector errors_;    // Σ_i of row i's error rate at each λ and then in the baseline,
+  Matrix products_;  // and of their outer product.
+};
+
+}  // namespace rmtfast::sample

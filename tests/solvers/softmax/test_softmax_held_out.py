@@ -1,0 +1,168 @@
+"""The held-out scores of the softmax, and of a large one against the rest."""
+
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from rmtfast._sample.robust_fits import fit_without_leave_one_out
+from sklearn.datasets import load_digits
+from sklearn.preprocessing import scale
+
+from oracles import softmax as oracle
+from rmtfast import AccuracyWarning, robust_path
+from rmtfast._sample.robust_problem import make_problem
+
+
+def softmax_path(X, y, z=None, **options):
+    return robust_path(X, y, z, loss="softmax", **{"fit_intercept": True, **options})
+
+
+@pytest.mark.parametrize("shape", [(80, 6, 4), (24, 40, 3)])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_dense_alo_is_the_textbooks(shape, intercept):
+    X, y = oracle.classes_around_means(*shape, spread=0.5)
+    weights, z = np.random.default_rng(1).uniform(0.5, 2, len(y)), [0.03, 0.3, 3]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the best z")
+        path = softmax_path(X, y, z, fit_intercept=intercept, sample_weight=weights)
+    shares = weights / weights.sum()
+    for j, value in enumerate(z):
+        expected = oracle.alo_scores(X, y, value, shares, intercept)
+        assert_allclose(path.loo_scores(value), expected, atol=1e-5)
+        assert path.loo_loss[j] == pytest.approx(shares @ oracle.losses(expected, y), rel=1e-6)
+        assert path.loo_error_rate[j] == pytest.approx(shares @ (expected.argmax(axis=1) != y))
+
+
+def test_the_published_loss_on_digits():
+    X, y = load_digits(return_X_y=True)
+    path = softmax_path(scale(X), y, 1 / (2 * len(y) * 1.0605577384508411))
+    assert path.loo_loss == pytest.approx(0.0993466, abs=5e-7)
+
+
+@pytest.mark.parametrize("shape", [(200, 10), (40, 90)])
+def test_two_classes_are_the_logistic_path_at_half_z(shape):
+    X, y = oracle.classes_around_means(*shape, 2, spread=0.4)
+    path = softmax_path(X, y)
+    logistic = robust_path(X, y, path.z / 2, fit_intercept=True)
+    assert_allclose(path.loo_loss, logistic.loo_loss, rtol=1e-6)
+    assert path.best_z == pytest.approx(2 * logistic.best_z, rel=1e-2)
+    z = path.best_z
+    assert_allclose(path.coef() @ [-1, 1], logistic.coef(z / 2), atol=1e-8)
+    assert_allclose(path.loo_probabilities(), logistic.loo_probabilities(z / 2), atol=1e-6)
+
+
+def test_blocks_agree_with_real_folds():
+    X, y = oracle.classes_around_means(1500, 120, 25, spread=0.8)
+    path = softmax_path(X.astype(np.float32), y)
+    folds = np.random.default_rng(0).permutation(len(y)) % 20
+    refitted = softmax_path(X.astype(np.float32), y, path.best_z, groups=folds)
+    assert path.best_loss == pytest.approx(refitted.best_loss, rel=0.05)
+    assert path.best_error_rate == pytest.approx(refitted.best_error_rate, abs=0.015)
+    assert path.best_loss <= 1.003 * path.loo_loss.min()
+    assert path.best_loss == pytest.approx(oracle.losses(path.loo_scores(), y).mean())
+    assert path.loo_loss[0] == pytest.approx(
+        oracle.losses(path.loo_scores(path.z[0]), y).mean(), rel=0.01
+    )
+    assert_allclose(path.loo_probabilities().sum(axis=1), 1)
+
+
+def test_blocks_follow_dense_alo_where_their_factor_changes_with_z():
+    X, y = oracle.classes_around_means(800, 120, 10, spread=0.8)
+    path, ratios = softmax_path(X, y), []
+    for z in path.best_z / 3, path.best_z, 3 * path.best_z:
+        B = np.vstack([path.coef(z), path.intercept(z)])
+        dense = oracle.alo_scores(X, y, z, np.full(len(y), 1 / len(y)), B=B)
+        ratios.append(oracle.losses(path.loo_scores(z), y).sum() / oracle.losses(dense, y).sum())
+    assert_allclose(ratios, 1, atol=0.025)
+    assert np.ptp(ratios) < 0.015
+
+
+def test_a_pickle_with_one_factor_for_all_z_opens():
+    X, y = oracle.classes_around_means(90, 3, 3, spread=0.5)
+    path = softmax_path(X, y)
+    attributes = path.__getstate__()["attributes"] | {"_shift_factor": 1.0}
+    del attributes["_shift_factors"]
+    old = object.__new__(type(path))
+    old.__setstate__({"format_version": 2, "attributes": attributes})
+    assert_allclose(old.loo_scores(path.z[0]), path.loo_scores(path.z[0]))
+
+
+@pytest.mark.parametrize(
+    ("groups", "gap"), [(np.arange(60) // 10, 0), (None, 2), (np.arange(60) // 10, 3)]
+)
+def test_groups_and_gaps_are_refits(groups, gap):
+    X, y = oracle.classes_around_means(60, 4, 3, spread=0.5)
+    path, rows = softmax_path(X, y, 0.02, groups=groups, gap=gap), np.arange(60)
+    for scored in ([0], [31]) if groups is None else (rows[:10], rows[30:40]):
+        far = abs(rows[:, None] - scored).min(axis=1) > gap
+        B = oracle.fit(X, y, 0.02, far / 60)
+        assert_allclose(path.loo_scores()[scored], X[scored] @ B[:-1] + B[-1], atol=1e-4)
+
+
+def test_blocks_find_nothing_in_shuffled_labels():
+    X, y = oracle.classes_around_means(400, 60, 25)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the best z")
+        path = softmax_path(X, np.random.default_rng(0).permutation(y))
+    assert path.best_loss == pytest.approx(np.log(25), rel=0.03)
+
+
+def test_groups_stop_copies_from_leaking():
+    X, y = oracle.classes_around_means(200, 20, 3, spread=0.25)
+    alone, copies = softmax_path(X, y), np.repeat(np.arange(200), 4)
+    assert softmax_path(X[copies], y[copies]).best_z < alone.best_z / 2
+    grouped = softmax_path(X[copies], y[copies], groups=copies)
+    assert grouped.best_z == pytest.approx(alone.best_z, rel=0.4)
+    assert grouped.best_loss == pytest.approx(alone.best_loss, rel=0.03)
+
+
+@pytest.mark.parametrize("shape", [(120, 6, 4), (600, 70, 20)])
+def test_a_class_of_one_row_has_no_vote(shape):
+    X, y = oracle.classes_around_means(*shape, spread=0.6)
+    y[0] = y.max() + 1
+    with pytest.warns(AccuracyWarning, match="1 of .* rows cannot be scored"):
+        path = softmax_path(X, y)
+    assert np.isfinite(path.loo_scores()).all()
+    assert path.best_loss == pytest.approx(oracle.losses(path.loo_scores(), y)[1:].mean())
+    assert path.best_z == pytest.approx(softmax_path(X[1:], y[1:]).best_z, rel=0.3)
+
+
+def test_a_class_within_one_group_has_no_vote():
+    X, y = oracle.classes_around_means(120, 6, 4, spread=0.6)
+    y[:3] = 4
+    with pytest.warns(AccuracyWarning, match="3 of 120 rows"):
+        path = softmax_path(X, y, groups=np.arange(120) // 12)
+    assert path.loo_probabilities()[:12, 4].max() < 1e-9
+    assert path.best_loss == pytest.approx(oracle.losses(path.loo_scores(), y)[3:].mean())
+
+
+def test_one_row_for_every_class_still_gives_a_confident_head():
+    X, y = oracle.classes_around_means(500, 200, 10, spread=3)
+    with pytest.warns(AccuracyWarning, match="z is a guess"):
+        path = softmax_path(X[:10], y[:10])
+    assert path.doubtful.all()
+    assert oracle.losses(path.predict(X[10:]), y[10:]).mean() < np.log(10) / 2
+
+
+@pytest.mark.parametrize("shape", [(90, 3, 3), (600, 70, 20)])
+def test_separable_classes_converge_and_warn(shape):
+    X, y = oracle.classes_around_means(*shape, spread=20)
+    with pytest.warns(AccuracyWarning, match="still falls"):
+        path = softmax_path(X, y)
+    assert path.report.converged
+    assert path.best_z_at_edge == "lower"
+    assert path.best_error_rate == 0
+
+
+def test_a_large_one_against_the_rest_is_each_class_by_itself():
+    X, y = oracle.classes_around_means(2500, 6, 100)
+    problem = make_problem(X, y, "logistic", fit_intercept=True, sample_weight=None)
+    assert problem.is_batched
+    path = robust_path(X, y, 1e-4, fit_intercept=True)
+    for label in 0, 57:
+        alone = robust_path(X, y == label, 1e-4, fit_intercept=True)
+        assert_allclose(path.coef()[:, label], alone.coef(), atol=1e-7)
+        assert_allclose(path.loo_scores()[:, label], alone.loo_scores(), atol=1e-4)
+        assert_allclose(path.leverages()[:, label], alone.leverages(), atol=1e-6)
+    assert_allclose(fit_without_leave_one_out(problem, 1e-4)[2][0], path.train_scores(), atol=1e-6)
