@@ -11,7 +11,7 @@
 namespace rmtfast {
 
 struct RidgeOptions {
-  bool fit_intercept = false;  // The intercept b is never penalised.
+  bool fit_intercept = true;  // The intercept b is never penalised.
   Vector sample_weight = {};   // Empty for equal weights.
   IndexVector groups = {};     // Rows with one value here are left out together. Empty for none.
   // Rows this near to a group, or to a row if there are none, also leave the fit that scores it.

@@ -14,7 +14,7 @@
 namespace rmtfast {
 
 struct RobustOptions {
-  bool fit_intercept = false;
+  bool fit_intercept = true;
   // Empty, or a weight for each row. A row of weight zero gets the scores of a held-out sample.
   Vector sample_weight = {};
   // Newton steps allowed at each z.

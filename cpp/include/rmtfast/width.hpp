@@ -9,7 +9,7 @@ namespace rmtfast {
 
 struct WidthOptions {
   bool classification = false;  // Y is one-hot, and the error rate is forecast too.
-  bool fit_intercept = false;
+  bool fit_intercept = true;
   std::uint64_t seed = 0;  // Of the probe units, and of the noise behind the error rates.
 };
 

@@ -128,7 +128,7 @@ def forecast(
     z: float | None = None,
     *,
     task: str = "auto",
-    fit_intercept: bool = False,
+    fit_intercept: bool = True,
     level: float = 0.9,
     seed: int = 0,
     progress: Progress = None,

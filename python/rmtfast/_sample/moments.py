@@ -179,7 +179,7 @@ class Moments:
         )
 
     def ridge_path(
-        self, z: ArrayLike | None = None, *, fit_intercept: bool = False, progress: Progress = None
+        self, z: ArrayLike | None = None, *, fit_intercept: bool = True, progress: Progress = None
     ) -> RidgeCurve:
         """Training error, GCV and coefficients, with `best_z` by GCV: leave-one-out needs the rows.
 

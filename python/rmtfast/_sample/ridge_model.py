@@ -105,7 +105,7 @@ class RidgeModel(HeldOutFits):
         X: Any,
         Y: ArrayLike,
         *,
-        fit_intercept: bool = False,
+        fit_intercept: bool = True,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         gap: int = 0,

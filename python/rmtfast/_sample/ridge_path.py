@@ -224,7 +224,7 @@ def ridge_path(
     Y: ArrayLike,
     z: ArrayLike | None = None,
     *,
-    fit_intercept: bool = False,
+    fit_intercept: bool = True,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     gap: int = 0,

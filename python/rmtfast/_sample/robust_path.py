@@ -19,7 +19,7 @@ def robust_path(
     z: ArrayLike | None = None,
     *,
     loss: str | losses.Loss = "logistic",
-    fit_intercept: bool = False,
+    fit_intercept: bool = True,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     gap: int = 0,

@@ -106,7 +106,7 @@ def forecast_width(
     *,
     layer: "RandomFeatures | InfiniteLayer | None" = None,
     task: str = "auto",
-    fit_intercept: bool = False,
+    fit_intercept: bool = True,
     seed: int = 0,
     progress: Progress = None,
 ) -> WidthForecast:

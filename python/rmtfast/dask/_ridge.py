@@ -57,7 +57,7 @@ def ridge_path(
     Y: Any,
     z: ArrayLike | None = None,
     *,
-    fit_intercept: bool = False,
+    fit_intercept: bool = True,
     sample_weight: Any = None,
     client: distributed.Client | None = None,
     progress: Progress = None,

@@ -54,7 +54,7 @@ class KernelRidgeCV(RidgeRegressorHead):
         degree: float = 3,
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
-        fit_intercept: bool = False,
+        fit_intercept: bool = True,
         scoring: Any = None,
         cv: Any = None,
         store_cv_results: bool = False,
