@@ -37,6 +37,8 @@ class Dataset(VersionedPickle):
         Each sample's row in the file, from 1. A text table's titles and header count.
     test : tuple of ndarray or None
         The `X_test` and `y_test` of an .npz that has them.
+    task : {"auto", "classification", "regression"}
+        What the file declares y to be, as ARFF's attributes and Parquet's categories do.
     """
 
     X: Matrix
@@ -47,8 +49,12 @@ class Dataset(VersionedPickle):
     aside: dict[str, np.ndarray] = field(default_factory=dict)
     rows: np.ndarray | None = None
     test: tuple[np.ndarray, np.ndarray] | None = None
+    task: str = "auto"
 
-    _migrations = (lambda state: state.update(encoding=None, aside={}, rows=None, test=None),)
+    _migrations = (
+        lambda state: state.update(encoding=None, aside={}, rows=None, test=None),
+        lambda state: state.update(task="auto"),
+    )
 
     @property
     def is_table(self) -> bool:

@@ -4,7 +4,8 @@ import math
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
-from typing import Any, get_type_hints
+from itertools import groupby
+from typing import Any, Literal, NamedTuple, get_type_hints
 
 import numpy as np
 
@@ -15,12 +16,20 @@ from .tables.columns import Column, DecimalRule
 from .tables.features import Categories, Choices, Feature, Numbers, dropping, fit_feature
 from .tables.frame import frame_table
 from .tables.labels import Target
-from .tables.table import UNNAMED, Request, Table, locate
+from .tables.table import UNNAMED, Request, Table, list_name, locate
 
 _VERSION = 1
 _KINDS: dict[str, type[Feature]] = {"numbers": Numbers, "categories": Categories}
 _INDEX_NAME = re.compile(rf"{UNNAMED.format(1)}|Unnamed: 0(\.\d+)?")
 _EXPLAINED_COLUMNS = 10
+
+
+class Block(NamedTuple):
+    """A column of the table, and the columns of X that come of it."""
+
+    name: str
+    kind: Literal["number", "category", "date", "embedding", "text"]
+    features: slice
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,19 @@ class ColumnEncoding(VersionedPickle):
         if self.indices is not None:
             return tuple(map(str, self.indices))
         return tuple(name for feature in self.features for name in feature.names)
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        """The table's columns that are in use, in the order of X. A libsvm file has none."""
+        blocks, start = [], 0
+        for listed, run in groupby(self.features, lambda feature: list_name(feature.name)):
+            parts = [(feature.name, feature.kind, len(feature.names)) for feature in run]
+            if listed:
+                parts = [(listed, "embedding", sum(width for *_, width in parts))]
+            for name, kind, width in parts:
+                blocks.append(Block(name, kind, slice(start, start + width)))
+                start += width
+        return tuple(blocks)
 
     def transform(self, frame: Any) -> tuple[Any, tuple[str, ...]]:
         """The (n, p) features of a data frame, and notes on what was filled in or unseen.

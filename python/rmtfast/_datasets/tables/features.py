@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -67,6 +68,10 @@ class Numbers:
     dates: str | None = None
 
     @property
+    def kind(self) -> Any:
+        return "date" if self.dates else "number"
+
+    @property
     def names(self) -> list[str]:
         return [self.name, f"{self.name} is missing"] if self.marked else [self.name]
 
@@ -101,6 +106,8 @@ class Categories:
     levels: tuple[str, ...]
     marked: bool = False
     pooled: bool = False
+
+    kind = "category"
 
     @property
     def names(self) -> list[str]:

@@ -12,6 +12,11 @@ from .dates import as_days
 from .table import Table, require
 
 
+def is_frame(X: Any) -> bool:
+    """Whether X is a pandas, Polars or Arrow table, whose columns have names and types."""
+    return hasattr(X, "columns")
+
+
 def frame_table(frame: Any, first_row: int = 1) -> Table:
     """The columns of a pandas or Polars frame, an Arrow table or a dictionary.
 

@@ -1,5 +1,6 @@
 """A table as its reader hands it over, before any cell is interpreted."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -60,6 +61,12 @@ def unpack(column: Column) -> Iterator[Column]:
     else:
         for position, cells in enumerate(column.cells.T):
             yield Column(f"{column.name}[{position}]", cells, column.rows)
+
+
+def list_name(name: str) -> str | None:
+    """The column of lists of which `unpack` gave this part, if it did."""
+    match = re.fullmatch(r"(.+)\[\d+\]", name)
+    return match[1] if match else None
 
 
 def require(module: str) -> ModuleType:
