@@ -1,12 +1,9 @@
 """Fixtures and options of the benchmarks: `pytest benchmarks [--size tiny|standard|full]`."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
-from harness import SideBySide
+from harness import SideBySide, real_data
 from harness.machine import describe_machine
 from harness.summary import TEXT_COLUMNS, align, summary_rows
 
@@ -25,6 +22,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: a case that runs only with --size full")
+    config.addinivalue_line("markers", "headline: a main job on real data, against the best peer")
     config.stash[_RESULTS] = {}
     if config.getoption("size") == "tiny":
         config.option.benchmark_disable = True
@@ -83,19 +81,6 @@ def side_by_side(request, benchmark, size):
 
 @pytest.fixture(scope="session")
 def mnist(size):
-    """(images, labels): rows of float64 pixels in [0, 1], and digits as integers.
-
-    They are the test set in the folder RMTFAST_MNIST (10,000 × 784), without which the benchmark
-    is skipped; at tiny size, scikit-learn's digits (1,797 × 64).
-    """
-    if size == "tiny":
-        from sklearn.datasets import load_digits
-
-        images, labels = load_digits(return_X_y=True)
-        return images / 16, labels
-    if not (folder := os.environ.get("RMTFAST_MNIST")):
-        pytest.skip("set RMTFAST_MNIST to a folder of MNIST's IDX files")
-    from rmtfast._datasets import load_dataset
-
-    data = load_dataset(next(iter(sorted(Path(folder).glob("t10k-images*"))), folder))
-    return data.X / 255, data.y.astype(np.int64)
+    """(images, labels) of all of `real_data.mnist`."""
+    data = real_data.mnist(size)
+    return np.concatenate([data.X, data.X_test]), np.concatenate([data.y, data.y_test])

@@ -121,10 +121,12 @@ def _check(info: dict[str, Any]) -> None:
         raise ValueError(f"format {info['format_version']} is newer than this code")
     optional = ("n", "p", "gflops", "dgemm_share", "peak_bytes")
     positive = [info["seconds"], info["dgemm_gflops"]]
-    others = [info[key] for key in optional]
+    others = [info[key] for key in optional] + [info.get("test_loss")]
     for record in info["baselines"].values():
         positive += [record["seconds"], record["ratio"], *record["contenders"].values()]
-        others.append(record["target"])
+        others += [record["target"], record.get("test_loss")]
+    if not isinstance(info.get("data") or "", str):
+        raise ValueError("the name of the data is not text")
     if not all(0 < value < math.inf for value in positive) or not all(
         value is None or 0 <= value < math.inf for value in others
     ):

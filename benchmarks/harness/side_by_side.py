@@ -1,6 +1,6 @@
 """Our function and its baselines, checked against each other and timed in one run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 
 from .baseline import Baseline, Check, Work
 from .measure import FirstRun, Overdue, first_run, median_seconds, pause, time_limit
+from .real_data import Split
 
 FORMAT_VERSION = 1
 
@@ -27,6 +28,8 @@ class SideBySide:
         baselines: Mapping[str, Baseline] | None = None,
         *,
         check: Check | None = None,
+        data: Split | None = None,
+        test_loss: Callable[[Any], float] | None = None,
         n: int | None = None,
         p: int | None = None,
         flops: float | None = None,
@@ -51,6 +54,8 @@ class SideBySide:
                 )
 
         check: `check(our_answer, their_answer)` raises, or returns False, if they differ.
+        data: the real data that are fitted. They give n and p, and their name is shown.
+        test_loss: of an answer, ours or theirs. It is shown beside each time, and is not timed.
         flops: of one call of `ours`, for GFLOP/s and the share of the DGEMM rate.
         slow: time a single round of `ours`.
         series: benchmarks that share it form one curve of throughput against n and p in the
@@ -58,9 +63,12 @@ class SideBySide:
         Other keywords are stored in `extra_info` as given. Call this once in a test.
         """
         baselines = baselines or {}
+        if data is not None:
+            n, p = data.X.shape
         first = self._first_run(ours)
+        our_loss = test_loss and float(test_loss(first.answer))
         compared = {
-            name: self._compare(name, baseline, baseline.check or check, first.answer)
+            name: self._compare(name, baseline, baseline.check or check, first.answer, test_loss)
             for name, baseline in baselines.items()
         }
         if self.machine is None:
@@ -79,6 +87,8 @@ class SideBySide:
             format_version=FORMAT_VERSION,
             size=self.size,
             series=series or self.benchmark.name.partition("[")[0].removeprefix("test_"),
+            data=data and data.name,
+            test_loss=our_loss,
             n=None if n is None else int(n),
             p=None if p is None else int(p),
             seconds=seconds,
@@ -97,12 +107,17 @@ class SideBySide:
         return first_run(work)
 
     def _compare(
-        self, name: str, baseline: Baseline, check: Check | None, answer: Any
+        self,
+        name: str,
+        baseline: Baseline,
+        check: Check | None,
+        answer: Any,
+        test_loss: Callable[[Any], float] | None,
     ) -> dict[str, Any]:
         if check is None:
             raise TypeError(f"baseline {name!r} needs a check that it gives our answer")
         contenders = baseline.run if isinstance(baseline.run, Mapping) else {name: baseline.run}
-        seconds, peaks = {}, {}
+        seconds, peaks, losses = {}, {}, {}
         for contender, work in contenders.items():
             # A slow contender is stopped once it can no longer be the fastest.
             racing = baseline.slow and seconds and self.machine is not None
@@ -119,10 +134,12 @@ class SideBySide:
             once = baseline.slow or self.machine is None
             seconds[contender] = first.seconds if once else median_seconds(work, first)
             peaks[contender] = first.peak_bytes
+            losses[contender] = test_loss and float(test_loss(first.answer))
         winner = min(seconds, key=seconds.__getitem__)
         return {
             "seconds": seconds[winner],
             "peak_bytes": peaks[winner],
+            "test_loss": losses[winner],
             "target": baseline.target,
             "scale": baseline.scale,
             "contenders": seconds,

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-_HEADINGS = ("benchmark", "n", "p", "time", "GFLOP/s", "of DGEMM", "peak")
-_BASELINE_HEADINGS = ("baseline", "time", "ratio", "target", "")
-TEXT_COLUMNS = (0, 7, 11)
+_HEADINGS = ("benchmark", "data", "n", "p", "time", "test loss", "GFLOP/s", "of DGEMM", "peak")
+_BASELINE_HEADINGS = ("baseline", "time", "test loss", "ratio", "target", "")
+TEXT_COLUMNS = (0, 1, 9, 14)
 
 
 def format_seconds(seconds: float) -> str:
@@ -35,12 +35,18 @@ def summary_rows(results: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Seque
     ]
 
 
+def _format_loss(record: Mapping[str, Any]) -> str:
+    return "" if (loss := record.get("test_loss")) is None else f"{loss:.4g}"
+
+
 def _rows(name: str, info: Mapping[str, Any]) -> Iterator[list[str]]:
     ours = [
         name,
+        info.get("data") or "",
         "" if info["n"] is None else f"{info['n']:,}",
         "" if info["p"] is None else f"{info['p']:,}",
         format_seconds(info["seconds"]),
+        _format_loss(info),
         "" if info["gflops"] is None else format_number(info["gflops"]),
         "" if info["gflops"] is None else f"{info['dgemm_share']:.0%}",
         "" if info["peak_bytes"] is None else f"{format_number(info['peak_bytes'] / 1e6)} MB",
@@ -54,6 +60,7 @@ def _rows(name: str, info: Mapping[str, Any]) -> Iterator[list[str]]:
             *ours,
             baseline + winner,
             format_seconds(record["seconds"]),
+            _format_loss(record),
             f"{format_number(ratio)}×",
             "" if target is None else f"{format_number(target)}×",
             "" if target is None else "met" if ratio >= target else "MISSED",
