@@ -31,7 +31,7 @@ for activation, (upper, lower) in zip(["relu", "erf"], axes.T, strict=True):
     rmtfast.plot.scores(theory, ax=upper)
     lower.plot(z, theory.error_rate, color="black", label="plug-in theory")
 
-    path = rmtfast.ridge_path(X[:n], np.eye(2)[y[:n]], z)
+    path = rmtfast.ridge_path(X[:n], np.eye(2)[y[:n]], z, fit_intercept=False)
     measurements = [
         ("leave-one-out", path.loo_scores(z), y[:n], "o", 0.89, "#009E73"),
         ("held out", X[n:] @ path.coef(z), y[n:], "x", 1.12, "#CC79A7"),

@@ -22,7 +22,8 @@ def measure(layer, z):
     scores = []
     for trial in range(trials):
         (train, y), (test, truth) = inputs.sample(2 * trial), inputs.sample(2 * trial + 1)
-        coef = rmtfast.ridge_path(layer.transform(train), np.eye(2)[y], z).coef(z)
+        X = layer.transform(train)
+        coef = rmtfast.ridge_path(X, np.eye(2)[y], z, fit_intercept=False).coef(z)
         scores.append([layer.transform(test[truth == a]) @ coef for a in (0, 1)])
     scores = np.concatenate(scores, axis=2).swapaxes(0, 1)  # z, class, sample, output
     centred = scores - scores.mean(axis=2, keepdims=True)

@@ -12,18 +12,15 @@ rows = np.random.default_rng(0).permutation(len(images))[:n]
 S, y = images[rows], labels[rows]
 
 widths = np.geomspace(n / 15, 4 * n, 19).astype(int)
-theory = rmtfast.forecast_width(S, y, widths, layer=rmtfast.RandomFeatures(1), fit_intercept=True)
+theory = rmtfast.forecast_width(S, y, widths, layer=rmtfast.RandomFeatures(1))
 print(theory)
 
 drawn = widths[::3]
 layers = [rmtfast.RandomFeatures(width, random_state=width) for width in drawn]
-paths = [
-    rmtfast.ridge_path(layer.fit_transform(S), y, classify=True, fit_intercept=True)
-    for layer in layers
-]
+paths = [rmtfast.ridge_path(layer.fit_transform(S), y, classify=True) for layer in layers]
 
 figure, axes = panels(1, 2)
-measured = {"loss": "best_mse", "error_rate": "best_error_rate"}
+measured = {"loss": "best_loss", "error_rate": "best_error_rate"}
 for ax, (metric, field) in zip(axes, measured.items(), strict=True):
     ax.plot(drawn, [getattr(path, field) for path in paths], "ko", label="real networks")
     rmtfast.plot.width_curve(theory, metric=metric, ax=ax).set_title(f"ReLU, n = {n}")

@@ -13,9 +13,9 @@ X = rmtfast.RandomFeatures(p, "relu", random_state=0).fit_transform(images[rows]
 y = np.where(labels[rows] % 2, "odd", "even")
 signs = np.where(y == "odd", 1.0, -1.0)
 
-ridge = rmtfast.ridge_path(X, signs, fit_intercept=True)
-logistic = rmtfast.robust_path(X, y, np.geomspace(1e-4, 1, 13), fit_intercept=True)
-forecast = rmtfast.forecast(X, y, [n // 2, n, 2 * n, 4 * n, 8 * n], fit_intercept=True)
+ridge = rmtfast.ridge_path(X, signs)
+logistic = rmtfast.robust_path(X, y, np.geomspace(1e-4, 1, 13))
+forecast = rmtfast.forecast(X, y, [n // 2, n, 2 * n, 4 * n, 8 * n])
 print(rmtfast.concentration.diagnose(X, y), forecast, sep="\n\n")
 
 figure, axes = panels(2, 2)

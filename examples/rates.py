@@ -30,6 +30,11 @@ def resolvent_gaps(n, p):
     return {"uᵀ(Q − Q̄)u": rms(gaps), "tr(Q − Q̄)/p": rms(gaps.mean(axis=1)), "‖EQ − Q̄‖": bias}
 
 
+def logistic_coef(X, y, z):
+    """With no intercept, as in the theory."""
+    return rmtfast.robust_path(X, y, z, fit_intercept=False).coef(z)
+
+
 def logistic_gaps(n, p):
     mean = np.eye(p)[0]
     mixture = rmtfast.Mixture([-mean, mean], [1.0, 1.0], [n / 2, n / 2])
@@ -38,9 +43,9 @@ def logistic_gaps(n, p):
     for seed in range(trials):
         X, classes = mixture.sample(seed)
         y = 2.0 * classes - 1
-        coefs.append(rmtfast.robust_path(X, y, z).coef(z))
+        coefs.append(logistic_coef(X, y, z))
         z_without = z * n / (n - 1)  # Leaving a sample out keeps n·z.
-        left_out = X[0] @ rmtfast.robust_path(X[1:], y[1:], z_without).coef(z_without)
+        left_out = X[0] @ logistic_coef(X[1:], y[1:], z_without)
         gaps.append(X[0] @ coefs[-1] - rmtfast.xi(left_out, kappa, y=y[0]))
     return {"uᵀ(β − Eβ)": rms(np.std(coefs, axis=0)), r"$x_i^T β − ξ(x_i^T β_{-i})$": rms(gaps)}
 

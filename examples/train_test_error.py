@@ -26,7 +26,7 @@ theory = rmtfast.ridge_theory(mixture, z, targets=[[-1], [1]])
 rng, errors = np.random.default_rng(0), []
 for _ in range(trials):
     train, test = np.split(rng.permutation(len(X))[: n + 1000], [n])
-    path = rmtfast.ridge_path(X[train], y[train], z[::3])
+    path = rmtfast.ridge_path(X[train], y[train], z[::3], fit_intercept=False)
     errors.append([path.train_mse, ((path.coef(path.z) @ X[test].T - y[test]) ** 2).mean(axis=1)])
 mean, noise = np.mean(errors, axis=0), np.std(errors, axis=0) / np.sqrt(trials)
 measured = SimpleNamespace(

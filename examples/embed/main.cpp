@@ -65,7 +65,9 @@ int main() {
   compare("delta", delta, "this sample's tr Q/n", inverse.trace() / n, 0.05);
 
   const VectorXd y = 0.2 * X.rowwise().sum() + white.sample(/*seed=*/2).X.col(0);
-  const rmtfast::RidgeCurve curve = rmtfast::ridge_path(X, y);
+  rmtfast::RidgeOptions through_origin;
+  through_origin.fit_intercept = false;
+  const rmtfast::RidgeCurve curve = rmtfast::ridge_path(rmtfast::Ridge(X, y, through_origin));
   std::printf("%-24s %13.9f\n", "best z", curve.best_z);
   compare("its leave-one-out MSE", curve.best_mse, "refits", refitted_mse(X, y, curve.best_z),
           1e-7);
@@ -79,9 +81,8 @@ int main() {
 
   // Three classes. A group for each row turns approximate leave-one-out into real refits.
   const rmtfast::IndexVector labels = classes_of(y);
+  const rmtfast::RobustFit head = rmtfast::softmax_path(X, labels).best;
   rmtfast::RobustOptions options;
-  options.fit_intercept = true;
-  const rmtfast::RobustFit head = rmtfast::softmax_path(X, labels, VectorXd(), options).best;
   options.groups = rmtfast::IndexVector::LinSpaced(n, 0, n - 1);
   compare("softmax's held-out loss", head.loo_loss, "refits",
           rmtfast::softmax_fit(X, labels, head.z, options).loo_loss, 0.02);
