@@ -1,6 +1,7 @@
 """The manual's code runs, its links lead somewhere, and it is whole and short."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,8 @@ MANUAL = sorted(DOCS.rglob("*.md"))
 PAGES = [ROOT / "README.md", *MANUAL]
 # Packages that a guide shows, and that no extra installs.
 OPTIONAL = {"aeon"}
+# Pages whose shell blocks need no file but those that the page writes.
+RUNS_COMMANDS = {"tutorial.md", "class-statistics.md"}
 MOST_WORDS_OF_START_AND_GUIDES = 6000
 
 
@@ -21,8 +24,18 @@ def name_of(page):
     return page.relative_to(ROOT).as_posix()
 
 
+def all_blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    return [block for marked, block in all_blocks(page) if marked == language]
+
+
+def run_commands(block):
+    for line in block.replace("\\\n", "").splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        assert (program, main(arguments)) == ("rmtfast", 0), line
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
@@ -33,9 +46,12 @@ def test_code_blocks_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     namespace = {"__name__": "docs"}
-    for block in blocks(page, "python"):
+    for language, block in all_blocks(page):
         try:
-            exec(compile(block, page.name, "exec"), namespace)
+            if language == "python":
+                exec(compile(block, page.name, "exec"), namespace)
+            elif language == "sh" and page.name in RUNS_COMMANDS:
+                run_commands(block)
         except ModuleNotFoundError as error:
             if error.name not in OPTIONAL:
                 raise
