@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 
+#include "rmtfast/metrics.hpp"
 #include "rmtfast/ridge.hpp"
 
 namespace rmtfast {
@@ -45,8 +46,6 @@ struct Forecast {
   ForecastPoint floor;                // With unlimited data.
   Report report;                      // Warns of each of `points` that is beyond reach.
 };
-
-enum class Metric { mse, error_rate };
 
 struct SizeNeeded {
   Estimate size;                  // Infinite where no size is forecast to meet the target.

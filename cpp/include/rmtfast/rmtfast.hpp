@@ -15,6 +15,7 @@
 #include "rmtfast/head_quality.hpp"
 #include "rmtfast/layer.hpp"
 #include "rmtfast/loss.hpp"
+#include "rmtfast/metrics.hpp"
 #include "rmtfast/mixture.hpp"
 #include "rmtfast/moments.hpp"
 #include "rmtfast/resolvent.hpp"
