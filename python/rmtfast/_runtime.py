@@ -3,9 +3,10 @@
 import atexit
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -26,6 +27,7 @@ Progress = bool | ProgressCallback | None
 # These limit a BLAS that threadpoolctl cannot see, such as Accelerate. The first one set counts.
 _THREAD_VARIABLES = ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")
 _LONGEST_WAIT_AT_EXIT = 60  # Seconds.
+_BAR_DELAY = 0.3  # Seconds.
 
 _listener: ContextVar[ProgressCallback | None] = ContextVar("rmtfast_progress", default=None)
 
@@ -75,29 +77,38 @@ def _unheard(callback: ProgressCallback) -> ProgressCallback:
     return listener
 
 
-class _Bars:
-    """A tqdm bar for each stage that lasts long enough to need one."""
+class _Bar:
+    """One tqdm bar, drawn by a thread of its own, so that it shows during a long step too."""
 
     def __init__(self) -> None:
-        self._bar: Any = None
+        self._latest = ("Starting", 0, 1)
+        self._closed = threading.Event()
+        self._painter = threading.Thread(target=self._paint, daemon=True)
+        self._painter.start()
 
     def __call__(self, stage: str, done: int, total: int) -> None:
+        self._latest = stage, done, total
+
+    def _paint(self) -> None:
+        if self._closed.wait(_BAR_DELAY):
+            return
         from tqdm.auto import tqdm
 
-        if done == 0 or self._bar is None:
-            self.close()
-            layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-            self._bar = tqdm(desc=stage, total=total, leave=False, delay=0.3, bar_format=layout)
-        self._bar.update(done - self._bar.n)
+        with tqdm(total=1, leave=False, bar_format="{l_bar}{bar}| {elapsed}") as bar:
+            while not self._closed.is_set():
+                stage, done, total = self._latest
+                bar.n = done / max(total, 1)
+                bar.set_description(stage)
+                self._closed.wait(_BAR_DELAY / 2)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        self._closed.set()
+        self._painter.join()
 
 
 @contextmanager
 def reporting(progress: Progress) -> Iterator[ProgressCallback | None]:
-    """Send the progress of core calls to `progress(stage, done, total)`, or to bars if True.
+    """Send the progress of core calls to `progress(stage, done, total)`, or to a bar if True.
 
     None and False leave an enclosing listener in place. Yields the listener in force.
     """
@@ -106,13 +117,25 @@ def reporting(progress: Progress) -> Iterator[ProgressCallback | None]:
         return
     if progress is not True and not callable(progress):
         raise ValueError(f"progress must be True, False or a callable, but is {progress!r}")
-    bars = _Bars()
-    token = _listener.set(bars if progress is True else _unheard(progress))
+    with ExitStack() as stack:
+        listener = stack.enter_context(closing(_Bar())) if progress is True else _unheard(progress)
+        stack.callback(_listener.reset, _listener.set(listener))
+        yield listener
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Announce a step of a job at once, and put its name before those of the stages within it."""
+    if (outer := _listener.get()) is None:
+        yield
+        return
+    outer(name, 0, 1)
+    token = _listener.set(lambda part, done, total: outer(f"{name}: {part}", done, total))
     try:
-        yield _listener.get()
+        yield
     finally:
         _listener.reset(token)
-        bars.close()
+    outer(name, 1, 1)
 
 
 _core.connect(_blas.routines, _settings)
