@@ -9,9 +9,9 @@
 
 #include "base/constants.hpp"
 #include "base/report.hpp"
+#include "base/stripes.hpp"
 #include "data/centring.hpp"
 #include "data/design.hpp"
-#include "data/panel_lanes.hpp"
 #include "linalg/by_tasks.hpp"
 #include "linalg/lapack.hpp"
 #include "solvers/resolvent/state.hpp"
@@ -45,10 +45,10 @@ void add_corrections(const State& s, MatrixRef B, double scale, double* norms) {
 template <class T>
 Vector primal_forms(const State& s, View<const T> M, const Data& A) {
   Vector forms(A.rows());
-  const PanelLanes lanes(A.rows(), A.cols());
-  std::vector<Panel<T>> panels(lanes.count());
-  const auto add_panel = [&](Index lane, Index first, Index count) {
-    const View<T> block = Design{A}.read_rows(first, count, panels[lane]);
+  const Stripes stripes(A.rows(), {0.5 * M.size(), 1.0 * A.cols()});
+  std::vector<Panel<T>> panels(stripes.count());
+  const auto add_panel = [&](Index stripe, Index first, Index count) {
+    const View<T> block = Design{A}.read_rows(first, count, panels[stripe]);
     trmm<T>(Triangle::lower, M, block.transpose());
     squared_row_norms<T>(block, forms.data() + first);
     if constexpr (std::is_same_v<T, double>) {
@@ -56,7 +56,7 @@ Vector primal_forms(const State& s, View<const T> M, const Data& A) {
     }
   };
   Progress progress("Quadratic forms", A.rows());
-  lanes.run(add_panel, progress);
+  stripes.for_each_panel(add_panel, &progress);
   return forms;
 }
 

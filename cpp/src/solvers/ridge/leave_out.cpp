@@ -7,7 +7,7 @@
 #include <iterator>
 #include <numeric>
 
-#include "data/panel_lanes.hpp"
+#include "base/stripes.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/zolotarev.hpp"
 #include "simd/dispatch.hpp"
@@ -146,9 +146,9 @@ void leave_each_out(View<double> residuals, double* slack, const double* shares,
 }
 
 // One thread's panels of a pass over single rows.
-class RowLane {
+class RowStripe {
  public:
-  // What all lanes share.
+  // What all stripes share.
   struct Pass {
     const TrainingSet& set;
     const RidgeSystem& system;
@@ -158,7 +158,7 @@ class RowLane {
     const Matrix& solutions;
   };
 
-  explicit RowLane(const Pass& pass) : pass_(pass), panel_(pass.set, pass.system, pass.part) {}
+  explicit RowStripe(const Pass& pass) : pass_(pass), panel_(pass.set, pass.system, pass.part) {}
 
   void sweep(Index first, Index count, const Visitor& visit, TrainingSums& sums) {
     const Reduction& r = *pass_.system.reduction;
@@ -335,18 +335,20 @@ TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, cons
   for (const Part& part : parts) {
     const ShiftedFactors factors(r.T, part.nodes);
     const Matrix solutions = map.prepare(factors.solve(system.rhs.rotated));
-    const Index width = r.order() + factors.count() * system.rhs.outputs();
-    const PanelLanes panels(rows.rows(), width, visitors.size());
-    std::vector<RowLane> lanes(panels.count(),
-                               RowLane({rows, system, part, map, factors, solutions}));
-    panels.run([&](Index lane, Index first,
-                   Index count) { lanes[lane].sweep(first, count, visitors[lane], sums[lane]); },
-               progress);
+    const double width = r.order() + factors.count() * system.rhs.outputs();
+    const double products = width * r.order() + 8.0 * z.size() * system.rhs.outputs();
+    const Stripes stripes(rows.rows(), {products, width}, visitors.size());
+    std::vector<RowStripe> states(stripes.count(),
+                                  RowStripe({rows, system, part, map, factors, solutions}));
+    const auto sweep = [&](Index stripe, Index first, Index count) {
+      states[stripe].sweep(first, count, visitors[stripe], sums[stripe]);
+    };
+    stripes.for_each_panel(sweep, &progress);
   }
-  for (const TrainingSums& lane : sums) {
-    total.mse += lane.mse;
-    total.slack += lane.slack;
-    total.least_slack = total.least_slack.cwiseMin(lane.least_slack);
+  for (const TrainingSums& stripe : sums) {
+    total.mse += stripe.mse;
+    total.slack += stripe.slack;
+    total.least_slack = total.least_slack.cwiseMin(stripe.least_slack);
   }
   return total;
 }
