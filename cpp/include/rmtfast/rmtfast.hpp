@@ -25,6 +25,7 @@
 #include "rmtfast/robust_path.hpp"
 #include "rmtfast/robust_theory.hpp"
 #include "rmtfast/softmax_path.hpp"
+#include "rmtfast/solver_method.hpp"
 #include "rmtfast/spectrum.hpp"
 #include "rmtfast/subsamples.hpp"
 #include "rmtfast/targets.hpp"

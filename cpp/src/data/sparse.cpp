@@ -11,8 +11,6 @@ namespace {
 
 using Lines = SparseDesign::Lines;
 
-// Beyond this share of stored values, BLAS on dense panels is about as fast.
-constexpr double kDensestSparse = 0.1;
 // Multiplications that are worth a thread.
 constexpr double kSparseChunk = 1 << 18;
 // A dense factor is taken by strips of this many rows, which stay in cache from line to line.
@@ -112,7 +110,7 @@ Matrix gram_of_lines(const Lines& S, const Vector& u, const Vector& v) {
     }
   };
   const Index grain = lines_per_chunk(S, 1.0 * S.values.size() / (1 + S.width));
-  Progress progress("Gram matrix", order);
+  Progress progress("Summing products", order);
   for_each_panel(order, 1, [&](Index first, Index count) {
     parallel_for(count, std::min<Index>(grain, 256), [&](Index begin, Index end) {
       for (Index j = first + begin; j < first + end; ++j) fill_column(j);
@@ -140,7 +138,8 @@ std::pair<std::vector<Index>, Index> full_columns(const Data& X, const Vector& s
 
 }  // namespace
 
-std::optional<SparseDesign> SparseDesign::of(const Design& A, const Vector& remainder) {
+std::optional<SparseDesign> SparseDesign::of(const Design& A, const Vector& remainder,
+                                             double densest) {
   const Index n = A.rows(), p = A.cols();
   if (!A.X.is_sparse() || n == 0 || p == 0) return {};
   SparseDesign design;
@@ -151,7 +150,7 @@ std::optional<SparseDesign> SparseDesign::of(const Design& A, const Vector& rema
 
   const auto [full, stored] = full_columns(A.X, design.scales_, design.centre_);
   const Index size = stored + n * full.size();
-  if (size > kDensestSparse * n * p) return {};
+  if (size > densest * n * p) return {};
   std::vector<bool> is_full(p);
   for (const Index j : full) is_full[j] = true;
 

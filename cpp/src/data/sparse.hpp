@@ -25,8 +25,12 @@ void for_each_entry(const Data& X, Body body) {
 // less than |c_j|/√2, so the term of rank one cancels no digits. The others are centred in S.
 class SparseDesign {
  public:
+  // Beyond this share of stored values, BLAS on dense panels is about as fast.
+  static constexpr double kDensest = 0.1;
+
   // Nothing, unless A's X is sparse enough to gain. `remainder` is what A's centre lacks of a Mean.
-  static std::optional<SparseDesign> of(const Design& A, const Vector& remainder = {});
+  static std::optional<SparseDesign> of(const Design& A, const Vector& remainder = {},
+                                        double densest = kDensest);
 
   // lower(AᵀA) and lower(AAᵀ).
   Matrix column_gram() const;
@@ -50,6 +54,10 @@ class SparseDesign {
     std::vector<double> values = {};
     Index count() const { return starts.size() - 1; }
   };
+  // S, d and c.
+  const Lines& rows() const { return rows_; }
+  const Vector& scales() const { return scales_; }
+  const Vector& centre() const { return centre_; }
 
  private:
   Lines rows_;
