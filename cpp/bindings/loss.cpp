@@ -64,6 +64,7 @@ const Registration loss_registration(Stage::basics, [](py::module_& m) {
       .def_static("hinge", [] { return held(hinge_loss()); })
       .def_static("squared_hinge", [] { return held(squared_hinge_loss()); })
       .def_static("squared", [] { return held(squared_loss()); })
+      .def_static("poisson", [] { return held(poisson_loss()); })
       .def_static("softmax", [] { return held(softmax_loss()); })
       .def_static("absolute", [] { return held(absolute_loss()); })
       .def_static(

@@ -70,6 +70,9 @@ class Loss:
     def logistic() -> Loss:
         ...
     @staticmethod
+    def poisson() -> Loss:
+        ...
+    @staticmethod
     def softmax() -> Loss:
         ...
     @staticmethod

@@ -24,6 +24,7 @@ __all__ = [
     "Huber",
     "Logistic",
     "Loss",
+    "Poisson",
     "Squared",
     "SquaredHinge",
     "resolve",
@@ -67,6 +68,10 @@ class Loss(VersionedPickle):
     def second_derivative(self, y: ArrayLike, score: ArrayLike) -> Floats | float:
         """The second derivative in the score."""
         return self._evaluate(2, y, score)
+
+    def prediction(self, score: ArrayLike) -> Floats:
+        """The number that a score predicts: itself, or for `Poisson` its exponential."""
+        return as_floats("score", score)
 
     def kinks(self, y: float = 1.0) -> Floats:
         """The ascending scores at which the first or the second derivative jumps."""
@@ -145,6 +150,20 @@ class Huber(Loss):
 
     def core(self) -> _core.Loss:
         return _core.Loss.huber(_core.HUBER_THRESHOLD if self.threshold is None else self.threshold)
+
+
+@dataclass(frozen=True)
+class Poisson(Loss):
+    """2(y·ln(y/μ) - y + μ), the deviance of a count or rate y ≥ 0 from its mean μ = exp(s).
+
+    z is then the `alpha` of scikit-learn's `PoissonRegressor`, and of glum.
+    """
+
+    def core(self) -> _core.Loss:
+        return _core.Loss.poisson()
+
+    def prediction(self, score: ArrayLike) -> Floats:
+        return np.exp(as_floats("score", score))
 
 
 @dataclass(frozen=True)
@@ -227,6 +246,7 @@ _BY_NAME: dict[str, Loss] = {
     "squared_hinge": SquaredHinge(),
     "huber": Huber(),
     "absolute": Absolute(),
+    "poisson": Poisson(),
 }
 NAMES = tuple(_BY_NAME)
 

@@ -19,7 +19,7 @@ FORMULAS = {
 
 
 @pytest.mark.simd
-@pytest.mark.parametrize("name", losses.NAMES)
+@pytest.mark.parametrize("name", FORMULAS)
 def test_value_and_derivatives(rng, name):
     loss, y, s = losses.resolve(name), rng.choice([-1.0, 1.0], 300), rng.normal(0, 3, 300)
     assert loss.name == name
@@ -90,7 +90,7 @@ def test_a_fit_checks_a_loss_at_its_own_targets(rng, scale):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("reach", [1e-6, 1, 30, 1e6])
-@pytest.mark.parametrize("name", losses.NAMES)
+@pytest.mark.parametrize("name", FORMULAS)
 def test_right_functions_pass_with_kinks_undeclared(name, reach, dtype):
     loss = losses.resolve(name)
     methods = loss.value, loss.derivative, loss.second_derivative

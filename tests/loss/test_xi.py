@@ -48,7 +48,7 @@ def hard_points(rng, margin):
 
 
 @pytest.mark.parametrize("general", [False, True], ids=["kernel", "general"])
-@pytest.mark.parametrize("name", losses.NAMES)
+@pytest.mark.parametrize("name", EXACT_DERIVATIVE)
 def test_the_exact_root_is_within_four_ulps(rng, name, general):
     u, kappa, y = hard_points(rng, losses.resolve(name).is_margin)
     if general and name == "exponential":
@@ -65,7 +65,7 @@ def test_the_exact_root_is_within_four_ulps(rng, name, general):
 
 
 @pytest.mark.parametrize("general", [False, True], ids=["kernel", "general"])
-@pytest.mark.parametrize("name", losses.NAMES)
+@pytest.mark.parametrize("name", EXACT_DERIVATIVE)
 def test_derivative_equals_a_difference_quotient(rng, name, general):
     u, kappa, y = rng.normal(0, 4, 300), rng.uniform(0, 5, 300), rng.choice([-1, 1], 300)
     _, slope = xi(u, kappa, as_custom(name) if general else name, y, derivative=True)
@@ -73,7 +73,7 @@ def test_derivative_equals_a_difference_quotient(rng, name, general):
     assert_allclose(slope, quotient, atol=1e-7)
 
 
-@pytest.mark.parametrize("loss", [*losses.NAMES, as_custom("logistic")])
+@pytest.mark.parametrize("loss", [*EXACT_DERIVATIVE, as_custom("logistic")])
 def test_nan_stays_in_its_place_and_zero_kappa_changes_nothing(loss):
     u, kappa, y = np.where(np.eye(3, 4), np.nan, 1.0)
     for values in xi(u, kappa, loss, y, derivative=True):

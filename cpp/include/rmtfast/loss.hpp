@@ -17,6 +17,7 @@ class RMTFAST_API Loss {
   enum class Kind {
     margin,      // A function of y·s, for y = ±1.
     regression,  // For any real y. The built-in ones are functions of s − y.
+    counts,      // For y ≥ 0. The score is the logarithm of its mean.
     softmax      // Of a score for each class. Only `Robust::classifier` takes it.
   };
   struct Traits {
@@ -35,6 +36,7 @@ class RMTFAST_API Loss {
   const Traits& traits() const { return traits_; }
   bool is_softmax() const { return traits_.kind == Kind::softmax; }
   bool is_margin() const { return traits_.kind == Kind::margin; }
+  bool is_for_counts() const { return traits_.kind == Kind::counts; }
 
   // The ascending scores at which ℓ(y, ·) has a kink.
   std::vector<double> kinks(double y) const;
@@ -67,6 +69,10 @@ RMTFAST_API LossPtr squared_loss();        // (s − y)²
 RMTFAST_API LossPtr absolute_loss();       // |s − y|
 // r²/2 for |r| ≤ threshold, and linear beyond, with r = s − y.
 RMTFAST_API LossPtr huber_loss(double threshold = kHuberThreshold);
+
+// The deviance 2(y·ln(y/μ) − y + μ) of the mean μ = eˢ. Counts over unequal exposures are fitted as
+// the rates y/exposure, with their weights times the exposure.
+RMTFAST_API LossPtr poisson_loss();
 
 RMTFAST_API LossPtr softmax_loss();  // ln Σ_c exp s_c − s_y
 

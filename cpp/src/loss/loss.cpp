@@ -116,6 +116,8 @@ Proximal xi(const Loss& loss, VectorRef u, VectorRef kappa, VectorRef y, bool wi
     require(std::isnan(y[i]) || (margin ? std::fabs(y[i]) == 1 : std::isfinite(y[i])), "y must be ",
             margin ? "-1 or +1" : "finite", " for the ", loss.traits().name, " loss, but holds ",
             y[i], " at position ", i);
+    require(!(loss.is_for_counts() && y[i] < 0), "y must not be negative for the ",
+            loss.traits().name, " loss, but holds ", y[i], " at position ", i);
   }
   Proximal result{Vector(count), Vector(with_slope ? count : 0)};
   parallel_for(count, 8192, [&](Index begin, Index end) {
