@@ -61,7 +61,7 @@ clean:
 
 .venv/.rmtfast: .venv/.tools $(SOURCES)
 	@echo "Compiling rmtfast, which takes a few minutes the first time"
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(INSTALL) --no-build-isolation .
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(INSTALL) --no-build-isolation '.[table]'
 	touch $@
 
 .venv/.extras: .venv/.tools

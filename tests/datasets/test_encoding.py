@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
-from rmtfast._datasets import ColumnEncoding, iter_inputs, load_dataset
+from rmtfast._datasets import ColumnEncoding, encode_frame, iter_inputs, load_dataset
 
 pandas = pytest.importorskip("pandas")
 
@@ -25,6 +26,13 @@ order id,customer,placed,size,version,weight,comment,paid
 905,cy,05/01/1970,,1.10,3.5,would buy again,no
 902,bob,,S,rc,4.5,too small,no
 """
+HEADER, BODY = ORDERS.split("\n", 1)
+# Three times over, so that the categories recur, but not the identifiers and comments.
+THRICE = HEADER + "".join(
+    f"\n{copy}" + ",".join([*cells[:6], f"{cells[6]}{copy}", cells[7]])
+    for copy in "123"
+    for cells in (line.split(",") for line in BODY.splitlines())
+)
 NAMES = (
     *("placed", "placed is missing", "size=S", "size=med", "size is missing"),
     *("version=1.1", "version=1.10", "version=beta", "version=rc", "weight", "weight is missing"),
@@ -40,7 +48,7 @@ X = [
 
 @pytest.fixture
 def orders(write):
-    return load_dataset(write(ORDERS, "orders"), target="paid", set_aside=["Customer"])
+    return load_dataset(write(THRICE, "orders"), target="paid", set_aside=["Customer"])
 
 
 def streamed(path, encoding, **options):
@@ -50,14 +58,21 @@ def streamed(path, encoding, **options):
 
 def test_each_choice_is_made_and_noted(orders):
     assert orders.feature_names == NAMES
-    assert_allclose(orders.X, X)
-    assert orders.y.tolist() == ["yes", "no", "yes", "no", "no"]
-    assert orders.rows.tolist() == [2, 3, 4, 6, 7]
-    assert orders.aside["Customer"].tolist() == ["ann", "bob", "ann", "cy", "bob"]
+    assert_allclose(orders.X, X * 3)
+    assert orders.y.tolist() == ["yes", "no", "yes", "no", "no"] * 3
+    assert orders.rows[:6].tolist() == [2, 3, 4, 6, 7, 8]
+    assert orders.aside["Customer"].tolist() == ["ann", "bob", "ann", "cy", "bob"] * 3
+    blocks = [(name, kind, part.start, part.stop) for name, kind, part in orders.encoding.blocks]
+    assert blocks == [
+        ("placed", "date", 0, 2),
+        ("size", "category", 2, 5),
+        ("version", "category", 5, 9),
+        ("weight", "number", 9, 11),
+    ]
     for words in [
         ("row 5", "'paid'"),
         ("identifiers", "'order id'"),
-        ("free text", "'comment'"),
+        ("identifiers", "'comment'"),
         ("%d/%m/%Y", "'placed'"),
         ("one-hot", "'size', 'version'"),
         ("case", "'size'"),
@@ -90,11 +105,51 @@ def test_the_order_of_day_and_month_is_not_guessed(write, refusal):
     assert "day or the month" in refusal(write("a,y\n01/02/2024,0\n03/04/2024,1\n"), target="y")
 
 
-def test_rare_categories_are_pooled():
-    frame = {"town": [f"t{i}" for i in range(300) for _ in range(3 + (i < 200))]}
-    encoding = ColumnEncoding.fit(frame)
-    X, _ = encoding.transform({"town": ["t0", "t299", "new"]})
-    assert X.shape == (3, 201) and X.argmax(axis=1).tolist() == [0, 200, 200]
+@pytest.mark.parametrize(
+    "cells, days",
+    [
+        (["1970-01-02 06:00:00 UTC", "1970-01-03 12:00:00.5 UTC"], [1.25, 2.5 + 0.5 / 86400]),
+        (["06:00:00.5", "12:00:00", "6:00 PM"], [0.25 + 0.5 / 86400, 0.5, 0.75]),
+        (["13/01/1970 12:00 AM", "14/01/1970 06:00:00.0", "15/01/1970"], [12, 13.25, 14]),
+    ],
+)
+def test_times_of_day(cells, days):
+    assert_allclose(encode_frame({"when": cells}).X[:, 0], days, rtol=1e-12)
+
+
+def test_new_dates_may_be_spelled_in_any_clear_way():
+    encoding = ColumnEncoding.fit({"when": ["13/01/1970", "02/01/1970"]})
+    for text in ["03/02/1970", "1970-02-03", "3 Feb 1970", "03.02.1970", "1970/02/03"]:
+        assert encoding.transform({"when": [text]})[0].tolist() == [[33]]
+    for text in ["01/13/1970", "03-02-1970", "12:30"]:
+        with pytest.raises(ValueError, match=f"row 1, column 'when': '{text}'"):
+            encoding.transform({"when": [text]})
+
+
+def test_categories_of_fewer_than_three_rows_are_pooled_and_not_stored():
+    encoding = ColumnEncoding.fit({"town": ["Ely"] * 3 + ["Rye"] * 2 + ["Wem"]})
+    assert encoding.feature_names == ("town=Ely", "town is another")
+    X, _ = encoding.transform({"town": ["Ely", "Rye", "new"]})
+    assert X.tolist() == [[1, 0], [0, 1], [0, 1]]
+    assert not any(town in json.dumps(encoding.to_json()) for town in ("Rye", "Wem"))
+
+
+def test_30000_indicators_stay_sparse(write):
+    places = np.arange(90_000) % 30_000
+    path = write("shop,size,y\n" + "".join(f"s{place:05},2,{place % 2}\n" for place in places))
+    dataset = load_dataset(path, target="y")
+    assert dataset.X.shape == (90_000, 30_001) and dataset.X.nnz == 180_000
+    assert_array_equal(dataset.X @ np.arange(30_001), places + 60_000)
+    batches = [X for X, _ in iter_inputs(path, dataset.encoding)]
+    assert (sparse.vstack(batches) != dataset.X).nnz == 0
+
+
+def test_a_headerless_file_that_fits_two_layouts_is_refused(write):
+    encoding = load_dataset(write(",a,b,y\n0,1,2,3\n1,4,5,6\n"), target="y").encoding
+    assert streamed(write("7,8\n"), encoding)[0].tolist() == [[7, 8]]
+    assert streamed(write("0,7,8,9\n"), encoding)[0].tolist() == [[7, 8]]
+    with pytest.raises(ValueError, match="add a header"):
+        streamed(write("7,8,9\n"), encoding)
 
 
 def test_a_test_file_is_read_by_the_fitted_choices(write, orders):
@@ -124,11 +179,11 @@ def test_the_decimal_mark_and_the_kind_of_label_hold(write, refusal):
 
 
 def test_a_frame_is_encoded_as_its_file_is(write, orders):
-    frame = pandas.read_csv(write(ORDERS)).dropna(subset="paid").drop(columns=["customer", "paid"])
+    frame = pandas.read_csv(write(THRICE)).dropna(subset="paid").drop(columns=["customer", "paid"])
     encoding = ColumnEncoding.fit(frame)
     assert encoding.feature_names == NAMES
     for fitted in (encoding, orders.encoding):
-        assert_allclose(fitted.transform(frame.iloc[:, ::-1])[0], X)
+        assert_allclose(fitted.transform(frame.iloc[:, ::-1])[0], X * 3)
     with pytest.raises(ValueError, match=r"any of '1\.1', '1\.10'"):
         encoding.transform(frame.assign(version=1.1))
 
@@ -146,7 +201,11 @@ def test_an_encoding_is_stored_whole_and_holds_no_rows(orders):
     assert ColumnEncoding.from_json(json.loads(text)) == orders.encoding
     assert pickle.loads(pickle.dumps(orders)).encoding == orders.encoding
     assert not any(cell in text for cell in ("901", "ann", "arrived"))
-    for old, new in [('"version": 1', '"version": 2'), ("4.75", '"a"'), ('"levels"', '"other"')]:
+    for old, new in [
+        ('"version": 2', '"version": 3'),
+        ('"marked": true', '"marked": 1'),
+        ('"levels"', '"other"'),
+    ]:
         with pytest.raises(ValueError, match="encoding cannot be read"):
             ColumnEncoding.from_json(json.loads(text.replace(old, new)))
 
@@ -170,8 +229,8 @@ def test_columns_set_aside_keep_their_values_apart(write):
         str.encode,
         lambda text: gzip.compress(text.encode()),
         lambda text: text.replace("\n", "\r\r\n").encode(),
-        lambda text: ("Orders\n\n" + text + "\nSource: a shop\n").encode("utf-16"),
-        lambda text: text.replace("fine", '"très\n\nbien"').encode("cp1252"),
+        lambda text: ("Orders\n\n" + text + "\nSource: a shop\n").encode("utf-8-sig"),
+        lambda text: text.replace("fine", '"très\n\nbien"').encode(),
         lambda text: text.partition("\n")[2].encode(),
         lambda text: "\n".join(line.rpartition(",")[0] for line in text.split("\n")[1:]).encode(),
     ],
@@ -186,12 +245,12 @@ def test_a_row_of_missing_values_is_streamed(write):
     one, two = (ColumnEncoding.fit(dict.fromkeys(names, (1, 3))) for names in ("a", "ab"))
     assert streamed(write("a\n5\n\n7\n"), one)[0].tolist() == [[5], [2], [7]]
     assert streamed(write("a,b\n,\n5,6\n,\n"), two)[0].tolist() == [[2, 2], [5, 6], [2, 2]]
-    mixed = ColumnEncoding.fit({"a": ["#1", "#1"], "b": [1, 3]})
+    mixed = ColumnEncoding.fit({"a": ["#1"] * 3, "b": [1, 2, 3]})
     assert streamed(write("a,b\n,\n#1,\n"), mixed)[0].tolist() == [[0, 2], [1, 2]]
 
 
 def test_streaming_takes_bounded_memory(write, monkeypatch):
-    monkeypatch.setattr("rmtfast._datasets.inputs._HEAD_CHARACTERS", 10**4)
+    monkeypatch.setattr("rmtfast._datasets.parts._HEAD_CHARACTERS", 10**4)
     path = write("a,remark\n" + f"1.5,{'x' * 4000}\n" * 4000)
     batches = iter_inputs(path, ColumnEncoding.fit({"a": [1, 3]}), batch_cells=200_000)
     tracemalloc.start()
@@ -200,6 +259,18 @@ def test_streaming_takes_bounded_memory(write, monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 3
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_bad_value_is_named_by_its_row_in_the_file(tmp_path, form):
+    values = np.ones((9, 2))
+    values[7, 1] = np.inf
+    (np.savez if form is np.asarray else sparse.save_npz)(tmp_path / "x.npz", form(values))
+    with pytest.raises(ValueError, match=r"X\[7, 1\] is inf"):
+        list(iter_inputs(tmp_path / "x.npz", None, batch_cells=6))
+    with pytest.raises(ValueError, match="row 8, column 'b'"):
+        encoding = ColumnEncoding.fit({"a": [1, 2], "b": [3, 4]})
+        list(iter_inputs(tmp_path / "x.npz", encoding, batch_cells=6))
 
 
 def test_streaming_for_a_model_of_an_array(write, tmp_path, rng):

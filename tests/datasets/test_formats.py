@@ -1,4 +1,4 @@
-"""ARFF, libsvm, and sparse or split .npz files."""
+"""libsvm, and sparse or split .npz files."""
 
 import numpy as np
 import pytest
@@ -11,33 +11,6 @@ from rmtfast._datasets import ColumnEncoding, iter_inputs, load_dataset
 
 X = np.array([[0.5, 0, 2], [0, 0, 0], [0, -3, 0], [4, 0, 1e-3]])
 Y = np.array([1, -1, -1, 1])
-ARFF = """\
-% Weather
-@RELATION weather
-@attribute 'the sky' {'part, cloudy', 'it\\'s sunny'}
-@attribute heat NUMERIC
-@attribute grade{1,2}
-@attribute day date "yyyy-MM-dd"
-@attribute class {1.1, 1.10}
-@DATA
-'part, cloudy', 20.5, 1, 1970-01-03, 1.1
-% a remark
-'it\\'s sunny', ?, 2, '1970-01-05', 1.10
-'it\\'s sunny', 1.250, 2, 1970-01-06, 1.10
-"""
-
-
-def test_arff(write, refusal):
-    pytest.importorskip("pandas")
-    dataset = load_dataset(write(ARFF))
-    assert dataset.feature_names[:2] == ("the sky=it's sunny", "the sky=part, cloudy")
-    expected = [[0, 1, 20.5, 0, 1, 0, 2], [1, 0, 10.875, 1, 0, 1, 4], [1, 0, 1.25, 0, 0, 1, 5]]
-    assert dataset.X.tolist() == expected and dataset.y.tolist() == ["1.1", "1.10", "1.10"]
-    assert dataset.rows.tolist() == [9, 11, 12]
-    batches = iter_inputs(write(ARFF), dataset.encoding, batch_cells=1)
-    assert np.vstack([X for X, _ in batches]).tolist() == expected
-    assert "no @data" in refusal(write(ARFF.replace("@DATA", "")))
-    assert "sparse ARFF" in refusal(write(ARFF.replace("@DATA\n", "@DATA\n{1 2}\n")))
 
 
 @pytest.mark.parametrize("zero_based", [False, True])

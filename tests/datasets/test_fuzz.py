@@ -4,6 +4,7 @@ RMTFAST_FUZZ_ROUNDS sets the number of mutations of each file, for a longer sear
 """
 
 import gzip
+import io
 import os
 
 import numpy as np
@@ -20,14 +21,22 @@ Y = np.array([3, 1, 3, 1])
 TABLE = 'Title\n\nsize;"net weight";y\n1,5;2;cat\n"3,25";1.000;dog\n\n4;5;cat\n6;7;dog\n'
 ARFF = (
     "% a\n@relation r\n@attribute 'a b' real\n@attribute d date\n@attribute y {p,q}\n@data\n"
-    "1.5,2024-01-02,p\n?,'2024-02-03',q\n% b\n3,?,'p'\n"
+    + "1.5,2024-01-02,p\n?,'2024-02-03',q\n% b\n3,?,'p'\n" * 3
+)
+SPARSE_ARFF = (
+    "@relation r\n@attribute a real\n@attribute b {0,1}\n@attribute y {p,q}\n@data\n"
+    + "{0 1.5, 2 q}\n{}\n{0 ?, 1 1} % a remark\n{1 1, 2 'q'}\n" * 3
 )
 LIBSVM = "# a\n+1 1:0.5 3:2\n-1 2:1e3 # b\n1\n-1 qid:3 1:4\n"
 TELLING_BYTES = b"\x00\x01\x7f\x80\xff\n\r\t\"',;.-e#9( "
 
 
 def mutations(contents, rounds=ROUNDS):
-    """Seeded cuts, overwritten bytes and fields, insertions, deletions and repeats."""
+    """Seeded cuts, overwritten bytes and fields, insertions, deletions and repeats.
+
+    The sound file comes first, so that a reader cannot pass by refusing everything.
+    """
+    yield contents
     rng = np.random.default_rng(0)
     for _ in range(rounds):
         data = bytearray(contents)
@@ -51,16 +60,19 @@ def mutations(contents, rounds=ROUNDS):
         yield bytes(data)
 
 
-def survivors(read, files, write):
-    """What `read` gives for the files that it does not refuse."""
+def survivors(read, files, write, fewest=2):
+    """What `read` gives for the files that it does not refuse, of which there must be some."""
+    found = 0
     for contents in files:
         path = write(contents)
         try:
             yield read(path)
+            found += 1
         except ValueError as error:
             assert str(error).startswith(str(path.parent)) and str(error).isprintable(), contents
         finally:
             path.unlink()  # a mapped file must not be overwritten
+    assert found >= fewest, "too few files were read"
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -81,7 +93,8 @@ def test_damaged_samples(write, contents, pack):
 )
 def test_a_checksum_lets_no_damage_through(write, contents):
     labels = write(npy(Y), "labels")
-    for dataset in survivors(lambda path: load_dataset(path, labels), mutations(contents), write):
+    files = mutations(contents)
+    for dataset in survivors(lambda path: load_dataset(path, labels), files, write, fewest=1):
         assert dataset.is_table or np.array_equal(dataset.X, X)
 
 
@@ -101,7 +114,7 @@ def test_a_damaged_archive_is_never_misread(write, tmp_path):
     save_archive(tmp_path / "saved", "mixture", 1, stored)
     files = mutations((tmp_path / "saved").read_bytes(), 3 * ROUNDS)
     for version, found in survivors(lambda path: load_archive(path, "mixture", 1), files, write):
-        assert version == 1
+        assert version == 1 and found.keys() == stored.keys()
         assert all(np.array_equal(array, stored[name]) for name, array in found.items())
 
 
@@ -133,12 +146,17 @@ def test_a_sound_archive_of_wrong_arrays(write, tmp_path, shared):
         assert np.isfinite(samples).all() and len(samples) == len(labels)
 
 
-@pytest.mark.parametrize("form", ["semicolons", "commas", "parquet"])
+@pytest.mark.parametrize("form", ["semicolons", "commas", "parquet", "workbook"])
 def test_damaged_tables(write, form):
     pandas = pytest.importorskip("pandas")
     if form == "parquet":
         pytest.importorskip("pyarrow")
         contents = pandas.DataFrame({"a": X[:, 0] / 2, "y": list("abab")}).to_parquet()
+    elif form == "workbook":
+        pytest.importorskip("openpyxl")
+        frame, file = pandas.DataFrame({"a": X[:, 0] / 2, "y": list("abab")}), io.BytesIO()
+        frame.to_excel(file, index=False)
+        contents = file.getvalue()
     else:
         text = TABLE if form == "semicolons" else TABLE.replace(",", ".").replace(";", ",")
         contents = text.encode()
@@ -148,7 +166,9 @@ def test_damaged_tables(write, form):
         assert np.isfinite(dataset.X).all() and len(dataset.X) == len(dataset.y) > 0
 
 
-@pytest.mark.parametrize("text", [TABLE, ARFF, LIBSVM], ids=["table", "arff", "libsvm"])
+@pytest.mark.parametrize(
+    "text", [TABLE, ARFF, SPARSE_ARFF, LIBSVM], ids=["table", "arff", "sparse arff", "libsvm"]
+)
 def test_damaged_text_is_read_and_streamed(write, text):
     pytest.importorskip("pandas")
     target = "y" if text == TABLE else None

@@ -1,13 +1,11 @@
 import gzip
 import sys
-from decimal import Decimal
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from rmtfast._datasets import iter_inputs, load_dataset
-from rmtfast._storage import refusal as limits
 
 pandas = pytest.importorskip("pandas")
 
@@ -43,17 +41,14 @@ SAVED_FORMS = {
     "crlf": (CLEAN.replace("\n", "\r\n"), None),
     "cr": (CLEAN.replace("\n", "\r"), None),
     "byte-order mark": (CLEAN.encode("utf-8-sig"), None),
-    "utf-16": (CLEAN.replace(",", "\t").encode("utf-16"), None),
-    "utf-16 unmarked": (CLEAN.encode("utf-16-be"), None),
-    "windows-1252": (CLEAN.encode("cp1252"), "Windows-1252"),
     "gzip": (gzip.compress(CLEAN.encode()), None),
     "decomposed accent": (CLEAN.replace("é", "e\u0301", 1), None),
     "names": (" LENGTH , Net  Weight,count,Tree_Kind \n" + BODY, None),
     "decimal commas": (GERMAN, "decimal comma"),
     "quoted decimal commas": (quoted(GERMAN, ";"), "decimal comma"),
-    "thousands points": (GERMAN.replace("1200", "1.200").replace("35000", "35.000"), "as 1200"),
+    "thousands points": (GERMAN.replace("1200", "1.200").replace("35000", "35.000"), "thousands"),
     "thousands spaces": (GERMAN.replace("1234", "1\u00a0234"), "decimal comma"),
-    "thousands commas": (CLEAN.replace("1200", '"1,200"'), "as 1200"),
+    "thousands commas": (CLEAN.replace("1200", '"1,200"'), "thousands"),
     "typography": (CLEAN.replace("-", "−").replace("4.5", "４．５"), None),
     "accounting": (CLEAN.replace("-0.5", "(0.5)"), None),
     "title": ("Survey of tree kind, 2024\n\n" + CLEAN, "Survey"),
@@ -100,7 +95,7 @@ BAD_TABLES = {
     "no rows": (HEADER, "no rows of data"),
     "no target": (changed("tree kind", "sort"), "no column 'tree kind' for --target; it has"),
     "two targets": (changed("count", "tree kind"), "columns 3 and 4"),
-    "padding bomb": (HEADER + ROWS[0][:-1] + "," * 9000 + "\n" * 9000 + BODY, "far shorter"),
+    "padding bomb": (HEADER[:-1] + "," * 9000 + "\n" + BODY * 2000, "far shorter"),
 } | {
     f"spelling {index}": (changed("oak", label), "row 4, column 'tree kind': the label 'oak'")
     for index, label in enumerate(["OAK", "oak.", "ｏａｋ", "**oak**", "<b>oak</b>"])
@@ -160,8 +155,8 @@ def test_without_a_header_columns_go_by_position(write, refusal):
         dataset = load_dataset(write(changed("-0.5", gap, BODY)), target="4")
         assert dataset.X[0].tolist() == pytest.approx([5.25, 1238.5 / 3, 1, 1200])
     assert "row 2 has more cells" in refusal(write(changed("4.5", "4,5", BODY)), target="4")
-    categories = load_dataset(write("x,s,p\nx,t,e\nb,s,e\nb,t,p\n"), target="3")
-    assert categories.y.tolist() == [*"peep"]
+    categories = load_dataset(write("x,s,p\nx,t,e\nb,s,e\nb,t,p\n" * 2), target="3")
+    assert categories.y.tolist() == [*"peeppeep"]
 
 
 @pytest.mark.parametrize("gap", ["\t\t", " \t\t ", "   "])
@@ -190,10 +185,13 @@ def test_a_short_row_is_pointed_out(write):
     assert "row 4 has fewer cells" in dataset.notes[0]
 
 
-def test_a_point_that_may_mark_thousands_is_named(write):
+def test_a_point_that_may_mark_thousands(write, refusal):
+    dataset = load_dataset(write("a\ty\n1.250\t1\n12.400\t0\n"), target="y")
+    assert dataset.X[:, 0].tolist() == [1.25, 12.4] and "--decimal ," in dataset.notes[0]
+    proven = load_dataset(write("a,b,y\n950,0.5,0\n1.250,1,1\n"), target="y")
+    assert proven.X[:, 0].tolist() == [950, 1.25] and not proven.notes
     path = write("a\ty\n950\t0\n1.250\t1\n12.400\t0\n")
-    dataset = load_dataset(path, target="y")
-    assert dataset.X[:, 0].tolist() == [950, 1.25, 12.4] and "--decimal ," in dataset.notes[0]
+    assert "'1.250' may have" in refusal(path, target="y")
     assert load_dataset(path, target="y", decimal=",").X[:, 0].tolist() == [950, 1250, 12400]
 
 
@@ -237,70 +235,81 @@ def test_labels_in_a_file_of_their_own(write):
 
 
 def test_without_the_extra_one_line_says_what_to_install(write, refusal, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pandas", None)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "pip install 'rmtfast[table]'" in refusal(write(CLEAN), target="count")
 
 
-class TestParquet:
-    @pytest.fixture
-    def save(self, write):
-        pytest.importorskip("pyarrow")
-        return lambda columns, **options: write(pandas.DataFrame(columns, **options).to_parquet())
+@pytest.mark.parametrize("charset", ["cp1252", "utf-16", "utf-16-be", "mac_roman"])
+def test_another_character_set_must_be_named(write, refusal, charset):
+    path = write(CLEAN.encode(charset))
+    assert "--charset" in refusal(path, target="tree kind")
+    dataset = load_dataset(path, target="tree kind", charset=charset)
+    assert dataset.X.tolist() == X and dataset.y.tolist() == Y
+    assert next(iter_inputs(path, dataset.encoding, charset=charset))[0].tolist() == X
+    assert "no character set" in refusal(path, target="tree kind", charset="hex")
 
-    def test_types(self, save):
-        columns = {
-            "small": np.float32([0.5, 1.5]),
-            "nullable": pandas.array([1, 2], "Int64"),
-            "flag": [True, False],
-            "exact": [Decimal("1.25"), Decimal("2.50")],
-            "vector": [[1.0, 2.0], [3.0, 4.0]],
-            "y": pandas.Categorical(["b", "a"]),
-        }
-        dataset = load_dataset(save(columns, index=["p", "q"]), target="Y")
-        assert dataset.X.tolist() == [[0.5, 1, 1, 1.25, 1, 2], [1.5, 2, 0, 2.5, 3, 4]]
-        assert dataset.y.tolist() == ["b", "a"]
-        assert dataset.feature_names[-2:] == ("vector[0]", "vector[1]")
-        assert "index" in dataset.notes[0]
 
-    @pytest.mark.parametrize(
-        "cells, cause",
-        [
-            ([1, np.inf], "row 2, column 'a': the value is infinite"),
-            ([[1.0], [1.0, 2.0]], "row 2, column 'a': the list"),
-        ],
+def test_unmarked_utf16_of_ascii_is_refused_by_its_cause(write, refusal):
+    assert "--charset" in refusal(write("a,y\n1,2\n".encode("utf-16-le")), target="y")
+
+
+@pytest.mark.parametrize(
+    "form", sorted(SAVED_FORMS.keys() - {"a whole sheet", "trailing separators"})
+)
+def test_a_table_as_people_save_it_streams_as_the_clean_one(write, form):
+    encoding = load_dataset(write(CLEAN), target="tree kind").encoding
+    contents = SAVED_FORMS[form][0]
+    is_german = "comma" in form and form != "thousands commas"
+    decimal = (
+        ","
+        if is_german or form in ("thousands points", "thousands spaces", "padded title")
+        else None
     )
-    def test_refusals(self, save, refusal, cells, cause):
-        assert cause in refusal(save({"a": cells, "y": [0, 1]}), target="y")
+    batches = iter_inputs(write(contents), encoding, batch_cells=30, decimal=decimal)
+    found = np.vstack([batch for batch, _ in batches])
+    # A row of empty cells is predicted too, from the means.
+    assert (np.delete(found, 1, axis=0) if form == "empty rows" else found).tolist() == X
 
-    def test_declared_types_are_kept(self, save):
-        import pyarrow as arrow
 
-        lists = pandas.ArrowDtype(arrow.list_(arrow.float32()))
-        columns = {
-            "vector": pandas.array([[1, 2], [3, 4], [5, 6]], lists),
-            "code": pandas.Categorical([7, 9, 7]),
-            "day": pandas.to_datetime(["1970-01-02", None, "1970-01-04"]),
-            "y": ["1.1", "1.10", "1.1"],
-        }
-        dataset = load_dataset(save(columns), target="y")
-        assert dataset.X.tolist() == [[1, 2, 1, 0, 1, 0], [3, 4, 0, 1, 2, 1], [5, 6, 1, 0, 3, 0]]
-        assert dataset.y.tolist() == ["1.1", "1.10", "1.1"]
+@pytest.mark.parametrize("gap", " \t,")
+@pytest.mark.parametrize("names", [['"s1"', '"s2"', '"s3"'], "123"])
+def test_r_leaves_no_cell_above_its_row_names(write, gap, names):
+    rows = [[name, str(i), f"{i}.5", f"{i}.25"] for i, name in enumerate(names)]
+    path = write("\n".join(map(gap.join, [['"y"', '"a"', '"b"'], *rows])), "table")
+    dataset = load_dataset(path, target="y")
+    assert dataset.feature_names == ("a", "b") and dataset.y.tolist() == [0, 1, 2]
+    assert dataset.X.tolist() == [[0.5, 0.25], [1.5, 1.25], [2.5, 2.25]]
+    assert_array_equal(next(iter_inputs(path, dataset.encoding))[0], dataset.X)
+    assert load_dataset(path, write("p\nq\np\n")).feature_names == ("y", "a", "b")
 
-    def test_a_folder_of_parts(self, tmp_path, refusal):
-        pytest.importorskip("pyarrow")
-        for part, site in [(10, "b"), (2, "b"), (1, "a")]:
-            (folder := tmp_path / f"site={site}").mkdir(exist_ok=True)
-            frame = pandas.DataFrame({"a": [part, 0.5], "y": [0, 1]})
-            frame.to_parquet(folder / f"part.{part}.parquet")
-        (tmp_path / "_SUCCESS").touch()
-        dataset = load_dataset(tmp_path, target="y")
-        assert dataset.feature_names == ("a", "site=a", "site=b")
-        assert dataset.X[::2].tolist() == [[1, 1, 0], [2, 0, 1], [10, 0, 1]]
-        streamed = [X for X, _ in iter_inputs(tmp_path, dataset.encoding, batch_cells=2)]
-        assert_array_equal(np.vstack(streamed), dataset.X)
-        frame[["y"]].to_parquet(tmp_path / "site=b/part.11.parquet")
-        assert "other columns" in refusal(tmp_path, target="y")
 
-    def test_a_bomb(self, save, refusal, monkeypatch):
-        monkeypatch.setattr(limits, "FREE_BYTES", 1000)
-        assert "would expand" in refusal(save({"y": np.zeros(10**6, np.int8)}), target="y")
+def test_a_header_of_numbers(write, refusal, rng):
+    values = rng.random((12, 6)).round(4)
+    body = "".join(",".join(map(str, row)) + "\n" for row in values)
+    labels = write("species\n" + "oak\nash\n" * 6, "labels")
+    spectra = write("400,402,404,406,408,410\n" + body)
+    assert_array_equal(load_dataset(spectra, labels).X, values)
+    assert len(load_dataset(spectra, labels, header=False).X) == 13
+    genes = write("7157,672,1956,4609,3845,5290\n" + body)
+    assert "--header yes" in refusal(genes, labels)
+    assert "--header yes" in refusal(genes, write("0\n1\n" * 6, "bare"))
+    assert_array_equal(load_dataset(genes, labels, header=True).X, values)
+
+
+def test_misleading_files_are_refused_by_their_cause(write, refusal):
+    genes = write("gene,s1,s2,s3\n" + "".join(f"g{i},{i},2,3\n" for i in range(9)))
+    assert "transpose" in refusal(genes, write("a\nb\na\n", "labels"))
+    assert ".ts format" in refusal(write("# a\n@problemName Toy\n@data\n1,2,3:0\n"))
+
+
+def test_blocks_join_up(write, monkeypatch):
+    """What only a late block shows, a gap, a code or a proof of the mark, holds for them all."""
+    monkeypatch.setattr("rmtfast._datasets.tables.delimited.BLOCK_CHARACTERS", 20)
+    rows = ['1.250,7,5,"a\nb",0\n', "980,7,6,c,1\n"] * 9 + ["\n"] + ["0.5,07,-,c,1\n"] * 3
+    dataset = load_dataset(write("a,b,c,d,y\n" + "".join(rows)), target="y")
+    assert dataset.feature_names == ("a", "b=07", "b=7", "c", "c is missing", "d=a\nb", "d=c")
+    expected = [[1.25, 0, 1, 5, 0, 1, 0], [980, 0, 1, 6, 0, 0, 1]] * 9 + [
+        [0.5, 1, 0, 5.5, 1, 0, 1]
+    ] * 3
+    np.testing.assert_allclose(dataset.X, expected)
+    assert dataset.rows.tolist() == [*range(2, 20), 21, 22, 23]

@@ -93,3 +93,14 @@ def test_labels_of_variable_width_are_saved_as_text(tmp_path, rng):
     for stored in (moments, Moments().add(X, labels=labels), Mixture.from_samples(X, labels)):
         stored.save(tmp_path / "saved")
         assert type(stored).load(tmp_path / "saved").classes.tolist() == ["oak", "érable"]
+
+
+def test_no_flipped_bit_of_the_directory_hides_an_array(saved):
+    sound = saved.read_bytes()
+    for place in range(zipfile.ZipFile(saved).start_dir, len(sound)):
+        for bit in (1, 64):
+            saved.write_bytes(sound[:place] + bytes([sound[place] ^ bit]) + sound[place + 1 :])
+            try:
+                assert load_archive(saved, "mixture", 2)[1].keys() == ARRAYS.keys()
+            except ValueError as error:
+                assert str(error).startswith(str(saved))

@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 
 from .._analysis import Head
@@ -11,9 +10,10 @@ from .._datasets import iter_inputs
 from .._storage.atomic import atomic_write
 from .._storage.refusal import naming
 from .._validation import Floats
-from .options import add_decimal, check_outputs
+from .files import add_reading, reading_options
+from .options import check_outputs
 from .predictions import WRITERS, Predictions
-from .terminal import tell
+from .terminal import standard_output, tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["predictions", "probabilities"],
         help="default: both, but predictions in an .npy",
     )
-    add_decimal(parser)
+    add_reading(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -42,14 +42,13 @@ def run(arguments: argparse.Namespace) -> None:
     only = arguments.only or ("predictions" if form == "npy" or head.classes is None else None)
     if arguments.output is None and sys.stdout is None:
         raise ValueError("standard output is closed: give --output")
-    with atomic_write(arguments.output) if arguments.output else nullcontext() as file:
-        predictions = Predictions(head, _scores(head, arguments), only)
-        WRITERS[form](file or sys.stdout.buffer, predictions)
+    with atomic_write(arguments.output) if arguments.output else standard_output() as file:
+        WRITERS[form](file, Predictions(head, _scores(head, arguments), only))
 
 
 def _scores(head: Head, arguments: argparse.Namespace) -> Iterator[Floats]:
     encoding = head._preparation.encoding
-    for X, notes in iter_inputs(arguments.data, encoding, decimal=arguments.decimal):
+    for X, notes in iter_inputs(arguments.data, encoding, **reading_options(arguments)):
         for note in notes:
             tell("note", note)
         with naming(arguments.data):

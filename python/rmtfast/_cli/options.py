@@ -4,9 +4,11 @@ import argparse
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from .. import losses
+from .._datasets.parts import folder_files
 from .._storage.atomic import atomic_write
 
 
@@ -40,12 +42,7 @@ def add_plot(parser: argparse.ArgumentParser) -> None:
 
 
 def add_decimal(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--decimal",
-        choices=[".", ","],
-        metavar="MARK",
-        help="'.' or ',', where a table is ambiguous",
-    )
+    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK")
 
 
 def add_report(parser: argparse.ArgumentParser) -> None:
@@ -68,6 +65,8 @@ def check_outputs(
 ) -> None:
     """Refuse, before the work, an output that cannot be written or would replace another file."""
     taken = [os.path.realpath(path) for path in inputs if path]
+    for folder in list(filter(os.path.isdir, taken)):
+        taken += map(os.path.realpath, folder_files(Path(folder)))
     for option in options:
         if (path := getattr(arguments, option)) is None:
             continue

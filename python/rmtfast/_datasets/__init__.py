@@ -2,9 +2,9 @@
 
 from .dataset import Dataset
 from .encoding import Block, ColumnEncoding
-from .frames import encode_frame
 from .inputs import iter_inputs
-from .load import load_dataset
+from .load import load_column, load_dataset
+from .samples import encode_frame
 from .tables.frame import is_frame
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "encode_frame",
     "is_frame",
     "iter_inputs",
+    "load_column",
     "load_dataset",
 ]

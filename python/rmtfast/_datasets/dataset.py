@@ -22,7 +22,8 @@ class Dataset(VersionedPickle):
     ----------
     X : ndarray or scipy.sparse.csr_array of shape (n, p)
         From an array file it has the file's type, and may be a read-only memory map whose values
-        nothing has checked. From a table it is float64 and finite. A sparse file stays sparse.
+        nothing has checked. From a table it is finite, and float64 unless every column is
+        float32. It is sparse if the file is, or has text or over 1,000 indicators.
     y : ndarray of shape (n,) or (n, d)
         Numbers or strings.
     feature_names : tuple of str or None
@@ -36,9 +37,9 @@ class Dataset(VersionedPickle):
     rows : ndarray of shape (n,) or None
         Each sample's row in the file, from 1. A text table's titles and header count.
     test : tuple of ndarray or None
-        The `X_test` and `y_test` of an .npz that has them.
+        The `X_test` and `y_test` of an .npz, or the test split of a folder of Parquet files.
     task : {"auto", "classification", "regression"}
-        What the file declares y to be, as ARFF's attributes and Parquet's categories do.
+        What the file declares y to be, as ARFF's attributes do. Text is always classes.
     """
 
     X: Matrix
@@ -48,7 +49,7 @@ class Dataset(VersionedPickle):
     encoding: ColumnEncoding | None = None
     aside: dict[str, np.ndarray] = field(default_factory=dict)
     rows: np.ndarray | None = None
-    test: tuple[np.ndarray, np.ndarray] | None = None
+    test: tuple[Matrix, np.ndarray] | None = None
     task: str = "auto"
 
     _migrations = (
@@ -71,3 +72,4 @@ class Samples(NamedTuple):
     aside: dict[str, np.ndarray] | None = None
     rows: np.ndarray | None = None
     test: tuple[np.ndarray, np.ndarray] | None = None
+    task: str = "auto"

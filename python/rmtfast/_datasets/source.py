@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import stat
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Literal, cast
@@ -12,17 +13,17 @@ import numpy as np
 
 from .._storage.layout import Layout
 from .._storage.npy import NPY_MAGIC, ZIP_MAGICS
-from .._storage.refusal import check_expansion, expansion_limit, naming
+from .._storage.refusal import as_damage, check_expansion, expansion_limit, naming
 from .idx import is_idx
 
-Format = Literal["npy", "npz", "idx", "parquet", "text"]
+Format = Literal["npy", "npz", "idx", "parquet", "workbook", "text"]
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _UNREAD_FORMATS = {
     b"\x89HDF": "an HDF5 file; save its arrays with numpy.savez",
     b"MATLAB 5": "a MATLAB file; save its arrays with numpy.savez",
     b"MATLAB 7": "a MATLAB file; save its arrays with numpy.savez",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as .xlsx, or as CSV",
     b"ARROW1": "an Arrow (Feather) file; save it as Parquet",
     b"\xfd7zXZ": "compressed with xz; decompress it first",
     b"BZh91AY": "compressed with bzip2; decompress it first",
@@ -43,6 +44,8 @@ class Source:
         file.seek(0)
         self.stream = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if self.gzipped else file
         self.format = _recognise(self.stream.read(8))
+        if self.format == "npz" and _is_workbook(self):
+            self.format = "workbook"
         self.stream.seek(0)
 
     def array(self, layout: Layout) -> np.ndarray:
@@ -56,10 +59,14 @@ class Source:
 
     def seekable(self) -> IO[bytes]:
         """The contents from their start, for a reader that jumps about."""
+        self.check_expansion()
+        return io.BytesIO(self.stream.read()) if self.gzipped else self.stream
+
+    def check_expansion(self) -> None:
+        """Refuse a file that is too large to hold once decompressed, and go back to its start."""
         if self.gzipped:  # seeking decompresses and discards, so a bomb takes no memory
             check_expansion(self.stream.seek(expansion_limit(self.size) + 1), self.size)
         self.stream.seek(0)
-        return io.BytesIO(self.stream.read()) if self.gzipped else self.stream
 
 
 @contextmanager
@@ -70,6 +77,14 @@ def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
             raise ValueError("is a folder, a pipe or a device; give a file")
         with open(path, "rb") as file:
             yield Source(file)
+
+
+def _is_workbook(source: Source) -> bool:
+    """An .npz starts with an array. A workbook has its XML in the folder xl."""
+    if b".npy" in source.stream.read(1024):
+        return False
+    with as_damage("zip file"):
+        return "xl/workbook.xml" in zipfile.ZipFile(source.seekable()).namelist()
 
 
 def _recognise(start: bytes) -> Format:

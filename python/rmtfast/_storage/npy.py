@@ -17,6 +17,8 @@ ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 
 _MAX_HEADER_BYTES = 10_000
 _ENCRYPTED_OR_PATCHED = 0x61
+_UTF8_NAME = 0x800
+_LONGEST_END_RECORD = 22 + 0xFFFF
 
 
 def read_npy_header(stream: IO[bytes]) -> Layout:
@@ -59,11 +61,14 @@ class Npz:
         members = [m for m in self._zip.infolist() if m.filename.endswith(".npy")]
         self._members = {member.filename.removesuffix(".npy"): member for member in members}
         if not members:
-            raise ValueError("is a zip file with no arrays; unpack it, or save a workbook as CSV")
+            raise ValueError(
+                "is a zip file with no arrays; unpack it, or save a sheet as .xlsx or CSV"
+            )
         if len(self._members) < len(members):
             raise ValueError("holds two arrays of one name")
         for member in members:
             self._check_member(member)
+        self._check_directory()
         check_expansion(sum(member.file_size for member in members), size_on_disk or self._size)
 
     @property
@@ -108,3 +113,17 @@ class Npz:
             raise ValueError(f"{member.filename!r} is encrypted, or not compressed as NumPy does")
         if not 0 <= member.header_offset <= self._size - member.compress_size:
             raise zipfile.BadZipFile(f"{member.filename!r} lies outside the file")
+
+    def _check_directory(self) -> None:
+        """No checksum covers the directory, where a wrong name or length can hide an array."""
+        self._file.seek(max(0, self._size - _LONGEST_END_RECORD))
+        end = self._file.read().rpartition(ZIP_MAGICS[1])[2]
+        if int.from_bytes(end[6:8], "little") not in (len(self._zip.infolist()), 0xFFFF):
+            raise zipfile.BadZipFile("its directory does not list every member")
+        for member in self._zip.infolist():
+            # A local header is 30 bytes, and then the name once more.
+            self._file.seek(min(max(0, member.header_offset), self._size) + 26)
+            length = int.from_bytes(self._file.read(4)[:2], "little")
+            charset = "utf-8" if member.flag_bits & _UTF8_NAME else "cp437"
+            if self._file.read(length).decode(charset) != member.orig_filename:
+                raise zipfile.BadZipFile(f"{member.filename!r} has another name in its own header")

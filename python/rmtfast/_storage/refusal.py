@@ -36,6 +36,17 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise BadFile(one_line(f"{os.fspath(path)}: is truncated or damaged{detail}")) from error
 
 
+@contextmanager
+def as_damage(what: str) -> Iterator[None]:
+    """Around another library's reader, from which damage can bring any kind of error."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"is a truncated or damaged {what} ({error})") from error
+
+
 def one_line(text: str) -> str:
     """Escape line breaks and terminal control codes, which can come from inside a file."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

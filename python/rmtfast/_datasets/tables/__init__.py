@@ -1,5 +1,5 @@
 """Tables and text files of labels. Nothing is left out or retyped without a note.
 
-A reader (`delimited`, `parquet`, `frame`) gives a `Table` of raw cells; `features` and `labels`
-interpret one column.
+Every reader (`delimited`, `arff`, `parquet`, `frame`) gives `Table`s of `Column`s: one for the
+whole source, or one for each batch. `features`, `words` and `labels` interpret one column.
 """

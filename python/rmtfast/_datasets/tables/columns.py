@@ -1,10 +1,11 @@
-"""One column of a table or a labels file, turned into numbers or refused by row."""
+"""One column of a table or a labels file, as numbers or as the text that it was written in."""
 
+import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,12 +18,12 @@ MISSING = frozenset(
 )
 # These can be classes ("+" and "-", "none" and "mild"), so they are missing only among numbers.
 MISSING_NUMBERS = MISSING | {"none", "-", "--", "–", "—", "missing"}
-DECIMAL_COMMA_NOTE = "read numbers with a decimal comma"
-_POINT_NOTE = "read numbers like 1.250 as 1.25; if the point marks thousands, give --decimal ,"
-TRUTH = {"true": 1.0, "false": 0.0}
+INFINITE = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞"))
 # More distinct numbers than this are measurements rather than codes.
 MOST_CODES = 20
+_NO_WORDS = MISSING_NUMBERS | INFINITE
 _INVISIBLE = str.maketrans("", "", "\u200b\u200e\u200f\u2060")
+_ZERO_PADDED = re.compile(r"0\d")
 
 
 def clean(text: str) -> str:
@@ -39,190 +40,152 @@ def fold(text: str) -> str:
 
 def is_word(text: str) -> bool:
     """Whether a cell is neither a number nor a way to write a missing or infinite one."""
-    word = text.casefold()
-    return word not in MISSING_NUMBERS and not _is_infinity(word) and not parse_numeral(text)
+    return text.casefold() not in _NO_WORDS and not parse_numeral(text)
 
 
-def _is_infinity(word: str) -> bool:
-    return word.lstrip("+-") in ("inf", "infinity", "∞")
+def spell(value: object) -> str:
+    """A frame's value as text. Whole numbers lose the .0 that a missing one gives them."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Column:
-    """`cells` are numbers (NaN where missing), or cleaned strings in an object array.
+    """The cells as they were written, as numbers, or both.
 
     name: None for the lines of a labels file.
     rows: each cell's row as the user sees it.
-    declared: the type that the file gives it, if that says more than its cells. Dates are days.
+    strings: an object array, or something that gives one; None if the source holds typed numbers.
+    values: numbers, NaN where missing, as an array or something that gives one. Dates are days,
+        and a column of lists is 2-D. None unless every cell is a plain number.
+    witness: of plain numbers in text, the cell that tells most of their decimal mark.
+    declared: the type that the source or the user gives it, if that says more than its cells.
+    literal: whether the source marks what is missing, so that 'NA' and 'null' are names.
     quotes_na: whether the file puts NA in quotation marks, as R does only for text.
     """
 
     name: str | None
-    cells: np.ndarray
     rows: np.ndarray
-    declared: Literal["text", "categories", "dates"] | None = None
+    strings: Any = None
+    values: Any = None
+    witness: str = ""
+    declared: Literal["numbers", "dates", "strings", "categories", "text"] | None = None
+    literal: bool = False
     quotes_na: bool = False
-
-    def select(self, kept: np.ndarray | slice) -> "Column":
-        return replace(self, cells=self.cells[kept], rows=self.rows[kept])
 
     @property
     def is_text(self) -> bool:
-        return self.cells.dtype == object
+        return self.values is None
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return np.asarray(self.values)
+
+    def as_text(self) -> "Column":
+        if self.is_text:
+            return self
+        strings = self.strings
+        if strings is None:
+            strings = np.array(list(map(spell, self.numbers.tolist())), object)
+        return replace(self, strings=strings, values=None)
+
+    def take(self, kept: np.ndarray) -> "Column":
+        strings, values = (
+            None
+            if cells is None
+            else cells[kept]
+            if type(cells) is np.ndarray
+            else cells.take(kept)
+            for cells in (self.strings, self.values)
+        )
+        return replace(self, rows=self.rows[kept], strings=strings, values=values)
+
+    def unpacked(self) -> Iterator["Column"]:
+        """The column itself; or, of lists, a column for each position."""
+        if getattr(self.values, "ndim", 1) == 1:
+            yield self
+            return
+        for position, values in enumerate(np.ascontiguousarray(self.values.T)):
+            yield Column(f"{self.name}[{position}]", self.rows, values=values)
 
     @cached_property
-    def numerals(self) -> dict[str, Numeral | None]:
-        """Each distinct string, in order of appearance, and the number that it spells."""
-        return {text: parse_numeral(text) for text in dict.fromkeys(self.cells)}
+    def _coded(self) -> tuple[list[str], np.ndarray]:
+        cells = np.asarray(self.strings).tolist()
+        places: dict[str, int] = {}
+        lookup = {c: places.setdefault(clean(c), len(places)) for c in dict.fromkeys(cells)}
+        return list(places), np.fromiter(map(lookup.__getitem__, cells), np.intp, len(cells))
+
+    @property
+    def texts(self) -> list[str]:
+        """The distinct strings, cleaned, in order of appearance."""
+        return self._coded[0]
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each row's place in `texts`."""
+        return self._coded[1]
 
     @cached_property
-    def marks(self) -> dict[str, str]:
-        """The decimal marks that some cell proves, each with the first such cell."""
-        if not self.is_text:
-            return {}
-        proofs: dict[str, str] = {}
-        for text, numeral in self.numerals.items():
-            if numeral and len(numeral.values) == 1:
-                proofs.setdefault(next(iter(numeral.values)), text)
-        return proofs
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self.texts, np.bincount(self.codes).tolist(), strict=True))
+
+    def each(self, meaning: Callable[[str], object], dtype: Any) -> np.ndarray:
+        """A function of each row's string, called once for each distinct one."""
+        return np.array(list(map(meaning, self.texts)), dtype)[self.codes]
+
+    def is_missing(self, text: str) -> bool:
+        return not text if self.literal else text.casefold() in MISSING
+
+    @cached_property
+    def numerals(self) -> dict[str, Numeral]:
+        """The strings that spell numbers. Plain numbers are represented by their witness."""
+        texts = self.texts if self.is_text else [self.witness] * bool(self.witness)
+        return {text: numeral for text in texts if (numeral := parse_numeral(text))}
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The strings that are neither numbers nor ways to write a missing or infinite one."""
+        others = (text for text in self.texts if text not in self.numerals)
+        return [text for text in others if text.casefold() not in _NO_WORDS]
+
+    @property
+    def holds_numbers(self) -> bool:
+        """Whether cells are numbers, perhaps mistyped, and not names of which some look numeric."""
+        if not self.is_text or self.declared == "numbers":
+            return True
+        numbers, words = len(self.numerals), len(self.words)
+        # Classes such as 1, 2 and '3+' recur; a slip of the hand, or a row of totals, does not.
+        lone = all(self.counts[word] == 1 for word in self.words)
+        return numbers > words and (lone or numbers > MOST_CODES)
 
     @property
     def merges(self) -> bool:
         """Whether two cells spell one number, as '1.1' and '1.10' do."""
-        values = [next(iter(n.values.values())) for n in self.numerals.values() if n]
-        return len(set(values)) < len(values)
+        values = {next(iter(numeral.values.values())) for numeral in self.numerals.values()}
+        return len(values) < len(self.numerals)
 
     @property
     def holds_codes(self) -> bool:
-        """Whether the file declares it as text, and its numbers do not look like measurements."""
-        if self.declared == "text":
-            return len(self.numerals) <= MOST_CODES or self.merges
-        return self.declared == "categories"
+        """Whether its numbers are names: declared so, padded with zeros, or a few strings."""
+        if not self.is_text or self.declared in ("numbers", "categories", "text"):
+            return self.declared in ("categories", "text")
+        recur = 2 * len(self.texts) <= len(self.rows)
+        if any(map(_ZERO_PADDED.match, self.numerals)):  # but fixed-width output pads 05.25 too
+            return all(map(str.isdigit, self.numerals)) or (recur and not self._has_one_width())
+        few = len(self.texts) <= MOST_CODES
+        return self.declared == "strings" and ((few and recur) or self.merges)
 
-    def where(self, condition: Callable[[str], object]) -> np.ndarray:
-        """Which strings meet a condition."""
-        met = {text for text in self.numerals if condition(text)}
-        return np.fromiter(map(met.__contains__, self.cells), bool, len(self.cells))
-
-    def first(self, condition: Callable[[str], object]) -> str | None:
-        """The first string that meets a condition."""
-        return next((text for text in self.numerals if condition(text)), None)
+    def _has_one_width(self) -> bool:
+        return len(self.texts) > MOST_CODES and len(set(map(len, self.numerals))) == 1
 
     def row_of(self, text: str) -> int:
-        return int(self.rows[np.argmax(self.cells == text)])
+        return int(self.rows[np.argmax(self.codes == self.texts.index(text))])
 
-    def error(self, row: int, problem: str) -> ValueError:
+    def error(self, at: int | str, problem: str) -> ValueError:
+        """A refusal of the cell at an index, or of the first that holds a string."""
+        row = self.row_of(at) if isinstance(at, str) else self.rows[at]
         place = f"line {row}" if self.name is None else f"row {row}, column {quote(self.name)}"
         return ValueError(f"{place}: {problem}")
-
-
-@dataclass(frozen=True)
-class DecimalRule:
-    """How '1.500' and '1,500' are read where their own column does not tell.
-
-    given: the user's choice, which every cell must follow.
-    proven: the marks that other cells of the file prove.
-    usual_point: whether '1.500' is 1.5 when nothing proves otherwise.
-    """
-
-    given: str | None
-    proven: frozenset[str]
-    usual_point: bool
-
-    @classmethod
-    def of(
-        cls, columns: Iterable[Column], given: str | None, usual_point: bool, proven: str = ""
-    ) -> "DecimalRule":
-        marks = frozenset(proven).union(*(column.marks for column in columns))
-        return cls(given, marks, usual_point)
-
-    def settled(self, column: Column) -> str | None:
-        """The mark that more values of this column must have; None if nothing tells."""
-        if column.is_text and any(n and not n.digits.isdigit() for n in column.numerals.values()):
-            return self.mark(column, [])
-        return self.given or (next(iter(self.proven)) if len(self.proven) == 1 else None)
-
-    def mark(self, column: Column, notes: list[str]) -> str:
-        if self.given:
-            for mark, text in column.marks.items():
-                if mark != self.given:
-                    problem = f"{quote(text)} is not a number under --decimal {self.given!r}"
-                    raise column.error(column.row_of(text), f"{problem}; give the file's own mark")
-            return self.given
-        if len(column.marks) == 2:
-            earlier, later = column.marks.values()
-            raise column.error(
-                column.row_of(later),
-                f"{quote(later)} has another decimal mark than {quote(earlier)} in row "
-                f"{column.row_of(earlier)}; use one mark throughout",
-            )
-        if column.marks:
-            return next(iter(column.marks))
-        unclear = [text for text, number in column.numerals.items() if number and number.ambiguous]
-        if not unclear:
-            return "."
-        if len(self.proven) == 1:
-            return next(iter(self.proven))
-        if self.usual_point and not self.proven and not any("," in text for text in unclear):
-            notes.append(_POINT_NOTE)
-            return "."
-        raise column.error(
-            column.row_of(unclear[0]),
-            f"{quote(unclear[0])} may have a decimal mark or a thousands separator; "
-            "give the decimal mark with --decimal . or --decimal ,",
-        )
-
-
-def to_numbers(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> np.ndarray:
-    """The column as float64, NaN where missing. `remedy` ends the message for a bad cell."""
-    values = _parse(column, rule, notes, remedy) if column.is_text else column.cells
-    if (infinite := np.isinf(values)).any():
-        row = column.rows[infinite.argmax()]
-        raise column.error(row, f"the value is infinite; correct it, {remedy}")
-    return values.astype(float, copy=False)
-
-
-def _parse(column: Column, rule: DecimalRule, notes: list[str], remedy: str) -> np.ndarray:
-    what = "the labels" if column.name is None else f"column {quote(column.name)}"
-    numerals = {text: numeral for text, numeral in column.numerals.items() if numeral}
-    values: dict[str, float] = {}
-    for text in (text for text in column.numerals if text not in numerals):
-        word = text.casefold()
-        if word in MISSING_NUMBERS:
-            values[text] = np.nan
-        elif _is_infinity(word):
-            values[text] = np.inf
-        elif word in TRUTH and not numerals:
-            values[text] = TRUTH[word]
-        else:
-            raise column.error(
-                column.row_of(text), f"{quote(text)} is text, not a number; correct it, {remedy}"
-            )
-    if any(text.casefold() in TRUTH for text in values):
-        notes.append(f"read true and false in {what} as 1 and 0")
-    elif unit := unit_of(column):
-        how = "as fractions" if unit == "%" else f"without the {unit} sign"
-        notes.append(f"read the values in {what} {how}")
-    mark = rule.mark(column, notes)
-    if mark == "," and any("," in text for text in numerals):
-        notes.append(DECIMAL_COMMA_NOTE)
-    if grouped := next((text for text, n in numerals.items() if n.is_grouped(mark)), None):
-        notes.append(f"read {quote(grouped)} in {what} as {numerals[grouped].values[mark]:.15g}")
-    values.update((text, numeral.values[mark]) for text, numeral in numerals.items())
-    return np.fromiter(map(values.__getitem__, column.cells), float, len(column.cells))
-
-
-def unit_of(column: Column) -> str:
-    """The sign that all of a column's numbers carry; zero may go without."""
-    if not column.is_text:
-        return ""
-    numerals = {text: numeral for text, numeral in column.numerals.items() if numeral}
-    nonzero = [text for text, numeral in numerals.items() if any(numeral.values.values())]
-    for text in nonzero:
-        if numerals[text].unit != numerals[nonzero[0]].unit:
-            raise column.error(
-                column.row_of(text),
-                f"{quote(text)} is not in the unit of {quote(nonzero[0])} in row "
-                f"{column.row_of(nonzero[0])}; write all in one unit",
-            )
-    return numerals[nonzero[0]].unit if nonzero else ""

@@ -1,15 +1,16 @@
-"""A data frame as a table, with the types that it declares."""
+"""A pandas, Polars or Arrow frame as a table, with the types that it declares, through Narwhals."""
 
+from collections.abc import Mapping
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from ..._storage.refusal import quote
-from .columns import Column, clean
+from .columns import Column, clean, spell
 from .dates import as_days
-from .table import Table, require
+from .table import Table
 
 
 def is_frame(X: Any) -> bool:
@@ -18,58 +19,86 @@ def is_frame(X: Any) -> bool:
 
 
 def frame_table(frame: Any, first_row: int = 1) -> Table:
-    """The columns of a pandas or Polars frame, an Arrow table or a dictionary.
+    """The columns of a frame or of a dictionary."""
+    if hasattr(frame, "items"):
+        pairs = list(frame.items())
+    elif hasattr(frame, "column_names"):
+        pairs = list(zip(frame.column_names, frame.columns, strict=True))
+    elif hasattr(frame, "get_columns"):
+        pairs = [(series.name, series) for series in frame.get_columns()]
+    else:
+        raise ValueError(f"a {type(frame).__name__} is no pandas, Polars or Arrow table in memory")
+    if isinstance(frame, Mapping):
+        pairs = [(name, np.fromiter(cells, object)) for name, cells in pairs]
+    return table_of(pairs, first_row)
 
-    A list of numbers in each cell, such as an embedding, stays 2-D.
-    """
-    frame = require("pandas").DataFrame(frame.to_pandas() if hasattr(frame, "to_pandas") else frame)
-    if frame.empty:
+
+def table_of(pairs: list[tuple[Any, Any]], first_row: int) -> Table:
+    """A table of (name, series or array) pairs. A list in each cell makes a 2-D column."""
+    if not pairs or not len(pairs[0][1]):
         raise ValueError("has no rows of data")
-    rows = first_row + np.arange(len(frame))
-    names = (" ".join(clean(str(label)).split()) for label in frame.columns)
-    series = (column for _, column in frame.items())
-    return Table([_column(*pair, rows) for pair in zip(names, series, strict=True)])
+    rows = first_row + np.arange(len(pairs[0][1]))
+    return Table(
+        [_column(" ".join(clean(str(name)).split()), rows, cells) for name, cells in pairs]
+    )
 
 
-def _column(name: str, series: Any, rows: np.ndarray) -> Column:
-    missing = series.isna().to_numpy()
-    if series.dtype.kind in "iuf":
-        cells = series.to_numpy(float, na_value=np.nan) if missing.any() else series.to_numpy()
-        return Column(name, cells, rows)
-    if series.dtype.kind in "mM":
-        return Column(name, as_days(series), rows, "dates" if series.dtype.kind == "M" else None)
-    if series.dtype.kind == "c":
+def _column(name: str, rows: np.ndarray, cells: Any) -> Column:
+    dtype = getattr(cells, "dtype", None)
+    kind = dtype.kind if isinstance(dtype, np.dtype) else None
+    if kind == "c":
         raise ValueError(f"column {quote(name)} holds complex numbers; split it into real ones")
-    values = series.to_numpy(object)
-    sample = values[np.argmin(missing)]
-    if isinstance(sample, np.ndarray | list) and np.asarray(sample).dtype.kind in "iuf":
-        return Column(name, _vectors(name, values, len(sample), rows), rows)
-    is_categorical = series.dtype.name == "category"
-    if not is_categorical and all(map(_is_number, values[~missing])):
-        return Column(name, np.where(missing, np.nan, values).astype(float), rows)
-    texts = ["" if gap else _text(value) for value, gap in zip(values, missing, strict=True)]
-    column = Column(name, np.array(texts, object), rows)
-    if is_categorical or isinstance(sample, str | bytes):
-        column.declared = "categories" if is_categorical else "text"
-    return column
+    if kind in ("b", "i", "u", "f"):
+        return Column(name, rows, values=np.asarray(cells, np.uint8 if kind == "b" else None))
+    if kind in ("m", "M"):
+        days = as_days(np.asarray(cells))
+        return Column(name, rows, values=days, declared="dates" if kind == "M" else None)
+    if isinstance(cells, np.ndarray):
+        return _of_objects(name, rows, cells.tolist())
+
+    import narwhals
+
+    series = narwhals.from_native(cells, series_only=True)
+    missing, dtype = series.is_null().to_numpy(), series.dtype
+    if dtype.is_float() or (dtype.is_integer() and not missing.any()):
+        return _column(name, rows, np.asarray(series.to_numpy()))
+    if dtype in (narwhals.Datetime, narwhals.Date):
+        stamps = series.dt.timestamp("us").fill_null(0).to_numpy().astype(np.int64)
+        days = np.where(missing, np.nan, as_days(stamps.view("M8[us]")))
+        return Column(name, rows, values=days, declared="dates")
+    if dtype == narwhals.Duration:
+        return _column(name, rows, np.asarray(series.to_numpy(), "m8[us]"))
+    is_list = dtype in (narwhals.List, narwhals.Array)
+    listed = series.to_numpy() if is_list else series.to_list()
+    values = [None if gap else value for value, gap in zip(listed, missing, strict=True)]
+    if dtype in (narwhals.Categorical, narwhals.Enum):
+        return Column(name, rows, _strings(values), declared="categories", literal=True)
+    return _of_objects(name, rows, values)
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
+def _of_objects(name: str, rows: np.ndarray, values: list[Any]) -> Column:
+    present = [value for value in values if value is not None]
+    first = present[0] if present else None
+    if isinstance(first, np.ndarray | list | tuple) and np.asarray(first).dtype.kind in "iuf":
+        for row, vector in zip(rows, values, strict=True):
+            if np.shape(vector) != (len(first),):
+                raise ValueError(
+                    f"row {row}, column {quote(name)}: the list is missing, or not of length "
+                    f"{len(first)} as the first is; correct it or delete the row"
+                )
+        stacked = np.stack(values)
+        return Column(
+            name, rows, values=stacked.astype(float) if stacked.dtype == object else stacked
+        )
+    # A whole number that float64 would merge with its neighbours is kept as it is written.
+    if all(
+        isinstance(v, Real | Decimal) and not (isinstance(v, Integral) and abs(int(v)) > 2**53)
+        for v in present
+    ):
+        return Column(name, rows, values=np.array(values, float))
+    is_string = isinstance(first, str | bytes)
+    return Column(name, rows, _strings(values), declared="strings" if is_string else None)
 
 
-def _vectors(name: str, values: np.ndarray, length: int, rows: np.ndarray) -> np.ndarray:
-    for row, vector in zip(rows, values, strict=True):
-        if np.shape(vector) != (length,):
-            raise ValueError(
-                f"row {row}, column {quote(name)}: the list is missing, or not of length "
-                f"{length} as the first is; correct it or delete the row"
-            )
-    return np.stack(list(values))
-
-
-def _text(value: object) -> str:
-    if isinstance(value, bytes):
-        return clean(value.decode(errors="backslashreplace"))
-    # Codes become floats in a frame as soon as one of them is missing.
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else clean(str(value))
+def _strings(values: list[Any]) -> np.ndarray:
+    return np.array([value if type(value) is str else spell(value) for value in values], object)

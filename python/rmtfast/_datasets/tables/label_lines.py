@@ -5,17 +5,18 @@ import re
 import numpy as np
 
 from ..._storage.refusal import quote
-from .columns import Column, DecimalRule, clean, fold
-from .labels import to_labels
+from .columns import Column, clean, fold
 from .numerals import parse_numeral
+from .table import Reading, Table
 
 _HEADINGS = frozenset({"y", "label", "labels", "target", "targets", "class", "classes"})
 _SEPARATORS = re.compile(r"[,;\t|]|\d +[-+.\d]")
 _COMMENTS = re.compile(r"(?:\s*# .*\n)+")
 
 
-def read_label_lines(text: str, count: int, decimal: str | None, notes: list[str]) -> np.ndarray:
+def read_label_lines(text: str, count: int, reading: Reading) -> Table:
     """The labels in `text`, where `count` are expected: one line more may be a heading."""
+    decimal, notes = reading.decimal, reading.notes
     if comments := _COMMENTS.match(text):
         notes.append(f"skipped the comments above the labels: {quote(comments[0].strip())}")
         text = "\n" * comments[0].count("\n") + text[comments.end() :]
@@ -36,8 +37,7 @@ def read_label_lines(text: str, count: int, decimal: str | None, notes: list[str
     if headed:
         notes.append(f"took {quote(cells[kept[0]])} for the heading of the labels")
         kept = kept[1:]
-    column = Column(None, cells[kept], kept + 1)
-    return to_labels(column, DecimalRule.of([column], decimal, usual_point=True), notes)
+    return Table([Column(None, kept + 1, cells[kept])])
 
 
 def _check_single_column(lines: list[str], decimal: str | None) -> None:

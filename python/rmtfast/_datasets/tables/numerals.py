@@ -31,10 +31,6 @@ class Numeral(NamedTuple):
     def ambiguous(self) -> bool:
         return len(self.values) == 2 and self.values["."] != self.values[","]
 
-    def is_grouped(self, mark: str) -> bool:
-        """Whether reading it with this decimal mark takes the other mark for thousands."""
-        return ("," if mark == "." else ".") in self.digits
-
 
 def parse_numeral(text: str) -> Numeral | None:
     """Read a stripped cell, or give None if it is not a number. A percentage becomes a fraction."""

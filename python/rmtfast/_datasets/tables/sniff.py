@@ -4,13 +4,15 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 from .columns import clean, is_word
 from .numerals import parse_numeral
-from .table import Request, letters, matching
+from .table import Reading, letters, matching
 
 # On a tie the earlier wins: commas also stand inside numbers, and spaces inside names.
 _DELIMITERS = "\t;|, "
@@ -18,35 +20,27 @@ _SNIFFED_ROWS = 100
 _SEARCHED_ROWS = 10_000
 # Of a wide table, fewer rows are sniffed, and only the first cells of each are interpreted.
 _SNIFFED_CHARACTERS = 200_000
-_FEWEST_ROWS = 8
+FEWEST_ROWS = 8
 _TELLING_CELLS = 200
+_SHORTEST_SCALE = 5
 _DECLARATION = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 _LINING_UP = re.compile(r"\t\t| [-+.0-9]")
 _LINE = re.compile(r".*\n|.+")
 
 
-@dataclass(frozen=True)
-class TextLayout:
-    """header: the names, or None if there are none.
-    skipped: the rows above the header that are not empty, each as text.
+class TextLayout(NamedTuple):
+    """top: the cells of the table's first row.
+    skipped: the rows above that one that are not empty, each as text.
     first_row: the number of the first row of data, from 1.
     offset: where that row starts in the text.
-    nominal: the positions of the columns that the header declares as categories.
-    quote, escape: the quotation mark, and the character that may escape it.
     """
 
     delimiter: str
-    header: list[str] | None
+    top: list[str]
+    has_header: bool
     skipped: list[str]
     first_row: int
     offset: int
-    nominal: frozenset[int] = frozenset()
-    quote: str = '"'
-    escape: str | None = None
-    last_is_target: bool = False
-
-    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        return _reader(lines, self.delimiter, self.quote, self.escape)
 
 
 @dataclass(frozen=True)
@@ -65,76 +59,84 @@ class _Row:
         return sum(parse_numeral(cell) is not None for cell in self.cells[:_TELLING_CELLS])
 
 
-def sniff(text: str, request: Request) -> TextLayout:
+def sniff(text: str, reading: Reading) -> TextLayout:
     """Find the layout from the first rows. The names that are asked for mark the header."""
-    target = request.target
-    declared = _DECLARATION.match(text)
-    start = declared.end() if declared else 0
-    samples = {
-        delimiter: _first_rows(text, start, delimiter)
-        for delimiter in (declared[1] if declared else _DELIMITERS)
-    }
-    delimiter = max(samples, key=lambda delimiter: _fit(samples[delimiter], delimiter, target))
-    if not _fit(samples[delimiter], delimiter, target)[0]:
-        delimiter = next(iter(samples))  # a single column
-    elif delimiter == "\t" and not declared and _is_aligned(text, samples["\t"], samples[" "]):
-        delimiter = " "
-    rows = samples[delimiter]
+    target = reading.target
+    delimiter, rows = _delimited_rows(text, reading)
     if not rows:
         raise ValueError(f"holds no table in its first {_SEARCHED_ROWS:,} rows")
-    named = _row_with_names(rows, request.layouts) or _row_naming(rows, target)
-    top = named or _first_wide_row(rows)
-    position = rows.index(top)
+    named = None
+    if reading.header is not False:
+        named = _row_with_names(rows, reading.layouts) or _row_naming(rows, target)
+    position = rows.index(named or _first_wide_row(rows))
+    if not named and position and _has_row_names(text, rows[position - 1], rows[position:]):
+        position -= 1
+    top, below = rows[position], rows[position + 1 :]
     skipped = [" ".join(filter(None, row.cells)) for row in rows[:position]]
-    below = rows[position + 1 :]
-    if not named and (below or request.layouts) and _is_data(top, below):
-        return TextLayout(delimiter, None, skipped, top.number, top.start)
-    header = top.cells
+    header, has_header = top.cells, reading.header
+    if has_header is None:
+        has_header = bool(named) or not ((below or reading.layouts) and _is_data(top, below))
+        if not has_header and not reading.layouts and _is_scale(top, below):
+            reading.notes.append(
+                "took the first row of numbers for names; if not, give --header no"
+            )
+            has_header = True
+    if not has_header:
+        return TextLayout(delimiter, header, False, skipped, top.number, top.start)
     if header[0].startswith("# "):  # as numpy.savetxt writes it
         header = [header[0][2:].strip(), *header[1:]]
     elif delimiter == " " and header[0] == "#":
         header = header[1:]
-    return TextLayout(delimiter, header, skipped, top.number + 1, top.end)
+    elif _has_row_names(text, top, below):
+        header = ["", *header]
+    return TextLayout(delimiter, header, True, skipped, top.number + 1, top.end)
 
 
-def split_rows(text: str, start: int, delimiter: str) -> Iterator[tuple[list[str], int]]:
-    """Each row's cells from `start` on, and where in the text the row ends."""
+def row_reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _delimited_rows(text: str, reading: Reading) -> tuple[str, list[_Row]]:
+    """The delimiter that explains the first rows best, and those rows."""
+    if declared := _DECLARATION.match(text):
+        return declared[1], _first_rows(text, declared.end(), declared[1])
+    samples = {delimiter: _first_rows(text, 0, delimiter) for delimiter in _DELIMITERS}
+    fits = {d: _fit(rows, d, reading.target) for d, rows in samples.items()}
+    delimiter = max(fits, key=fits.__getitem__)
+    # Sentences in a single column have commas and spaces of their own.
+    names = [*reading.text, *(layout[0] for layout in reading.layouts if len(layout) == 1)]
+    lone = any(len(row.cells) == 1 and matching(names, row.cells[0]) for row in samples["\t"][:1])
+    if names and reading.header is False:
+        lone = delimiter == " " or fits[delimiter][-1] < 1
+    if lone or not fits[delimiter][0]:
+        delimiter = "\t"
+    elif delimiter == "\t" and _is_aligned(text, samples["\t"], samples[" "]):
+        delimiter = " "
+    return delimiter, samples[delimiter]
+
+
+def _first_rows(text: str, start: int, delimiter: str) -> list[_Row]:
+    """The first rows from `start` on that are not empty."""
+    rows: list[_Row] = []
     end = start
 
-    def lines() -> Iterator[str]:
+    def lines(start: int) -> Iterator[str]:
         nonlocal end
         for line in _LINE.finditer(text, start):
             end = line.end()
             yield line[0]
 
-    try:
-        for cells in _reader(lines(), delimiter):
-            yield list(map(clean, cells)), end
-    except csv.Error:  # a huge cell: under the wrong delimiter, a whole line
-        return
-
-
-def _reader(
-    lines: Iterable[str], delimiter: str, quote: str = '"', escape: str | None = None
-) -> Iterator[list[str]]:
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(
-        lines, delimiter=delimiter, quotechar=quote, escapechar=escape, skipinitialspace=True
-    )
-
-
-def _first_rows(text: str, start: int, delimiter: str) -> list[_Row]:
-    """The first rows that are not empty."""
-    rows: list[_Row] = []
-    split = islice(split_rows(text, start, delimiter), _SEARCHED_ROWS)
-    for number, (cells, end) in enumerate(split, 1):
-        if any(cells):
-            rows.append(_Row(number, cells, start, end))
-            is_long = end - rows[0].start > _SNIFFED_CHARACTERS
-            if len(rows) >= (_FEWEST_ROWS if is_long else _SNIFFED_ROWS):
-                break
-        start = end
+    with suppress(csv.Error):  # a huge cell: under the wrong delimiter, a whole line
+        split = islice(row_reader(lines(start), delimiter), _SEARCHED_ROWS)
+        for number, cells in enumerate(split, 1):
+            if any(cells := list(map(clean, cells))):
+                rows.append(_Row(number, cells, start, end))
+                is_long = end - rows[0].start > _SNIFFED_CHARACTERS
+                if len(rows) >= (FEWEST_ROWS if is_long else _SNIFFED_ROWS):
+                    break
+            start = end
     return rows
 
 
@@ -220,3 +222,32 @@ def _is_data(row: _Row, below: list[_Row]) -> bool:
         any(low[i : i + 1] == [top] for low in others) for i, top in enumerate(cells) if top
     )
     return row.numbers > 0 or 2 * again > len(cells)
+
+
+def _is_scale(row: _Row, below: list[_Row]) -> bool:
+    """Whether the top row's numbers are in order, as wavelengths are, and unlike those below."""
+    numerals = [list(map(parse_numeral, r.cells[:_TELLING_CELLS])) for r in (row, *below)]
+    columns = [
+        [min(numeral.values.values()) for numeral in column if numeral]
+        for column in zip(*numerals, strict=False)
+        if column[0]
+    ]
+    if len(columns) < _SHORTEST_SCALE or min(map(len, columns)) <= _SHORTEST_SCALE:
+        return False
+    top, *others = (
+        {(a > b) - (a < b) for a, b in pairwise(numbers)} in ({1}, {-1})
+        for numbers in zip(*columns, strict=False)
+    )
+    outside = sum(not min(lower) <= first <= max(lower) for first, *lower in columns)
+    return top and not any(others) and 2 * outside > len(columns)
+
+
+def _has_row_names(text: str, header: _Row, below: list[_Row]) -> bool:
+    """Whether the header has no cell above the names of the rows, as R's write.table leaves it."""
+    width, names = len(header.cells) + 1, [row.cells[0] for row in below]
+    if any(len(row.cells) != width for row in below) or not any(row.cells[-1] for row in below):
+        return False
+    if header.filled < max(2, width - 1) or header.numbers or len(set(names)) < len(names):
+        return False
+    counted = names == [str(number) for number in range(1, len(names) + 1)]
+    return counted or text.startswith('"', below[0].start) or all(map(is_word, names))

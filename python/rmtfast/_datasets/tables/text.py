@@ -1,107 +1,73 @@
-"""Text from bytes, in the encodings that editors and spreadsheets save."""
+"""The lines of a text file, in bounded memory."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from ..._storage.refusal import FREE_BYTES
 from ..source import Source
+from .table import Reading
 
-# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
+_CHUNK_CHARACTERS = 1 << 18
+_CONTROL_CODES = [chr(code) for code in (*range(9), *range(14, 32))]
+_CODE_FENCE = re.compile(r"^ *```\w* *$", re.MULTILINE)
+_CHARSETS = (
+    "name its character set with --charset, such as cp1252 (Western Windows), utf-16 (Excel's "
+    "Unicode text), cp1251 or shift_jis, or save it as UTF-8"
 )
-_SNIFFED_BYTES = 4096
-_CONTROL_CODE = re.compile("[\x00-\x08\x0e-\x1f]")
-_CODE_FENCE = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
-_WINDOWS_NOTE = "read the text as Windows-1252, since it is not UTF-8"
-_CHUNK_BYTES = 1 << 20
 
 
-def read_text(source: Source, notes: list[str]) -> str:
-    """The whole file, without a byte-order mark and with \\n at the end of each line."""
-    encoding = _declared_encoding(_first_bytes(source))
-    data = source.seekable().read()
+def iter_lines(source: Source, reading: Reading) -> Iterator[str]:
+    """Each line ends in \\n, whatever the file has."""
+    return chain.from_iterable(map(io.StringIO, _chunks(source, reading)))
+
+
+def take(lines: Iterator[str], characters: float, fewest: int = 1) -> list[str]:
+    """The next lines, of about that many characters."""
+    taken: list[str] = []
+    while characters > 0 or len(taken) < fewest:
+        if not (more := list(islice(lines, 1 + len(taken) // 4))):
+            break
+        taken += more
+        characters -= sum(map(len, more))
+    return taken
+
+
+def _chunks(source: Source, reading: Reading) -> Iterator[str]:
+    charset = reading.charset or "UTF-8"
+    if reading.batch is None:
+        source.check_expansion()
     try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding:
-            raise ValueError(f"is not valid {encoding.upper()} at byte {error.start:,}") from error
-        text = _decode_windows(data)
-        notes.append(_WINDOWS_NOTE)
+        stream = io.TextIOWrapper(source.stream, charset, newline="\n")
+    except LookupError:
+        raise ValueError(f"{charset!r} is no character set; {_CHARSETS}") from None
+    number, fenced = 1, False
+    with stream:
+        while text := _next_lines(stream, charset):
+            if found := [text.index(code) for code in _CONTROL_CODES if code in text]:
+                line = number + text.count("\n", 0, min(found))
+                problem = f"line {line} has the control character {text[min(found)]!r}"
+                remedy = _CHARSETS if line == 1 else "delete it"
+                raise ValueError(f"{problem}; if the file is text, {remedy}")
+            if number == 1 and (fenced := text.lstrip().startswith("```")):
+                reading.notes.append("skipped the code fence around the text")
+            yield _CODE_FENCE.sub("", text) if fenced else text
+            number += text.count("\n")
+
+
+def _next_lines(stream: io.TextIOWrapper, charset: str) -> str:
+    try:
+        text = stream.read(_CHUNK_CHARACTERS) + stream.readline(FREE_BYTES)
+    except UnicodeError:
+        raise ValueError(
+            f"is not .npy, .npz, IDX, Parquet, a workbook or text in {charset}; "
+            f"if it is text, {_CHARSETS}"
+        ) from None
+    if len(text) >= FREE_BYTES:
+        raise ValueError(f"has a line of over {FREE_BYTES:,} characters")
     # Python's csv module on Windows writes \r\r\n unless told otherwise.
-    for line_end in ("\r\r\n", "\r\n", "\r"):
+    for line_end in ("\r\r\n", "\r\n", "\r") if "\r" in text else ():
         text = text.replace(line_end, "\n")
     text = text.replace("\ufeff", "").rstrip("\x1a")  # Ctrl-Z ends files from old Windows programs
-    _check_controls(text, 1)
-    if fenced := _CODE_FENCE.fullmatch(text):
-        notes.append("skipped the code fence around the text")
-        return "\n" * text.count("\n", 0, fenced.start(1)) + fenced[1]
-    return text
-
-
-def iter_lines(source: Source, notes: list[str]) -> Iterator[str]:
-    """The lines of the file, in bounded memory."""
-    start = _first_bytes(source)
-    encoding = _declared_encoding(start) or "utf-8"
-    if encoding == "utf-8" and not _is_utf8(source):
-        encoding = "cp1252"
-        notes.append(_WINDOWS_NOTE)
-    source.stream.seek(0)
-    newline = "\n" if b"\r\r\n" in start else None
-    with io.TextIOWrapper(source.stream, encoding, newline=newline) as stream:
-        for number, line in enumerate(iter(lambda: stream.readline(FREE_BYTES), ""), 1):
-            if len(line) == FREE_BYTES:
-                raise ValueError(f"line {number} has over {FREE_BYTES:,} characters")
-            line = line.replace("\ufeff", "").replace("\r", "").rstrip("\x1a")
-            _check_controls(line, number)
-            yield line
-
-
-def _first_bytes(source: Source) -> bytes:
-    start = source.stream.read(_SNIFFED_BYTES)
-    text = start.decode(_declared_encoding(start) or "latin-1", "ignore")
-    if len(_CONTROL_CODE.findall(text)) > 1 + len(start) / 20:
-        raise ValueError("is not .npy, .npz, IDX, Parquet or text")
-    return start
-
-
-def _is_utf8(source: Source) -> bool:
-    source.stream.seek(0)
-    try:
-        for _ in codecs.iterdecode(iter(lambda: source.stream.read(_CHUNK_BYTES), b""), "utf-8"):
-            pass
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _check_controls(text: str, first_line: int) -> None:
-    if code := _CONTROL_CODE.search(text):
-        line = text.count("\n", 0, code.start()) + first_line
-        raise ValueError(f"line {line} has the control character {code[0]!r}; delete it")
-
-
-def _declared_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows as a zero in every other byte of digits and separators.
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[0::2])):
-        if high_bytes.count(0) > len(high_bytes) / 2:
-            return encoding
-    return None
-
-
-def _decode_windows(data: bytes) -> str:
-    try:
-        return data.decode("cp1252")
-    except UnicodeDecodeError as error:
-        raise ValueError(
-            f"is neither UTF-8 nor Windows-1252 (byte {error.start:,}); save it as UTF-8"
-        ) from error
+    return text if not text or text.endswith("\n") else text + "\n"
