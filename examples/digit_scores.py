@@ -4,8 +4,6 @@ The theory wants population moments. Given the training set's own, it takes thei
 and predicts scores that are too good. Leave-one-out, from the same samples, has no such bias.
 """
 
-import warnings
-
 import numpy as np
 from _common import load_images, options, panels, save
 
@@ -25,9 +23,8 @@ z = np.geomspace(1e-4, 1e4, 9 if args.small else 17)
 figure, axes = panels(2, 2, sharex=True, sharey="row")
 for activation, (upper, lower) in zip(["relu", "erf"], axes.T, strict=True):
     X = rmtfast.RandomFeatures(p, activation, "orthogonal", random_state=0).fit_transform(images)
-    with warnings.catch_warnings(action="ignore", category=rmtfast.AccuracyWarning):
-        # This call warns of the very bias that the figure shows.
-        theory = rmtfast.ridge_theory(rmtfast.Mixture.from_samples(X[:n], y[:n]), z)
+    # The figure shows the bias of taking these rows for the population.
+    theory = rmtfast.ridge_theory(rmtfast.Mixture.from_samples(X[:n], y[:n]).as_population(), z)
     rmtfast.plot.scores(theory, ax=upper)
     lower.plot(z, theory.error_rate, color="black", label="plug-in theory")
 

@@ -34,7 +34,8 @@ def test_rounded_measurements_that_repeat_get_a_warning(rng):
 @pytest.mark.filterwarnings("ignore:The number of unique classes", "ignore:.*alone in their class")
 def test_one_row_of_each_class_can_still_be_learnt():
     X, y = np.eye(30), np.arange(30)
-    assert_array_equal(RidgeClassifierCV([0.1]).fit(X, y).predict(X), y)
+    with pytest.warns(match="30 of 30 rows"):
+        assert_array_equal(RidgeClassifierCV([0.1]).fit(X, y).predict(X), y)
 
 
 def test_a_column_of_labels_is_labels(rng):

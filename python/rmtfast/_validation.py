@@ -17,11 +17,18 @@ def require_unmasked(name: str, value: Any) -> None:
         raise ValueError(f"{name} must have no masked values: fill or drop them first")
 
 
+def widened(value: Any) -> Any:
+    """NumPy has no bfloat16 of its own. float32 holds it exactly."""
+    if not str(getattr(value, "dtype", "")).endswith("bfloat16"):
+        return value
+    return value.float() if hasattr(value, "float") else value.astype(np.float32)
+
+
 def as_real(name: str, value: Any) -> NDArray[Any]:
     """An array of booleans, integers or floats, with no copy if it is one already."""
     require_unmasked(name, value)
     try:
-        array = np.asarray(value)
+        array = np.asarray(widened(value))
         if array.dtype.kind == "O":
             array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:

@@ -189,7 +189,7 @@ def test_a_class_of_one_row_works_and_a_single_class_is_named(classification, cv
     X, y = classification(40, 3)
     labels = np.array(["cat", "dog"])[y]
     labels[0] = "eel"
-    with pytest.warns(AccuracyWarning, match="1 of 40 rows are alone"):
+    with pytest.warns(AccuracyWarning, match="1 of 40 rows cannot be scored"):
         probabilities = RidgeClassifierCV(cv=cv).fit(X, labels).predict_proba(X)
     assert probabilities.shape == (40, 3) and 0 < probabilities[:, 2].mean() < 0.1
     for arguments in (["dog"] * 40, None), (labels, labels == "dog"):

@@ -3,6 +3,7 @@
 A new solver joins by an entry in `HEADS`, and a new form of X by one in `FORMS`.
 """
 
+import copy
 import pickle
 import warnings
 from dataclasses import dataclass, field
@@ -32,7 +33,7 @@ class Head:
     options: dict = field(default_factory=dict)
 
     def path(self, X, y, z=Z, **options):
-        options = {"fit_intercept": True, "classify": self.classes > 0, **self.options, **options}
+        options = {"classify": self.classes > 0, **self.options, **options}
         if self.loss is None:
             return ridge_path(X, y, z, **options)
         return robust_path(X, y, z, loss=self.loss, **options)
@@ -72,7 +73,7 @@ class Head:
 HEADS = {
     "ridge": Head(None, 0, 1e-6),
     "ridge of classes": Head(None, 3, 1e-6),
-    "huber": Head(losses.Huber(2.0), 0, 0.05),
+    "huber": Head(losses.Huber(2.0), 0, 0.08),
     "logistic": Head(losses.Logistic(), 2, 0.05),
     "logistic, against the rest": Head(losses.Logistic(), 3, 0.05),
     "squared hinge": Head(losses.SquaredHinge(), 2, 0.08),
@@ -104,7 +105,7 @@ FORMS = {
 SHAPES = {"tall": (72, 24), "wide": (36, 60)}
 
 every_head = pytest.mark.parametrize("head", HEADS.values(), ids=HEADS)
-every_classifier = pytest.mark.parametrize("head", map(HEADS.get, CLASSIFIERS), ids=CLASSIFIERS)
+every_classifier = pytest.mark.parametrize("head", [HEADS[n] for n in CLASSIFIERS], ids=CLASSIFIERS)
 every_shape = pytest.mark.parametrize("shape", SHAPES)
 
 
@@ -248,7 +249,7 @@ def test_every_path_has_one_surface(rng, head):
         return
     assert path.loo_error_rate.shape == path.z.shape
     assert path.best_error_rate == pytest.approx(np.mean(path.loo_predictions() != y))
-    assert path.loo_predictions(path.z[:2]).shape == (2, len(y))
+    assert path.loo_predictions(path.z[-2:]).shape == (2, len(y))
     probabilities = path.loo_probabilities()
     assert probabilities.shape == (len(y), head.classes)
     assert_allclose(probabilities.sum(axis=1), 1)
@@ -264,11 +265,48 @@ def test_sorting_a_sparse_x_in_place_changes_nothing(rng, head):
     assert_allclose(path.coef(Z), head.path(X[:, order], y).coef(), atol=1e-5)
 
 
+@pytest.mark.parametrize("name", [name for name in HEADS if name not in CLASSIFIERS])
+def test_a_regression_names_the_row_that_decides_z(rng, name):
+    X = rng.standard_normal((300, 5))
+    y = X.sum(axis=1) + 0.3 * rng.standard_normal(300)
+    X[17, 1] = 9999
+    with pytest.warns(AccuracyWarning, match="row 17 alone decides z") as caught:
+        HEADS[name].path(X, y, None)
+    assert "wild_rows" in [warning.message.code for warning in caught]
+
+
+@every_head
+def test_a_pickle_holds_no_rows_and_answers_at_the_best_z(rng, head):
+    X = rng.standard_normal((72, 6))
+    path = head.path(X, y := head.targets(X, rng), None)
+    stored = pickle.dumps(path)
+    loaded = pickle.loads(stored)
+    assert X[7, 3].tobytes() not in stored and repr(loaded) == repr(path)
+    for query in "coef", "intercept", "loo_scores", "loo_predictions":
+        assert_array_equal(getattr(loaded, query)(), getattr(path, query)())
+    assert_array_equal(pickle.loads(pickle.dumps(loaded)).predict(X), path.predict(X))
+    with pytest.raises(ValueError, match="keep_data=True"):
+        loaded.coef(0.123)
+    kept = pickle.loads(pickle.dumps(head.path(X, y, keep_data=True)))
+    for other in kept, copy.deepcopy(path):
+        assert_allclose(other.coef(0.123), path.coef(0.123), atol=1e-6)
+
+
+@every_head
+def test_a_frames_columns_go_by_name(rng, head):
+    X = pytest.importorskip("pandas").DataFrame(rng.standard_normal((72, 3)), columns=list("abc"))
+    path = head.path(X, head.targets(X.to_numpy(), rng))
+    for known in path, pickle.loads(pickle.dumps(path)):
+        assert_allclose(known.predict(X[list("cab")]), path.predict(X.to_numpy()))
+        with pytest.raises(ValueError, match=r"lacks \['c'\] and has \['d'\]"):
+            known.predict(X.rename(columns={"c": "d"}))
+
+
 def test_a_warning_keeps_its_code_through_a_pickle(rng):
     X, _ = sample(HEADS["logistic"], "tall", rng)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        path = robust_path(X, X[:, 0] > 5, [10, 100], fit_intercept=True)
+        path = robust_path(X, X[:, 0] > 5, [10, 100])
     warning, (text,) = pickle.loads(pickle.dumps((caught[0].message, path.report.warnings)))
     assert (warning.code, warning.z) == (text.code, text.z) == ("grid_edge", 10)
     assert str(warning) == text

@@ -27,8 +27,7 @@ def test_z_defaults_to_the_best(rng, pets, make):
     assert_allclose(
         path.predict(sparse.csr_array(X_new), 3), X_new @ path.coef(3) + path.intercept(3)
     )
-    guesses = path.classes[path.loo_scores().argmax(axis=1)]
-    assert path.best_error_rate == pytest.approx(np.mean(guesses != labels))
+    assert path.best_error_rate == pytest.approx(np.mean(path.loo_predictions() != labels))
     assert path.loo_error_rate.shape == path.z.shape
     assert pickle.loads(pickle.dumps(path)).best_loss == path.best_loss
 

@@ -24,23 +24,20 @@ Z = np.geomspace(1e-3, 1e3, 13)
 )
 def test_the_edge_rule(rng, values, edge):
     order = rng.permutation(13)
-    assert _core.falling_edge(Z[order], values[order]) == edge
+    assert _core.choose_on_grid(Z[order], -values[order, None], None)[1] == [edge]
 
 
-@pytest.mark.parametrize(
-    ("minima", "low", "high"),
-    [([3], 1, 100), ([1e-3], 1e-4, 100), ([1e-3, 1e5], 1e-4, 1e6), ([1e-20], 1e-8, 100)],
-)
-def test_a_scan_widens_until_it_holds_each_minimum_or_meets_its_floor(minima, low, high):
-    z = _core.scan(1, 100, 4, 1e-8, 1e8, 8, lambda z: 1 + np.log(z[:, None] / minima) ** 2)
-    assert_allclose(z, np.geomspace(low, high, 1 + round(4 * np.log10(high / low))))
+@pytest.mark.parametrize("minima", [[3], [1e-3], [1e-3, 1e5]])
+def test_a_grid_widens_until_it_holds_each_minimum(minima):
+    tried = []
 
+    def rate(z):
+        tried.extend(z)
+        losses = 1 + np.log(z[:, None] / minima) ** 2
+        return -losses, losses
 
-def test_a_scan_stops_where_z_is_out_of_reach():
-    z = _core.scan(
-        1, 100, 1, 1e-8, 1e8, 1, lambda z: z[:, None] if z[0] > 5e-3 else np.empty((0, 1))
-    )
-    assert_allclose(z, [0.01, 0.1, 1, 10, 100])
+    _core.explore_grid(np.geomspace(1, 100, 9), rate)
+    assert min(minima) / 1e3 < min(tried) < min(minima) <= max(minima) < max(tried)
 
 
 def hidden_signal(rng, n, rotated):

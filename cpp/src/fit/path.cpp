@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/report.hpp"
+#include "fit/wild_row.hpp"
 #include "search/exploration.hpp"
 
 namespace rmtfast::fit {
@@ -30,6 +31,28 @@ void publish(const Problem& problem, RobustFit& fit) {
                                    join("approximate leave-one-out is doubtful at z = ", fit.z,
                                         ", where one step cannot follow the fit without some rows: "
                                         "a path at this z alone refits them"));
+}
+
+// The rival is the z that is best for all rows but the worst.
+void check_for_wild_row(const Problem& problem, const std::map<double, RobustFit>& fits,
+                        const RobustFit& best, Report& report) {
+  if (problem.held_out.classifies() || problem.outputs > 1) return;
+  const Vector y = problem.targets(0);
+  const auto losses = [&](const RobustFit& fit) {
+    Vector values(y.size());
+    problem.loss->evaluate(y.size(), y.data(), fit.loo_scores.data(), values.data(), nullptr,
+                           nullptr);
+    return values;
+  };
+  const RobustFit* rival = nullptr;
+  double least = HUGE_VAL;
+  for (const auto& [z, fit] : fits) {
+    if (fit.loo_scores.size() == 0 || !is_sound(fit)) continue;
+    const Vector parts = losses(fit).cwiseProduct(problem.held_out.shares);
+    const double others = parts.sum() - parts.maxCoeff();
+    if (others < least) least = others, rival = &fit;
+  }
+  if (rival) warn_of_wild_row(problem.held_out, losses(best), losses(*rival), rival->z, report);
 }
 
 // The fits on a grid, and the search for the best.
@@ -275,6 +298,8 @@ RobustPath trace_path(const Problem& problem, Solver& solver, VectorRef z) {
   if (can_choose) path.edge = walk.edge_at(path.best.z);
 
   std::map<double, RobustFit> fits = walk.take_fits();
+  Report wild;
+  check_for_wild_row(problem, fits, path.best, wild);
   if (!fits.count(path.best.z)) merge(path.report, path.best.report);
   for (auto entry = fits.rbegin(); entry != fits.rend(); ++entry) {
     RobustFit& fit = entry->second;
@@ -283,9 +308,16 @@ RobustPath trace_path(const Problem& problem, Solver& solver, VectorRef z) {
     publish(problem, fit);
   }
   if (path.report.converged) path.report.residual = path.best.report.residual;
+  if (path.best.doubtful && path.best.report.converged && can_choose) {
+    path.report.warnings.emplace_back(
+        Warning::Code::approximation, path.best.z,
+        join("approximate leave-one-out is doubtful at the best z, ", path.best.z,
+             ", and refits did not converge there: check the held-out loss on test rows"));
+  }
   publish(problem, path.best);
   if (path.edge != GridEdge::none)
     path.report.warnings.push_back(edge_warning(path.best.z, path.edge, given));
+  append(path.report, wild.warnings);
   append(path.report, problem.held_out.warnings);
 
   for (auto& [value, fit] : fits)

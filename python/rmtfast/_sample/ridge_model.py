@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._data import as_samples
+from .._data import Columns, as_samples
+from .._errors import warn_accuracy, without_accuracy_warnings
 from .._fingerprint import Fingerprint
 from .._result import Versioned, checked_report, per_z
 from .._storage.pickles import added
+from .._targets import class_indices
 from .._validation import (
     Floats,
     as_count,
@@ -43,6 +45,12 @@ class RidgeFits(Versioned):
     """Coefficients at any z, from whatever `_fit` solves."""
 
     one_output: bool
+    # Whether a pickle of a path holds these fits as they are, and not only their answers.
+    keep_data = True
+
+    @property
+    def columns(self) -> Columns:
+        return None
 
     def _fit(self, z: Floats) -> _core.RidgeFit:
         raise NotImplementedError
@@ -86,6 +94,21 @@ class HeldOutFits(RidgeFits):
         """The held-out scores with output c at z[c]."""
         raise ValueError("per_output scores need the rows in this process: use rmtfast.ridge_path")
 
+    def decisions(self, z: float) -> Floats:
+        """A classifier's held-out scores as new rows would get them."""
+        raise NotImplementedError
+
+    def error_rate(self, z: ArrayLike) -> Any:
+        raise NotImplementedError
+
+    def labels_and_weights(self) -> tuple[NDArray[np.intp], Floats]:
+        raise NotImplementedError
+
+    @property
+    def has_few_scores(self) -> bool:
+        """Whether the held-out scores at one z are an array that is small enough to store."""
+        return False
+
 
 class RidgeModel(HeldOutFits):
     """The data, and the core's reduction of them, which is made when first needed."""
@@ -112,8 +135,9 @@ class RidgeModel(HeldOutFits):
         kernel: str | None = None,
         penalty_factors: ArrayLike | None = None,
         classify: bool = False,
+        keep_data: bool = False,
     ) -> None:
-        self.X = as_samples(X)
+        self.X, self.keep_data = as_samples(X), bool(keep_data)
         n = len(self.X)
         self.Y = self._own_targets(Y)
         self.one_output = self.Y.ndim == 1
@@ -130,6 +154,20 @@ class RidgeModel(HeldOutFits):
         self.factors = as_factors(penalty_factors)
         self.fingerprint: Fingerprint | None = None
         self._lock_arrays()
+
+    @property
+    def columns(self) -> Columns:
+        return self.X.columns
+
+    @property
+    def has_few_scores(self) -> bool:
+        return self.Y.size <= _MOST_SCORES
+
+    def _check_scores(self, report: _core.Report) -> None:
+        """A path that watches X has already said what is wrong at every z."""
+        with without_accuracy_warnings():
+            doubts = checked_report(report).doubts
+        warn_accuracy(doubt for doubt in doubts if not (self.fingerprint and np.isnan(doubt.z)))
 
     def _own_targets(self, Y: Any) -> NDArray[Any]:
         return as_floats("Y", Y, 1, 2).copy()
@@ -193,7 +231,7 @@ class RidgeModel(HeldOutFits):
         grid, scalar = query_grid(z)
         self.require_unchanged()
         held = self.core.leave_one_out(grid)
-        checked_report(held.report)
+        self._check_scores(held.report)
         scores = unstack(held.scores, len(grid), self.one_output, scalar)
         return scores, None if self.groups.size or self.gap else per_z(
             held.leverages.T.copy(), scalar
@@ -206,7 +244,7 @@ class RidgeModel(HeldOutFits):
         """
         self.require_unchanged()
         held = self.core.leave_one_out_after_path(z, tolerance)
-        checked_report(held.report)
+        self._check_scores(held.report)
         leverages = held.leverages[:, 0].copy() if held.leverages.size else None
         return unstack(held.scores, 1, self.one_output, True), leverages
 
@@ -221,6 +259,12 @@ class RidgeModel(HeldOutFits):
             part = part.with_targets(Y[:, each == value])
             scores[:, each == value] = part.leave_one_out(value)[0]
         return scores
+
+    def decisions(self, z: float) -> Floats:
+        return self.core.decisions(self.scores_after_path(z)[0])
+
+    def labels_and_weights(self) -> tuple[NDArray[np.intp], Floats]:
+        return class_indices(self.Y), self.weights
 
     def error_rate(self, z: ArrayLike) -> Any:
         grid, scalar = query_grid(z)

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._data import as_samples, linear_scores
+from .._data import as_samples, linear_scores, rows_not_kept
 from .._result import Report, Result, checked_report, edge_note, format_table, per_z
 from .._runtime import Progress, reporting
 from .._storage.pickles import added
-from .._targets import class_indices, classes_of, indicators, require_labels
+from .._targets import classes_of, indicators, require_labels
 from .._validation import Floats, as_grid, as_scalar, as_weights
 from .held_out_path import HeldOutPath, Method
 from .ridge_model import HeldOutFits, RidgeFits, RidgeModel
+from .stored_ridge import StoredFits
 from .streamed_ridge import model_for
 
 
@@ -74,7 +75,7 @@ class RidgeCurve(Result):
             Whether `z` holds one value for each output.
         """
         one = z if per_output or z is None else as_scalar("z", z)
-        return linear_scores(X_new, *self._fit(one, per_output))
+        return linear_scores(X_new, *self._fit(one, per_output), self._model.columns)
 
     def _fit(self, z: ArrayLike | None, per_output: bool) -> tuple[Floats, Any]:
         if per_output:
@@ -123,7 +124,8 @@ def _let_the_model_count_errors(attributes: dict[str, Any]) -> None:
 class RidgePath(RidgeCurve, HeldOutPath):
     """A `RidgeCurve` with leave-one-out errors, which set `best_z`.
 
-    It refers to X, and a query that would read a changed X is refused. A pickle includes X.
+    It refers to X, and a query that would read a changed X is refused. A pickle holds X only
+    with `keep_data`. Otherwise it has the curves, and the fit and held-out scores at `best_z`.
 
     Attributes
     ----------
@@ -154,12 +156,12 @@ class RidgePath(RidgeCurve, HeldOutPath):
     @cached_property
     def loo_error_rate(self) -> Floats | float | None:
         """The weighted share of misclassified rows at each z. None without `classify`."""
-        return None if self.classes is None else self._rows.error_rate(self.z)
+        return None if self.classes is None else self._model.error_rate(self.z)
 
     @cached_property
     def best_error_rate(self) -> float | None:
         """The same at `best_z`."""
-        return None if self.classes is None else float(self._rows.error_rate(self.best_z))
+        return None if self.classes is None else float(self._model.error_rate(self.best_z))
 
     def loo_scores(self, z: ArrayLike | None = None, *, per_output: bool = False) -> Floats:
         """Each row's score from the fit without it, or without its group: (n, d), or (n,)."""
@@ -177,15 +179,26 @@ class RidgePath(RidgeCurve, HeldOutPath):
 
     @property
     def _rows(self) -> RidgeModel:
-        """The model, for work that never reaches a path whose rows are on a cluster."""
-        assert isinstance(self._model, RidgeModel)
+        """The model, for work that needs the rows in this process."""
+        if not isinstance(self._model, RidgeModel):
+            raise rows_not_kept()
         return self._model
 
+    def _without_rows(self) -> dict[str, Any]:
+        if self._model.keep_data:
+            return {}
+        best = self.best_z, self.best_z_by_output
+        return {
+            "_model": StoredFits(self._model, *best, self.classes is not None),
+            "loo_error_rate": self.loo_error_rate,
+            "best_error_rate": self.best_error_rate,
+        }
+
     def _decisions(self, z: float) -> Floats:
-        return self._rows.core.decisions(self._rows.scores_after_path(z)[0])
+        return self._model.decisions(z)
 
     def _labels_and_weights(self) -> tuple[NDArray[np.intp], Floats]:
-        return class_indices(self._rows.Y), self._rows.weights
+        return self._model.labels_and_weights()
 
     def _criteria(self) -> dict[str, Any]:
         return {"loo_mse": self.loo_mse, "gcv": self.gcv}
@@ -231,6 +244,7 @@ def ridge_path(
     kernel: Literal["precomputed"] | None = None,
     penalty_factors: ArrayLike | None = None,
     classify: bool = False,
+    keep_data: bool = False,
     progress: Progress = None,
 ) -> RidgePath:
     """Minimise Σ w‖y − b − βᵀx‖²/Σw + z‖β‖² for every z, with exact leave-one-out errors.
@@ -258,6 +272,8 @@ def ridge_path(
         The penalty is z Σ f_j β_j². A column of factor 0 is not penalised.
     classify : bool
         Take Y as a label for each row, and fit one-hot targets.
+    keep_data : bool
+        Let a pickle of the path hold X, so that it answers at any z.
     progress : bool or callable
         True for a bar, or a callback (stage, done, total).
 
@@ -280,6 +296,7 @@ def ridge_path(
         kernel=kernel,
         penalty_factors=penalty_factors,
         classify=bool(classify),
+        keep_data=keep_data,
     )
     with reporting(progress):
         path = path_of(model, z, classes)

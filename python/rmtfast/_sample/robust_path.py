@@ -28,6 +28,7 @@ def robust_path(
     max_iterations: int = MAX_ITERATIONS,
     mixed_precision: bool = True,
     strict: bool = True,
+    keep_data: bool = False,
     progress: Progress = None,
 ) -> RobustPath:
     """Minimise mean(loss(y, Xβ + b)) + z‖β‖² along a path, and choose z without folds.
@@ -64,6 +65,8 @@ def robust_path(
         about 1e-5. The coefficients keep the accuracy of X's type.
     strict : bool
         If False, a fit that does not converge warns instead of raising ConvergenceError.
+    keep_data : bool
+        Let a pickle of the path hold X, so that it answers at any z.
     progress : bool, callable or None
         True for a bar, or a function of (stage, done, total).
 
@@ -83,6 +86,7 @@ def robust_path(
         groups=groups,
         gap=gap,
         penalty_factors=penalty_factors,
+        keep_data=keep_data,
     )
     with reporting(progress):
         return solve_path(problem, z, strict)

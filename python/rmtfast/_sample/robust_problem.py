@@ -90,8 +90,12 @@ class Problem(Result):
     groups: NDArray[np.intp]
     gap: int
     factors: Floats
+    keep_data: bool
 
-    _migrations = (added(groups=np.empty(0, np.intp), gap=0), added(factors=np.empty(0)))
+    _migrations = (
+        added(groups=np.empty(0, np.intp), gap=0),
+        added(factors=np.empty(0), keep_data=True),
+    )
     _transient = ("core",)
 
     @property
@@ -163,6 +167,7 @@ def make_problem(
     groups: ArrayLike | None = None,
     gap: int = 0,
     penalty_factors: ArrayLike | None = None,
+    keep_data: bool = False,
 ) -> Problem:
     """With the softmax or a margin loss, or with `classify`, y holds labels."""
     samples, loss = as_samples(X), resolve_loss(loss)
@@ -194,4 +199,5 @@ def make_problem(
         as_groups(groups, n),
         as_count("gap", gap, 0),
         as_factors(penalty_factors),
+        bool(keep_data),
     )

@@ -1,7 +1,7 @@
 """The path of a convex loss, as `robust_path` returns it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, losses
 from .._calibration import linked_log_probabilities
-from .._data import linear_scores
+from .._data import Absent, linear_scores, rows_not_kept
 from .._errors import Doubt, doubts_of, warn_accuracy, without_accuracy_warnings
 from .._fingerprint import Fingerprint
 from .._result import Report, Result, checked_report, edge_note, format_table, per_z
@@ -47,7 +47,8 @@ class RobustPath(Result, HeldOutPath):
     Methods take any z: None for `best_z`, a scalar, or an array, which adds a leading axis. What
     the path did not keep is fitted on demand, from X, which must not have changed. With more than
     two classes, and always for the softmax, their results gain a last axis with one entry for each
-    class.
+    class. A pickle holds X only with `keep_data`. Otherwise it has the curves, and the fit and
+    held-out scores at `best_z`.
 
     Attributes
     ----------
@@ -89,7 +90,7 @@ class RobustPath(Result, HeldOutPath):
     _starts: dict[float, Floats]
     _doubts: dict[float, tuple[Doubt, ...]]
     _strict: bool
-    _fingerprint: Fingerprint
+    _fingerprint: Fingerprint | None  # None without the rows.
 
     _migrations = (added(_fingerprint=None), added(_coefs={}), added(), _one_surface)
     _transient = ("_polished", "_last_fit")
@@ -107,7 +108,7 @@ class RobustPath(Result, HeldOutPath):
     def predict(self, X_new: Any, z: float | None = None) -> Floats:
         """The scores of new rows."""
         z = self.best_z if z is None else as_scalar("z", z)
-        return linear_scores(X_new, self.coef(z), self.intercept(z))
+        return linear_scores(X_new, self.coef(z), self.intercept(z), self._problem.X.columns)
 
     def coef(self, z: ArrayLike | None = None) -> Floats:
         """(p,), or (p, k) for several classes, at `z` or else at `best_z`."""
@@ -170,8 +171,23 @@ class RobustPath(Result, HeldOutPath):
             return linked_log_probabilities(decisions, self._problem.is_softmax)
         return super()._log_probabilities(decisions)
 
+    def _without_rows(self) -> dict[str, Any]:
+        """Training scores, or any scores at many z, would give the rows away."""
+        if self._problem.keep_data:
+            return {}
+        best = replace(self._fits[self.best_z], scores=np.empty((0, 0)))
+        problem = replace(self._problem, X=Absent(self._problem.X))
+        return {
+            "_problem": problem,
+            "_fits": {self.best_z: best},
+            "_starts": {},
+            "_fingerprint": None,
+        }
+
     def _unchanged(self) -> Problem:
         """The problem, for a method that reads X again."""
+        if self._fingerprint is None:
+            raise rows_not_kept()
         self._fingerprint.require_unchanged(self._problem.X)
         return self._problem
 

@@ -1,10 +1,11 @@
 """Pickles that outlive a release: stable class names, and a version for each class's state."""
 
+import copy
 import sys
 from collections.abc import Callable
 from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 # A pickle names a class by its module. These are the modules that a release wrote into pickles and
 # that are gone, with the class that stands for each name in them now.
@@ -40,15 +41,35 @@ class VersionedPickle:
 
     `_migrations[v - 1]` rewrites the attributes of version v, in place, as those of version v + 1.
     Attributes named in `_transient`, such as handles on core objects, are left out of a pickle;
-    make them cached properties that rebuild themselves from the others.
+    make them cached properties that rebuild themselves from the others. A class that holds rows of
+    X takes them out in `_without_rows`. A copy keeps them.
     """
 
     _migrations: ClassVar[tuple[Migration, ...]] = ()
     _transient: tuple[str, ...] = ()
 
+    def _without_rows(self) -> dict[str, Any]:
+        """The attributes that a pickle holds in place of this object's own."""
+        return {}
+
+    def _lasting(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self._transient}
+
+    def _with_attributes(self, attributes: dict[str, Any]) -> Self:
+        other = object.__new__(type(self))
+        other.__setstate__({"format_version": 1 + len(self._migrations), "attributes": attributes})
+        return other
+
+    def __copy__(self) -> Self:
+        return self._with_attributes(self._lasting())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self._with_attributes(copy.deepcopy(self._lasting(), memo))
+
     def __getstate__(self) -> dict[str, Any]:
-        kept = {name: value for name, value in vars(self).items() if name not in self._transient}
-        return {"format_version": 1 + len(self._migrations), "attributes": kept}
+        replaced = self._without_rows()
+        attributes = self._lasting() | replaced
+        return {"format_version": 1 + len(self._migrations), "attributes": attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # In version 1, some classes were stored as their bare attributes.

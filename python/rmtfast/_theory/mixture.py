@@ -37,8 +37,8 @@ class Mixture:
     classes : array-like of shape (k,), optional
         Distinct labels, by default 0, …, k − 1.
     estimated_from : float, optional
-        The number of samples behind the moments, if they are estimates. The theory then warns where
-        that is too few.
+        The number of samples behind the moments, if they are estimates. The theory then refuses
+        a fit for which that is too few.
     """
 
     _handle: _core.Mixture
@@ -101,7 +101,7 @@ class Mixture:
         """The mean and covariance (divided by the class's size) of each class, in label order.
 
         Estimated moments make the theory optimistic unless the samples far outnumber the effective
-        dimension; it warns when they do not.
+        dimension, and it refuses them when they do not. See `as_population`.
 
         Parameters
         ----------
@@ -181,6 +181,14 @@ class Mixture:
         """The same classes with other counts. Nothing is copied or factorised again."""
         handle = self._handle.with_counts(as_floats("counts", counts, 1))
         return Mixture.__new__(type(self))._adopt(handle, self._classes)
+
+    def as_population(self) -> "Mixture":
+        """The same moments, taken as exact.
+
+        The theory then speaks of rows drawn from them, and not of new rows like those that they
+        were estimated from, on which a fit does worse.
+        """
+        return Mixture.__new__(type(self))._adopt(self._handle, self._classes, 0)
 
     def sample(self, seed: int = 0) -> tuple[Floats, NDArray[Any]]:
         """Gaussian samples X (n, p) and their labels (n,), class after class.

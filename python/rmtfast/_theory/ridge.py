@@ -166,10 +166,10 @@ def ridge_theory(
     RidgeTheory
         The law of the scores, and the errors, at each z.
 
-    Warns
-    -----
-    AccuracyWarning
-        If the moments were estimated from too few samples. The result is then optimistic.
+    Raises
+    ------
+    ValueError
+        If the moments were estimated from too few samples: see `Mixture.as_population`.
     """
     core, seed = as_mixture(mixture).core(), as_count("seed", seed, 0)
     grid, scalar = as_grid(z)

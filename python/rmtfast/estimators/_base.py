@@ -1,7 +1,7 @@
 """What the estimators share: they predict from the linear scores Xβ + b."""
 
 import copy
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,19 @@ from ._inputs import checked_samples
 
 
 class LinearHead(VersionedPickle, BaseEstimator):
-    """A subclass's `fit` sets `coef_`, (p,) or (d, p), and `intercept_`."""
+    """A subclass's `fit` sets `intercept_`, and the coefficients of its features, (p,) or (d, p).
 
+    scikit-learn takes `coef_` to be by input column, so a head on other features names them
+    otherwise.
+    """
+
+    _coef_name: ClassVar[str] = "coef_"
     coef_: Floats
     intercept_: Any
+
+    @property
+    def _coef(self) -> Floats:
+        return getattr(self, self._coef_name)
 
     def _features(self, X: Any) -> Any:
         """The matrix that the coefficients apply to, for checked inputs."""
@@ -28,7 +37,7 @@ class LinearHead(VersionedPickle, BaseEstimator):
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)
         features = self._features(checked_samples(self, X, reset=False))
-        return multiply(features, self.coef_.T) + self.intercept_
+        return multiply(features, self._coef.T) + self.intercept_
 
     def _set_fit(self, coef: Floats, intercept: Floats) -> None:
         """Store a (p, d) and a (d,) array in scikit-learn's shapes."""
@@ -54,7 +63,7 @@ class LinearHead(VersionedPickle, BaseEstimator):
                 raise ValueError(f"{name} must be True or False, but is {value!r}")
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+        return hasattr(self, self._coef_name)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

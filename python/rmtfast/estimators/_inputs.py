@@ -12,7 +12,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from .. import _core
 from .._data import Samples, as_samples
-from .._validation import Floats, as_floats, as_weights, encode_labels, require_unmasked
+from .._validation import Floats, as_floats, as_weights, encode_labels, require_unmasked, widened
 
 
 def checked_samples(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -25,7 +25,9 @@ def checked_samples(estimator: Any, X: Any, *, reset: bool) -> Any:
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
     if np.ma.isMaskedArray(X):
         as_samples(X)  # Refuses masked values, which scikit-learn would unmask.
-    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+    X = validate_data(
+        estimator, widened(X), reset=reset, accept_sparse="csr", ensure_all_finite=False
+    )
     if X.dtype.kind == "O":
         X = as_floats("X", X)
     values = X.data if sparse.issparse(X) else X

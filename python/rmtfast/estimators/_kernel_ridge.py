@@ -14,10 +14,16 @@ from .._validation import Floats
 from ._ridge_regressor import RidgeRegressorHead
 
 
+def _name_dual_coefficients(attributes: dict[str, Any]) -> None:
+    if "coef_" in attributes:
+        attributes["_dual_coef_"] = attributes.pop("coef_")
+
+
 class KernelRidgeCV(RidgeRegressorHead):
     """Kernel ridge regression, with alpha chosen by exact leave-one-out from one factorisation.
 
-    At the chosen alpha it equals scikit-learn's `KernelRidge`.
+    With `fit_intercept=False` it equals scikit-learn's `KernelRidge` at the chosen alpha. It
+    predicts from its training rows, `X_fit_`, so a pickle always holds them.
 
     Parameters
     ----------
@@ -44,6 +50,8 @@ class KernelRidgeCV(RidgeRegressorHead):
     """
 
     _model_options: Mapping[str, Any] = {"kernel": "precomputed"}
+    _coef_name = "_dual_coef_"
+    _migrations = (_name_dual_coefficients,)
 
     def __init__(
         self,
@@ -59,7 +67,7 @@ class KernelRidgeCV(RidgeRegressorHead):
         cv: Any = None,
         store_cv_results: bool = False,
         alpha_per_target: bool = False,
-        keep_data: bool = True,
+        keep_data: bool = False,
         random_state: Any = None,
     ) -> None:
         self.alphas = alphas
@@ -83,7 +91,21 @@ class KernelRidgeCV(RidgeRegressorHead):
     def dual_coef_(self) -> Floats:
         """The weight of each training row's kernel in a prediction."""
         check_is_fitted(self)
-        return self.coef_.T
+        return self._coef.T
+
+    def _fit_ridge(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super()._fit_ridge(*arguments, **options)
+        except ValueError as error:
+            raise ValueError(f"with kernel={self.kernel!r}, {error}") from None
+
+    def _set_fit(self, coef: Floats, intercept: Floats) -> None:
+        super()._set_fit(coef, intercept)
+        if not self._vector_y:  # A single column stays one, as in `KernelRidge`.
+            self._dual_coef_ = np.ascontiguousarray(coef.T)
+
+    def _without_rows(self) -> dict[str, Any]:
+        return super()._without_rows() if self.kernel == "precomputed" else {}
 
     def _fit_features(self, X: Any, weights: Floats | None) -> None:
         names = ["precomputed", *sorted(PAIRWISE_KERNEL_FUNCTIONS)]
@@ -112,4 +134,10 @@ class KernelRidgeCV(RidgeRegressorHead):
 
 
 def _in_doubles(X: Any) -> Any:
-    return X.astype(np.float64, copy=False) if sparse.issparse(X) else np.asarray(X, np.float64)
+    if not sparse.issparse(X):
+        return np.asarray(X, np.float64)
+    X = X.astype(
+        np.float64
+    )  # A copy. scikit-learn's kernels would square a repeated entry's parts.
+    X.sum_duplicates()
+    return X

@@ -38,9 +38,9 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         Newton steps allowed at each C.
     random_state : int, RandomState, Generator or None
         If given, shuffles the rows when `cv` is a number of folds. Nothing else is random.
-    multi_class : {"ovr", "multinomial"}
-        For more than two classes: each against the rest at one shared C, or a softmax, which is
-        scikit-learn's model and usually the better one.
+    multi_class : {"multinomial", "ovr"}
+        For more than two classes: a softmax, which is scikit-learn's model, or each against the
+        rest at one shared C.
 
     Attributes
     ----------
@@ -71,7 +71,7 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
         class_weight: Any = None,
         max_iter: int = 1000,
         random_state: Any = None,
-        multi_class: str = "ovr",
+        multi_class: str = "multinomial",
     ) -> None:
         self.Cs = Cs
         self.fit_intercept = fit_intercept
@@ -146,8 +146,9 @@ class LogisticRegressionCV(LinearClassifier, RobustHead):
 
     @property
     def loo_proba_(self) -> Floats:
-        """The training rows' probabilities, (n, k), from `loo_scores_`."""
-        return np.exp(self._log_probabilities(self.loo_scores_))
+        """The training rows' probabilities, (n, k), each from the fit without the row."""
+        scores = self.loo_scores_ if self._decisions is None else self._decisions
+        return np.exp(self._log_probabilities(scores))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """`scoring` on these rows, or their accuracy if that is None.

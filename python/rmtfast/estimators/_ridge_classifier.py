@@ -1,13 +1,15 @@
 """Classification by ridge regression on ±1 targets, with calibrated probabilities."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from .._calibration import Calibration
 from .._data import as_samples, multiply
+from .._storage.pickles import Migration, added
 from .._targets import class_indices, classes_of, indicators, signs
 from .._validation import Floats
 from ._base import LinearClassifier
@@ -41,8 +43,8 @@ class _NeedsCalibration:
 class RidgeClassifierHead(LinearClassifier, RidgeHead):
     class_weight: Any
 
-    # No prediction needs the training rows, so a saved model does not give them away.
-    _transient = ("_rows",)
+    # In version 1 a classifier's pickle held no rows, whatever this said.
+    _migrations: ClassVar[tuple[Migration, ...]] = (added(keep_data=False),)
     _calibrations: tuple[Calibration, ...] = ()  # One, or one for each column of an indicator y.
 
     def fit(
@@ -73,7 +75,7 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
         if lone is not None and lone.rows.any():
             # Their training scores are the better guess at those of new rows.
             features = as_samples(self._features(X)).select_rows(np.flatnonzero(lone.rows))
-            fitted = multiply(features, self.coef_.T) + self.intercept_
+            fitted = multiply(features, self._coef.T) + self.intercept_
             scores = np.vstack([scores[~lone.rows[rows]], fitted.reshape(len(fitted), -1)])
             rows = np.r_[rows[~lone.rows[rows]], np.flatnonzero(lone.rows)]
         self._calibrations = tuple(
@@ -123,6 +125,7 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities, (n, k), calibrated on held-out scores.
 
+        `predict` takes the greatest score, which may not be the most probable class.
         If y was a 0/1 matrix, each column is the probability of its label.
         """
         return np.exp(self.predict_log_proba(X))
@@ -134,8 +137,9 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
 
     @property
     def loo_proba_(self) -> Floats:
-        """The training rows' probabilities, (n, k), from `loo_scores_`."""
-        return np.exp(self._calibrated(self.loo_scores_))
+        """The training rows' probabilities, (n, k), each from the fit without the row."""
+        check_is_fitted(self)
+        return np.exp(self._calibrated(self._held_out(classify=not self._multilabel)))
 
     def _calibrated(self, scores: Floats) -> Floats:
         if not self._calibrations:
@@ -205,7 +209,7 @@ class RidgeClassifierCV(RidgeClassifierHead):
     store_cv_results : bool
         Keep `cv_results_`. Needs `cv=None`.
     keep_data : bool
-        Keep the training rows, for `partial_fit` after `fit`. A pickle never includes them.
+        Let a pickle hold the training rows, for `loo_scores_` and `partial_fit` after `fit`.
     random_state : int, RandomState, Generator or None
         If given, shuffles the rows when `cv` is a number of folds. Nothing else is random.
 
@@ -232,7 +236,7 @@ class RidgeClassifierCV(RidgeClassifierHead):
         cv: Any = None,
         class_weight: Any = None,
         store_cv_results: bool = False,
-        keep_data: bool = True,
+        keep_data: bool = False,
         random_state: Any = None,
     ) -> None:
         self.alphas = alphas

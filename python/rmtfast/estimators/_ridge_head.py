@@ -60,8 +60,15 @@ class RidgeHead(LinearHead):
         return self._features(X)
 
     def _set_fit(self, coef: Floats, intercept: Floats) -> None:
-        self.coef_ = np.ascontiguousarray(coef[:, 0] if coef.shape[1] == 1 else coef.T)
+        setattr(
+            self,
+            self._coef_name,
+            np.ascontiguousarray(coef[:, 0] if coef.shape[1] == 1 else coef.T),
+        )
         self.intercept_ = intercept if self.fit_intercept else 0.0
+
+    def _without_rows(self) -> dict[str, Any]:
+        return {} if self.keep_data else {"_rows": None}
 
     def _forget(self) -> None:
         super()._forget()
@@ -71,8 +78,11 @@ class RidgeHead(LinearHead):
     def loo_scores_(self) -> Floats:
         """Each training row's score at `alpha_` from the fit without it, or without its group.
 
-        It is computed on request, from the rows that `keep_data` keeps.
+        It is computed on request, from the training rows.
         """
+        return self._held_out()
+
+    def _held_out(self, classify: bool = False) -> Floats:
         check_is_fitted(self)
         try:
             rows = self._kept_rows("loo_scores_")
@@ -80,23 +90,27 @@ class RidgeHead(LinearHead):
             raise AttributeError(str(error)) from None
         if rows.grouped and self._groups is None:
             raise AttributeError("loo_scores_ needs the groups, which were not kept: fit again")
-        model = self._kept_model(rows, self._groups)
+        model = self._kept_model(rows, self._groups, classify)
         scores = model.leave_each_out(
             np.broadcast_to(self.alpha_, rows.Y.shape[1]) / model.total_weight
         )
+        scores = model.core.decisions(scores) if classify else scores
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @property
     def _groups(self) -> Rows | None:
         return getattr(self._rows, "groups", None)
 
-    def _kept_model(self, rows: TrainingRows, groups: Rows | None = None) -> RidgeModel:
+    def _kept_model(
+        self, rows: TrainingRows, groups: Rows | None = None, classify: bool = False
+    ) -> RidgeModel:
         return model_for(
             self._training_features(rows.inputs()),
             rows.Y,
             fit_intercept=rows.fit_intercept,
             sample_weight=rows.weights,
             groups=groups,
+            classify=classify,
             **self._model_options,
         )
 
@@ -197,8 +211,7 @@ class RidgeHead(LinearHead):
         fit = model.fit(z[0]) if len(z) == 1 else model.fit_each(z)
         if self.store_cv_results:
             self.cv_results_ = self._cv_results(model, choice.alphas)
-        if self.keep_data:
-            self._rows = RidgeRows(X, model, weights, groups)
+        self._rows = RidgeRows(X, model, weights, groups)
         self._set_choice(choice)
         self._set_fit(*fit)
 
@@ -211,7 +224,7 @@ class RidgeHead(LinearHead):
         grid = given_grid("alphas", self.alphas)
         if not self.__sklearn_is_fitted__():
             self._fit_features(X, weights)
-        elif Y.shape[1] != (known := len(np.atleast_2d(self.coef_))):
+        elif Y.shape[1] != (known := len(np.atleast_2d(self._coef))):
             raise ValueError(f"y must have {known} column(s) as before, but has {Y.shape[1]}")
         moments = self._moments_so_far()
         moments.add(self._training_features(X), Y, sample_weight=weights)
@@ -245,13 +258,8 @@ class RidgeHead(LinearHead):
             return self._rows
         if self._moments is not None:
             reason = "partial_fit keeps only their sums: call fit"
-        elif not self.keep_data:
-            reason = "keep_data is False"
         else:
-            reason = (
-                "they were not kept, as a classifier's copy or pickle leaves them out: fit again, "
-                "or use partial_fit from the first batch"
-            )
+            reason = "a pickle holds them only with keep_data=True: fit again"
         raise ValueError(f"{purpose} needs the training rows, but {reason}")
 
     def _set_choice(self, choice: Choice) -> None:

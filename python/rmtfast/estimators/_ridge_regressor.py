@@ -96,7 +96,7 @@ class RidgeRegressorHead(MultiOutputMixin, LinearRegressor, RidgeHead):
             )
         if rows.jackknife is None:
             rows.jackknife = Jackknife(self._kept_model(rows), self.alpha_)
-        centre = multiply(features, self.coef_.T) + self.intercept_
+        centre = multiply(features, self._coef.T) + self.intercept_
         lower, upper = rows.jackknife.margins(as_samples(features), coverage)
         return centre + lower.reshape(centre.shape), centre + upper.reshape(centre.shape)
 
@@ -128,7 +128,7 @@ class RidgeCV(RidgeRegressorHead):
     alpha_per_target : bool
         Choose an alpha for each column of y.
     keep_data : bool
-        Keep the training rows, in pickles too. `predict_interval` and `loo_scores_` need them, and
+        Let a pickle hold the training rows. `predict_interval` and `loo_scores_` need them, and
         so does `partial_fit` after `fit`.
     random_state : int, RandomState, Generator or None
         If given, shuffles the rows when `cv` is a number of folds. Nothing else is random.
@@ -158,7 +158,7 @@ class RidgeCV(RidgeRegressorHead):
         gcv_mode: str | None = None,
         store_cv_results: bool = False,
         alpha_per_target: bool = False,
-        keep_data: bool = True,
+        keep_data: bool = False,
         random_state: Any = None,
     ) -> None:
         self.alphas = alphas

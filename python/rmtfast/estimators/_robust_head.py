@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._data import multiply
-from .._errors import Doubt, warn_accuracy
+from .._errors import Doubt, warn_accuracy, without_accuracy_warnings
 from .._sample.robust_problem import Problem, make_problem
 from .._validation import Floats, as_count
 from ..losses import Loss
@@ -26,8 +26,11 @@ class RobustHead(LinearHead):
     random_state: Any
 
     # No prediction needs them, and they tell of the training rows.
-    _transient = ("_held_out",)
+    _transient = ("_held_out", "_decisions")
     _held_out: Floats | None = None
+    _decisions: Floats | None = (
+        None  # Under leave-one-out, those scores as new rows would get them.
+    )
 
     @property
     def loo_scores_(self) -> Floats:
@@ -41,7 +44,7 @@ class RobustHead(LinearHead):
 
     def _forget(self) -> None:
         super()._forget()
-        self._held_out = None
+        self._held_out = self._decisions = None
 
     def _problem(
         self,
@@ -130,6 +133,8 @@ class RobustHead(LinearHead):
             z, choice = path.z[nearest], choose(held_out.alphas[[nearest]], scores[[nearest]])
             choice = replace(choice, alphas=held_out.alphas, by_fold=scores)
         self._held_out, self.n_iter_ = held_out.chosen_scores(z), path.report.iterations
+        with without_accuracy_warnings():
+            self._decisions = held_out.decisions(z)
         coef = np.array(path.coef(z))
         self._set_fit(coef.reshape(len(coef), -1), np.array(path.intercept(z), ndmin=1))
         return choice

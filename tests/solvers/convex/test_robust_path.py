@@ -49,7 +49,9 @@ def test_equals_dense_algebra(rng, loss, shape, intercept):
         assert_allclose(path.loo_coef(z), without[:, :p], atol=1e-6)
         assert_allclose(path.loo_intercept(z, [3, -1]), offsets[[3, -1]], atol=1e-6)
         assert_allclose(xi(held_out, path.kappa(z), loss, y), path.train_scores(z), atol=1e-6)
-    assert_allclose(path.loo_loss, loss.value(y, path.loo_scores(GRID)) @ w, rtol=1e-12)
+    most = 20 * loss.value(1.0, 0.0) if loss.is_margin else np.inf
+    row_losses = np.minimum(loss.value(y, path.loo_scores(GRID)), most)
+    assert_allclose(path.loo_loss, row_losses @ w, rtol=1e-12)
     assert_allclose(path.train_loss, loss.value(y, path.train_scores(GRID)) @ w, rtol=1e-12)
 
 
@@ -156,9 +158,9 @@ def test_the_default_threshold_follows_the_residuals(rng, noise, outlier):
 
 def test_a_result_pickles_prints_and_is_immutable(rng):
     X, y = sample(rng, 60, 4)
-    path = robust_path(X, y)
+    path = robust_path(X, y, keep_data=True)
     copy = pickle.loads(pickle.dumps(path))
-    assert_array_equal(copy.coef([0.123, path.best_z]), path.coef([0.123, path.best_z]))
+    assert_allclose(copy.coef([0.123, path.best_z]), path.coef([0.123, path.best_z]), rtol=1e-10)
     assert f"best z = {path.best_z:.4g}" in repr(copy)
     assert (np.diff(path.z) > 0).all()
     with pytest.raises(ValueError, match="read-only"):

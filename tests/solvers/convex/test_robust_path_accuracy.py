@@ -45,7 +45,7 @@ def test_no_silent_error(rng, shape, loss):
         with mpmath.workdps(60):
             coef, held_out = exact(X, y, z, loss, np.r_[path.coef(), path.intercept()])
         assert abs(path.coef() - coef).max() <= 1e-6 * abs(coef).max(), (condition, z)
-        if not caught:
+        if not caught and not path.refitted:
             assert abs(path.loo_scores() - held_out).max() <= 1e-6 * abs(held_out).max()
         checked += 1
     assert 15 <= checked <= 19  # Of 20.

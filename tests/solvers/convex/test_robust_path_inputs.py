@@ -161,30 +161,28 @@ def test_the_grid_keeps_its_order_and_repeats(rng):
 
 
 @pytest.mark.parametrize("intercept", [False, True])
-def test_separable_data_converge_and_are_doubted(rng, intercept):
+def test_separable_data_converge_and_are_refitted(rng, intercept):
     X, y = rng.standard_normal((4, 3)), np.array([1.0, -1, 1, -1])
     X[:, 0] = y * abs(X[:, 0])
-    with pytest.warns(AccuracyWarning, match="doubtful"):
-        path = robust_path(X, y, 1e-10, fit_intercept=intercept)
-    assert path.doubtful and path.doubtful_samples().any()
-    assert np.isfinite(path.loo_scores()).all()
+    path = robust_path(X, y, 1e-10, fit_intercept=intercept)
+    assert path.refitted and not path.doubtful
+    assert_allclose(path.loo_scores(), oracle.refit_scores(X, y, 1e-10, path.loss, intercept), 1e-5)
     assert_allclose(path.coef(), oracle.fit(X, y, 1e-10, path.loss, intercept)[:3], rtol=1e-8)
 
 
-def test_doubt_follows_the_true_error(rng):
-    def error_and_doubt(n, p, z):
+def test_only_a_doubtful_step_is_refitted(rng):
+    def error_of(n, p, z):
         X, y = sample(rng, n, p)
         path, refits = (
             fit(X, y, z),
             oracle.refit_scores(X, y, z, losses.Logistic(), True, range(15)),
         )
-        return np.std(path.loo_scores()[:15] - refits) / refits.std(), path.doubtful
+        return np.std(path.loo_scores()[:15] - refits) / refits.std(), path.refitted
 
-    with pytest.warns(AccuracyWarning, match="doubtful"):
-        error, doubtful = error_and_doubt(40, 20, 1e-7)
-    assert error > 0.03 and doubtful
-    error, doubtful = error_and_doubt(30, 150, 1e-5)
-    assert error < 0.02 and not doubtful
+    error, refitted = error_of(40, 20, 1e-7)
+    assert error < 1e-5 and refitted
+    error, refitted = error_of(30, 150, 1e-5)
+    assert error < 0.02 and not refitted
 
 
 @any_grid
@@ -216,7 +214,7 @@ def test_labels_come_back_as_given(rng):
         path = fit(X, np.where(y > 0, positive, negative))
         assert_same(path, fit(X, y))
         assert path.classes.tolist() == [negative, positive]
-        assert_array_equal(path.loo_predictions() == positive, path.loo_scores() > 0)
+        assert_array_equal(path.loo_predictions() == positive, path.loo_probabilities()[:, 1] > 0.5)
     with pytest.warns(AccuracyWarning, match="only row of its class"):
         assert np.isfinite(fit(X, np.arange(60) == 0, None).loo_loss).all()
     with pytest.raises(ValueError, match=r"only one class: \['no'\]"):

@@ -1,12 +1,14 @@
 """Scores and forecasts from the leverages that a path keeps, against those from fresh passes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 import rmtfast
-from rmtfast._sample.forecast import forecast_of
+from rmtfast._sample.forecast import forecast_from_path
 from rmtfast._sample.ridge_model import RidgeModel
 from rmtfast._sample.ridge_path import path_of
 from rmtfast.estimators import RidgeClassifierCV
@@ -75,8 +77,9 @@ def test_scores_that_need_a_pass_of_their_own(kind):
 )
 def test_forecast_is_that_from_the_eigenvectors(n, task, z, intercept):
     X, _, Y = sample(n)
-    sizes, model = n * np.array([0.5, 1, 2, 3]), after_path(X, Y, fit_intercept=intercept)[0]
-    kept = forecast_of(model, sizes, z, task=task)
+    sizes, classify = n * np.array([0.5, 1, 2, 3]), task == "classification"
+    path = after_path(X, Y, fit_intercept=intercept, classify=classify)[1]
+    kept = forecast_from_path(replace(path, classes=np.arange(3) if classify else None), sizes, z)
     fresh = rmtfast.forecast(
         X, Y if task == "regression" else Y.argmax(axis=1), sizes, z, fit_intercept=intercept
     )
@@ -108,7 +111,7 @@ def test_leverages_from_floats_still_give_the_scores():
 
 def test_analysis_and_classifier_use_the_exact_scores():
     X, labels, Y = sample()
-    analysis = rmtfast.analyze(X, labels)
+    analysis = rmtfast.analyze(X, labels, loss="squared", features=0)
     scores, _ = hat_matrix_scores(X, Y, analysis.best_z, True, np.ones(len(X)))
     assert_allclose(analysis.loo_scores, scores, rtol=0, atol=1e-7)
     head = RidgeClassifierCV().fit(X, labels)

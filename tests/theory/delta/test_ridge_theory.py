@@ -13,7 +13,7 @@ from oracles.mixtures import (
     random_mixture,
     score_law,
 )
-from rmtfast import AccuracyWarning, Mixture, deterministic_equivalent, ridge_theory
+from rmtfast import Mixture, deterministic_equivalent, ridge_theory
 
 FIELDS = ("delta", "score_mean", "score_cov", "train_mse", "test_mse")
 with_and_without_intercept = pytest.mark.parametrize("fit_intercept", [False, True])
@@ -276,11 +276,13 @@ def test_the_default_grid_extends_itself():
     assert (np.diff(result.z) > 0).all()
 
 
-def test_warns_of_moments_from_too_few_samples():
+def test_refuses_moments_from_too_few_samples():
     population = random_mixture("dense", 20, [60, 60])
     few = Mixture.from_samples(*population.sample(0))
-    with pytest.warns(AccuracyWarning, match="estimated from 120 samples"):
+    with pytest.raises(ValueError, match=r"estimated from 120 samples.*ridge_path"):
         ridge_theory(few.with_counts([500, 500]), 1e-3)
+    exact = Mixture(few.means, few.covariances, few.counts)
+    assert ridge_theory(few.as_population(), 1e-3).test_mse == ridge_theory(exact, 1e-3).test_mse
     assert not ridge_theory(few, 100.0).report.warnings
     many = Mixture.from_samples(*population.with_counts([2000, 2000]).sample(0), counts=[60, 60])
     assert ridge_theory(many, 1e-3).test_mse == pytest.approx(

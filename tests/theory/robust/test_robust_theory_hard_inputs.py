@@ -115,8 +115,8 @@ def test_a_flat_intercept_warns():
         robust_theory(MIXTURE.with_counts([10, 10]), 100, loss="hinge", fit_intercept=True)
 
 
-def test_estimated_moments_warn():
-    with pytest.warns(AccuracyWarning, match="estimated from 24 samples"):
+def test_moments_from_few_samples_are_refused():
+    with pytest.raises(ValueError, match="estimated from 24 samples"):
         robust_theory(Mixture.from_samples(*MIXTURE.sample()), 0.01)
 
 

@@ -53,22 +53,25 @@ void Solver::count_errors(RobustFit& fit, const fit::HeldOut& held_out, bool all
   fit.loo_error_rate = held_out.error_rate(fit.loo_decisions);
 }
 
-// A fold without which a margin loss has no minimum keeps its one step. Its rows are lone.
+// A fold without which a margin loss has no minimum keeps its one step. Its rows are lone. If a
+// refit does not converge, the fit stays as it was, and in doubt.
 void Solver::refit(RobustFit& fit, const fit::HeldOut& held_out) {
+  Matrix scores = fit.loo_scores;
   for (Index j = 0; j < problem_.outputs; ++j) {
     solve(j, fit.z);
     for (Index k = 0; k < held_out.folds.count(); ++k) {
       const fit::Fold fold = held_out.folds[k];
       if (!objectives_[j].has_minimum_without(fold.left_out)) continue;
       const Newton::Refit refit = newton(j).refit_without(fold.left_out, problem_.max_iterations);
-      merge(fit.report, refit.report);
-      for (const Index row : fold.scored) fit.loo_scores(row, j) = refit.solution.scores[row];
+      if (!refit.report.converged) return;
+      for (const Index row : fold.scored) scores(row, j) = refit.solution.scores[row];
     }
   }
+  fit.loo_scores = std::move(scores);
   count_errors(fit, held_out, true);
   fit.doubtful_samples.setZero();
   fit.refitted = true;
-  fit.doubtful = !fit.report.converged;
+  fit.doubtful = false;
 }
 
 }  // namespace rmtfast::convex

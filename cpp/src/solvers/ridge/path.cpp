@@ -3,6 +3,7 @@
 #include "solvers/ridge/kept_leverages.hpp"
 #include "solvers/ridge/path_sums.hpp"
 #include "solvers/ridge/solver.hpp"
+#include "solvers/ridge/wild_row.hpp"
 
 namespace rmtfast {
 
@@ -42,7 +43,7 @@ RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid, bool keep_leverages) {
   if (keep_leverages) return path_keeping_leverages(ridge, grid);
   const RidgeSolver& solver = ridge.state().solver;
   const fit::HeldOut& rules = ridge.state().held_out;
-  return held_out_curve(ridge.state(), grid, [&](const RidgeSystem& system, const Vector& z) {
+  const auto pass = [&](const RidgeSystem& system, const Vector& z) {
     const Reduction& r = *system.reduction;
     CurveSums sums = path_sums(solver.set(), system, z, rules);
     if (!rules.folds.are_single_rows()) {
@@ -51,7 +52,10 @@ RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid, bool keep_leverages) {
       sums.rounding = beyond_tolerance(r, solver.leave_groups_out(system, rules.folds, z, add));
     }
     return sums;
-  });
+  };
+  RidgeCurve curve = held_out_curve(ridge.state(), grid, pass);
+  check_for_wild_row(ridge, curve);
+  return curve;
 }
 
 }  // namespace rmtfast

@@ -209,7 +209,7 @@ RidgeTheory ridge_theory(const Mixture& mixture, const Vector& z,
     result.report.converged = false;
     result.report.message = "the scores overflow double precision: rescale the mixture or targets";
   }
-  theory::warn_of_plug_in(mixture, result.dof.maxCoeff(), result.report);
+  theory::require_enough_samples(mixture, result.dof.maxCoeff());
   return result;
 }
 

@@ -240,16 +240,16 @@ void add_to_report(const DeltaSolution<T>& solution, Report& report) {
   }
 }
 
-void warn_of_plug_in(const Mixture& mixture, double degrees_of_freedom, Report& report) {
+void require_enough_samples(const Mixture& mixture, double degrees_of_freedom) {
+  constexpr double kSamplesPerDegree = 20;
   const double samples = mixture.estimated_from();
-  if (samples == 0 || degrees_of_freedom <= 0.05 * samples) return;
-  report.warnings.emplace_back(
-      Warning::Code::few_samples,
-      join("the mixture's moments were estimated from ", samples,
-           " samples, too few for a fit with ", std::round(10 * degrees_of_freedom) / 10,
-           " effective degrees of freedom (20 samples for each are needed), so the predicted "
-           "errors are "
-           "optimistic: use leave-one-out on the samples themselves, or a larger z"));
+  require(samples == 0 || !(kSamplesPerDegree * degrees_of_freedom > samples),
+          "the mixture's moments were estimated from ", samples,
+          " samples, too few for a fit with ", std::round(10 * degrees_of_freedom) / 10,
+          " effective degrees of freedom, which needs ", kSamplesPerDegree,
+          " for each: the predicted errors would be optimistic. Use ridge_path "
+          "or robust_path on the samples themselves, or a larger z. To take the moments as exact, "
+          "pass mixture.as_population()");
 }
 
 #define RMTFAST_INSTANTIATE(T)                                                    \

@@ -109,7 +109,7 @@ class DeltaSolver {
 template <class T>
 void add_to_report(const DeltaSolution<T>& solution, Report& report);
 
-// Warns if the mixture's moments come from too few samples for so many degrees of freedom.
-void warn_of_plug_in(const Mixture& mixture, double degrees_of_freedom, Report& report);
+// Refuses if the mixture's moments come from too few samples for so many degrees of freedom.
+void require_enough_samples(const Mixture& mixture, double degrees_of_freedom);
 
 }  // namespace rmtfast::theory

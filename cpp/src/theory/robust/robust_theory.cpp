@@ -48,7 +48,7 @@ class Prediction {
     }
     find_best_z();
     result_.report.iterations = solver_.iterations();
-    warn_of_plug_in(mixture_, degrees_of_freedom_, result_.report);
+    require_enough_samples(mixture_, degrees_of_freedom_);
     return std::move(result_);
   }
 

@@ -53,8 +53,12 @@ class PathScores:
     def blocks(self, alphas: Floats) -> Iterator[Block]:
         for k, alpha in enumerate(alphas):
             with without_accuracy_warnings():
-                scores = self.path.loo_scores(self.z[alpha])[self.tests[0]]
+                scores = self.decisions(self.z[alpha])[self.tests[0]]
             yield Block(0, self.tests[0], slice(k, k + 1), scores.reshape(1, len(scores), -1))
+
+    def decisions(self, z: float) -> Floats:
+        """The held-out scores that a scorer sees: for classes, as new rows would get them."""
+        return self.path.loo_scores(z) if self.path.classes is None else self.path._decisions(z)
 
     def chosen_scores(self, z: float) -> Floats:
         """The held-out scores of all rows at z, with the warnings that bear on that z."""

@@ -100,14 +100,19 @@ def _runs(count: int, numbers_per_alpha: int) -> Iterator[slice]:
 
 
 class HatMatrixScores:
-    """Leaves out each row, or each of the model's groups, and reports them in the given folds."""
+    """Leaves out each row, or each of the model's groups, and reports them in the given folds.
 
-    def __init__(self, model: RidgeModel, tests: list[Rows]) -> None:
-        self.model, self.tests = model, tests
+    If it `decides`, a classifier's scores are those that new rows would get.
+    """
+
+    def __init__(self, model: RidgeModel, tests: list[Rows], decides: bool = False) -> None:
+        self.model, self.tests, self.decides = model, tests, decides
 
     def blocks(self, alphas: Floats) -> Iterator[Block]:
         for run in _runs(len(alphas), self.model.Y.size):
             scores = self._scores(alphas[run] / self.model.total_weight)
+            if self.decides:
+                scores = np.array([self.model.core.decisions(at_z) for at_z in scores])
             for fold, rows in enumerate(self.tests):
                 yield Block(fold, rows, run, scores[:, rows])
 
@@ -141,7 +146,7 @@ def held_out_scores(
     None is leave-one-out, reported as a single fold.
     """
     if folds is None:
-        return HatMatrixScores(model, [np.flatnonzero(scored)])
+        return HatMatrixScores(model, [np.flatnonzero(scored)], model.classify)
     trains, tests = map(list, zip(*weighed_folds(folds, scored), strict=True))
     if need_fits or len(tests) <= _MOST_DOWNDATES or not _is_partition(folds, len(model.Y)):
         return DowndatedScores(model, trains, tests)
