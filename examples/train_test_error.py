@@ -21,7 +21,8 @@ y = np.where(labels % 2, 1.0, -1.0)
 z = np.geomspace(1e-4, 1e2, 49)
 
 mixture = rmtfast.Mixture.from_samples(X, y, counts=[n * np.mean(y < 0), n * np.mean(y > 0)])
-theory = rmtfast.ridge_theory(mixture, z, targets=[[-1], [1]])
+# The trials draw their training and test rows from X, so it is their population.
+theory = rmtfast.ridge_theory(mixture.as_population(), z, targets=[[-1], [1]])
 
 rng, errors = np.random.default_rng(0), []
 for _ in range(trials):

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from oracles.mixtures import random_mixture
-from rmtfast import AccuracyWarning, Mixture, losses, ridge_theory, robust_theory, simulate
+from rmtfast import Mixture, losses, ridge_theory, robust_theory, simulate
 from rmtfast._cli import predict
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "predict_v1.json"
@@ -90,11 +90,9 @@ def test_json_keeps_all_that_version_1_had(command):
     assert_holds(document, json.loads(FIXTURE.read_text()))
 
 
-def test_estimated_moments_warn_once_and_in_the_json(command):
-    with pytest.warns(AccuracyWarning) as caught:
-        head = command(Mixture.from_samples(*TWO.sample()), "--loss hinge --json")["heads"][0]
-    assert [str(warning.message) for warning in caught] == head["warnings"]
-    assert len(caught) == 1
+def test_moments_from_too_few_samples_are_refused(command):
+    with pytest.raises(ValueError, match="estimated from 16 samples"):
+        command(Mixture.from_samples(*TWO.sample()), "--loss hinge --json")
 
 
 @pytest.mark.parametrize(("mixture", "loss"), [(TWO, "squared"), (THREE, "logistic")])

@@ -288,7 +288,7 @@ RobustPath trace_path(const Problem& problem, Solver& solver, VectorRef z) {
   const Vector grid =
       given ? distinct_descending(z) : search::log_grid(range.low, range.high, range.per_decade);
   const Index closing_steps = 4 * problem.outputs;  // They stand for the refinement and the check.
-  Progress progress("Newton path", grid.size() * problem.outputs + closing_steps);
+  Progress progress("Trying regularisers", grid.size() * problem.outputs + closing_steps);
 
   Walk walk(problem, solver);
   given ? walk.visit(grid, progress) : walk.visit_default_grid(range, progress);
@@ -337,7 +337,7 @@ RobustFit fit_at(const Problem& problem, Solver& solver, double z) {
 RobustFits fits_at(const Problem& problem, Solver& solver, VectorRef z, MatrixRef start) {
   require_positive("z", z);
   const Vector grid = distinct_descending(z);
-  Progress progress("Newton path", grid.size() * problem.outputs);
+  Progress progress("Fitting", grid.size() * problem.outputs);
   RobustFits solved = solver.coefficients(
       grid, start.size() ? problem.scaled_coefficients(start) : Matrix(), progress);
   RobustFits fits{{}, std::move(solved.report)};

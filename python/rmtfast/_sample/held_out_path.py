@@ -23,13 +23,13 @@ class HeldOutPath:
         raise NotImplementedError
 
     def loo_predictions(self, z: ArrayLike | None = None) -> NDArray[Any]:
-        """Each row's label from the fit without it, as labels were given; for numbers, its score.
+        """Each row's label from the fit without it, as labels were given; or its number.
 
         These are what the error rate counts. They allow for the row's absence from its own class,
         so a few differ from the labels of the greatest `loo_scores`.
         """
         if self.classes is None:
-            return self.loo_scores(z)
+            return self._numbers(self.loo_scores(z))
         grid, scalar = self._grid(z)
         chosen = [class_indices(self._decisions(value)) for value in grid]
         return self.classes[per_z(np.stack(chosen), scalar)]
@@ -47,6 +47,10 @@ class HeldOutPath:
 
     def _grid(self, z: ArrayLike | None) -> tuple[Floats, bool]:
         return as_grid(self.best_z if z is None else z)
+
+    def _numbers(self, scores: Floats) -> Floats:
+        """What a regression predicts from its scores."""
+        return scores
 
     def _decisions(self, z: float) -> Floats:
         """(n, d): the held-out scores as new rows would get them."""

@@ -106,9 +106,10 @@ class RobustPath(Result, HeldOutPath):
         return self._problem.classes
 
     def predict(self, X_new: Any, z: float | None = None) -> Floats:
-        """The scores of new rows."""
+        """The scores of new rows; for the Poisson loss, their rates."""
         z = self.best_z if z is None else as_scalar("z", z)
-        return linear_scores(X_new, self.coef(z), self.intercept(z), self._problem.X.columns)
+        scores = linear_scores(X_new, self.coef(z), self.intercept(z), self._problem.X.columns)
+        return self._numbers(scores)
 
     def coef(self, z: ArrayLike | None = None) -> Floats:
         """(p,), or (p, k) for several classes, at `z` or else at `best_z`."""
@@ -159,6 +160,9 @@ class RobustPath(Result, HeldOutPath):
             columns["doubtful"] = np.where(self.doubtful, "yes", "no")
         lines = [f"RobustPath: {loss}, n = {n}, p = {p}", best, *edge_note(self.best_z_at_edge)]
         return "\n".join([*lines, format_table(columns)])
+
+    def _numbers(self, scores: Floats) -> Floats:
+        return scores if self.classes is not None else self.loss.prediction(scores)
 
     def _decisions(self, z: float) -> Floats:
         return self._held_out(z).loo_decisions

@@ -65,6 +65,8 @@ bool Objective::is_uniform(const Vector& curvature) const {
 }
 
 bool Objective::has_minimum_without(const IndexVector& rows) const {
+  if (intercept && loss->is_for_counts())
+    return (y.array() > 0).count() > (y(rows).array() > 0).count();
   if (!intercept || !loss->is_margin()) return true;
   return std::fabs(y.sum() - y(rows).sum()) < y.size() - rows.size();
 }
