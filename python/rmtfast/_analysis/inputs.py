@@ -13,6 +13,7 @@ from .._datasets.tables.features import TELLING_ROWS, Numbers, counts_rows
 from .._datasets.tables.frame import frame_table
 from .._layer import Layer, random_layer
 from .._result import Result
+from .._storage.pickles import added
 from .._storage.refusal import quote
 from .._validation import Floats, as_count
 from .rows import Rows
@@ -21,15 +22,36 @@ from .rows import Rows
 _MOST_STORED_BYTES = 2**27
 
 
+class Clipped(Samples):
+    """X with each column held within its bounds."""
+
+    def __init__(self, samples: Samples, low: Floats, high: Floats) -> None:
+        self.samples, self.low, self.high = samples, low, high
+
+    def core(self) -> _core.Data:
+        return _core.clipped(self.samples.core(), self.low, self.high)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.samples.shape
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Preparation(Result):
-    """The steps from X to the head's features, in this order. Each may be absent."""
+    """The steps from X to the head's features: encoding, clipping, scaling and a layer.
+
+    Each may be absent. `low` and `high` may hold infinities.
+    """
 
     n_inputs: int
     encoding: ColumnEncoding | None = None
     centre: Floats | None = None
     scale: Floats | None = None
     layer: Layer | None = None
+    low: Floats | None = None
+    high: Floats | None = None
+
+    _migrations = (added(low=None, high=None),)
 
     def encoded(self, X: Any, name: str = "X") -> tuple[Samples, tuple[str, ...]]:
         """New rows as numbers, and what is new about them. A table's columns are found by name."""
@@ -46,20 +68,21 @@ class Preparation(Result):
         return samples, tuple(notes)
 
     def scaled(self, samples: Samples) -> Samples:
+        if self.low is not None and self.high is not None:
+            samples = Clipped(samples, self.low, self.high)
         if self.centre is None or self.scale is None:
             return samples
         return Standardised(samples, self.centre, self.scale)
 
     def features(self, samples: Samples) -> Samples:
-        if self.layer is None:
-            return self.scaled(samples)
-        return self.layer.lazy(samples, self.centre, self.scale)
+        inputs = self.scaled(samples)
+        return inputs if self.layer is None else self.layer.lazy(inputs)
 
     def stored_features(self, samples: Samples) -> Samples:
         """`features`, for reading many times."""
         if self.layer is None or 8 * len(samples) * len(self.layer.weights) > _MOST_STORED_BYTES:
             return self.features(samples)
-        return as_samples(self.layer.lazy(samples, self.centre, self.scale).to_array())
+        return as_samples(self.layer.lazy(self.scaled(samples)).to_array())
 
 
 def encode(X: Any) -> tuple[Samples, ColumnEncoding | None]:
