@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 from xml.dom import minidom
 
@@ -147,3 +149,26 @@ def test_labels_stay_text_in_a_picture(capsys, table, rng):
 def test_a_comma_may_be_part_of_a_name_to_drop(capsys, table):
     table[["size", "share", "price"]].rename(columns={"share": "a,b"}).to_csv("t.csv", index=False)
     assert ", 1 inputs" in printed(capsys, "analyze t.csv --target price --drop a,b")
+
+
+def test_no_output_replaces_a_part_of_the_folder_that_is_read(capsys, table):
+    pytest.importorskip("pyarrow")
+    Path("parts").mkdir()
+    table[["size", "price"]].to_parquet("parts/a.parquet")
+    before = Path("parts/a.parquet").read_bytes()
+    assert main(["analyze", "parts", "--target", "price", "--save", "parts/a.parquet"]) == 1
+    assert "must not replace" in capsys.readouterr().err
+    assert Path("parts/a.parquet").read_bytes() == before
+
+
+def test_unbuffered_output_that_is_cut_short_is_an_error(capsys, table):
+    resource = pytest.importorskip("resource")
+    printed(capsys, "analyze train.csv --target price --save head.npz --no-forecast")
+    with open("out.csv", "wb") as output:
+        done = subprocess.run(
+            [sys.executable, "-u", "-m", "rmtfast", "apply", "head.npz", "train.csv"],
+            stdout=output,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+        )
+    assert done.returncode == 1 and b"error:" in done.stderr

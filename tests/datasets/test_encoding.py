@@ -169,13 +169,24 @@ def test_a_missing_column_is_named(write, refusal, orders):
         streamed(path, orders.encoding)
 
 
-def test_the_decimal_mark_and_the_kind_of_label_hold(write, refusal):
+def test_the_decimal_mark_and_the_kind_of_label_hold(write):
     encoding = load_dataset(write("a\ty\n1,5\t1.10\n2\tx\n3\tx\n"), target="y").encoding
     test = load_dataset(write("a\ty\n1.250\t1.10\n"), encoding=encoding)
     assert test.X.tolist() == [[1250]] and test.y.tolist() == ["1.10"]
     assert streamed(write("a\n1.250\n1,250\n"), encoding)[0].tolist() == [[1250], [1.25]]
-    assert "--decimal" in refusal(write("a\ty\n1.5\tx\n"), encoding=encoding)
-    assert streamed(write("a\n1.5\n"), encoding, decimal=".")[0].tolist() == [[1.5]]
+    # A file that proves the other mark is read by it, unless earlier batches were not.
+    assert load_dataset(write("a\ty\n1.5\tx\n1.250\tx\n"), encoding=encoding).X.tolist() == [
+        [1.5],
+        [1.25],
+    ]
+    assert streamed(write("a\n1.5\n1.250\n"), encoding, batch_cells=1)[0].tolist() == [
+        [1.5],
+        [1.25],
+    ]
+    late = write("a\n1.250\n1.5\n")
+    with pytest.raises(ValueError, match=r"row 3, .*--decimal"):
+        streamed(late, encoding, batch_cells=1)
+    assert streamed(late, encoding, batch_cells=1, decimal=".")[0].tolist() == [[1.25], [1.5]]
 
 
 def test_a_frame_is_encoded_as_its_file_is(write, orders):

@@ -38,6 +38,7 @@ SAVED_FORMS = {
     "all quoted": (quoted(CLEAN), None),
     "trailing separators": (CLEAN.replace("\n", ",,,\n") + ",,,\n", None),
     "a whole sheet": (CLEAN + ",,,\n" * 2**20, None),
+    "stray code": (CLEAN.replace("oak", "oak\x1f", 1), "control characters"),
     "crlf": (CLEAN.replace("\n", "\r\n"), None),
     "cr": (CLEAN.replace("\n", "\r"), None),
     "byte-order mark": (CLEAN.encode("utf-8-sig"), None),
@@ -258,14 +259,7 @@ def test_unmarked_utf16_of_ascii_is_refused_by_its_cause(write, refusal):
 )
 def test_a_table_as_people_save_it_streams_as_the_clean_one(write, form):
     encoding = load_dataset(write(CLEAN), target="tree kind").encoding
-    contents = SAVED_FORMS[form][0]
-    is_german = "comma" in form and form != "thousands commas"
-    decimal = (
-        ","
-        if is_german or form in ("thousands points", "thousands spaces", "padded title")
-        else None
-    )
-    batches = iter_inputs(write(contents), encoding, batch_cells=30, decimal=decimal)
+    batches = iter_inputs(write(SAVED_FORMS[form][0]), encoding, batch_cells=30)
     found = np.vstack([batch for batch, _ in batches])
     # A row of empty cells is predicted too, from the means.
     assert (np.delete(found, 1, axis=0) if form == "empty rows" else found).tolist() == X

@@ -44,12 +44,14 @@ def test_a_sheet_reads_as_its_csv_would(save):
 
 
 def test_sheets_go_by_name_or_position(save, refusal):
-    path = save(old=[["a", "y"], [1, 2]], new=[["a", "y"], [3, 4]])
+    path = save(cover=[["Exported today"]], old=[["a", "y"], [1, 2]], new=[["a", "y"], [3, 4]])
     first = load_dataset(path, target="y")
     assert first.y.tolist() == [2] and "'new', give --sheet" in first.notes[0]
-    for sheet in ("New", "2"):
+    for sheet in ("New", "3"):
         assert load_dataset(path, target="y", sheet=sheet).y.tolist() == [4]
-    assert "no sheet 'x' for --sheet; it has 'old', 'new'" in refusal(path, target="y", sheet="x")
+    assert "no sheet 'x' for --sheet; it has 'cover', 'old', 'new'" in refusal(
+        path, target="y", sheet="x"
+    )
 
 
 def test_a_workbook_that_expands_too_far_is_refused(save, refusal, monkeypatch):

@@ -38,7 +38,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     )
     add("--header", choices=["yes", "no"], help="whether a table has one (default: its rows tell)")
     add("--charset", metavar="NAME", help="of text that is not UTF-8, such as cp1252 or utf-16")
-    add("--sheet", metavar="NAME", help="of a workbook (default: the first)")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first with the columns)")
 
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:

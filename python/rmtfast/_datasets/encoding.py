@@ -128,8 +128,17 @@ class ColumnEncoding(VersionedPickle):
             matrix = frame if hasattr(frame, "shape") else np.array(frame, object)
             X = self.encode_matrix(matrix, notes)
         else:
-            X = self.encode(frame_table(frame), None, notes)
+            X = self.encode(table := frame_table(frame), self.other_mark(table), notes)
         return X, tuple(map(one_line, notes))
+
+    def other_mark(self, table: Table) -> str | None:
+        """The decimal mark of a new file whose numbers prove one that the fitted table had not."""
+        marks = {f.name: f.mark for f in self.features if isinstance(f, Numbers) and not f.dates}
+        places = locate(table.names, list(marks))
+        proven = table.rule([table.columns[p] for p in places if p is not None], None).proven
+        if len(proven) == 1 and any(marks.values()) and proven.isdisjoint(marks.values()):
+            return next(iter(proven))
+        return None
 
     def encode(self, table: Table, decimal: str | None, notes: list[str]) -> Any:
         """As `transform`, for a file's table. `decimal` overrides the fitted marks."""

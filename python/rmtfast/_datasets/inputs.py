@@ -1,6 +1,7 @@
 """The rows of a file in batches, for a fitted model to predict."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,10 @@ def iter_inputs(
     told: set[str] = set()
     path = images_or_same(path, reading.notes)
     with naming(path):
-        for part in iter_parts(path, reading, encoding, with_labels=False):
+        for place, part in enumerate(iter_parts(path, reading, encoding, with_labels=False)):
+            # The first batch settles the mark, so that no two batches are read differently.
+            if place == 0 and encoding and isinstance(part, Table) and not reading.decimal:
+                reading = replace(reading, decimal=encoding.other_mark(part))
             encoded: Any = _of_table if isinstance(part, Table) else _of_samples
             for X in encoded(part, encoding, reading, batch_cells):
                 new = [note for note in map(one_line, reading.notes) if note not in told]

@@ -66,7 +66,8 @@ def load_dataset(
     charset : str, optional
         The character set of a text file that is not UTF-8, such as "cp1252" or "utf-16".
     sheet : str, optional
-        The sheet of a workbook, by name or by position from 1. The default is the first.
+        The sheet of a workbook, by name or by position from 1. The default is the first that
+        names the target.
     decimal : {".", ","}, optional
         For text in which a number such as 1,250 can be read in two ways.
     set_aside : sequence of str

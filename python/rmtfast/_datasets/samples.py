@@ -74,7 +74,8 @@ def table_samples(
     used = [index for index in range(len(names)) if index not in unused]
     _check_second_header([table.columns[index] for index in used])
     in_use = [table.columns[index] for index in (*used, labelled) if index is not None]
-    rule = table.rule(in_use, reading.decimal)
+    decimal = reading.decimal or (encoding.other_mark(table) if encoding else None)
+    rule = table.rule(in_use, decimal)
 
     target = None
     if labelled is not None:
@@ -88,7 +89,7 @@ def table_samples(
         notes += encoding.notes
         X = encoding.encode(features, None, [])
     else:
-        X = encoding.encode(features, reading.decimal, notes)
+        X = encoding.encode(features, decimal, notes)
     _check_totals(table, X, encoding)
 
     y, task = None, "auto"

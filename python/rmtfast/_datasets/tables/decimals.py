@@ -44,8 +44,8 @@ class DecimalRule:
         if self.given:
             for mark, text in proofs.items():
                 if mark != self.given:
-                    problem = f"{quote(text)} is not a number under --decimal {self.given!r}"
-                    raise column.error(text, f"{problem}; give the file's own mark")
+                    problem = f"{quote(text)} does not have the decimal mark {self.given!r}"
+                    raise column.error(text, f"{problem}; give the file's own with --decimal")
             return self.given
         if len(proofs) == 2:
             earlier, later = proofs.values()

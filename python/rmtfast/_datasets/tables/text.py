@@ -10,7 +10,9 @@ from ..source import Source
 from .table import Reading
 
 _CHUNK_CHARACTERS = 1 << 18
-_CONTROL_CODES = [chr(code) for code in (*range(9), *range(14, 32))]
+# These mark binary data, UTF-16 or a terminal's colours. Others stray into collected text.
+_REFUSED_CODES = "\0\x1b"
+_STRAY_CODES = [chr(code) for code in (*range(1, 9), *range(14, 27), *range(28, 32))]
 _CODE_FENCE = re.compile(r"^ *```\w* *$", re.MULTILINE)
 _CHARSETS = (
     "name its character set with --charset, such as cp1252 (Western Windows), utf-16 (Excel's "
@@ -45,11 +47,14 @@ def _chunks(source: Source, reading: Reading) -> Iterator[str]:
     number, fenced = 1, False
     with stream:
         while text := _next_lines(stream, charset):
-            if found := [text.index(code) for code in _CONTROL_CODES if code in text]:
+            if found := [text.index(code) for code in _REFUSED_CODES if code in text]:
                 line = number + text.count("\n", 0, min(found))
                 problem = f"line {line} has the control character {text[min(found)]!r}"
                 remedy = _CHARSETS if line == 1 else "delete it"
                 raise ValueError(f"{problem}; if the file is text, {remedy}")
+            for code in filter(text.__contains__, _STRAY_CODES):
+                reading.notes.append("read control characters as spaces")
+                text = text.replace(code, " ")
             if number == 1 and (fenced := text.lstrip().startswith("```")):
                 reading.notes.append("skipped the code fence around the text")
             yield _CODE_FENCE.sub("", text) if fenced else text

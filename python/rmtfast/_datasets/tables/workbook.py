@@ -6,14 +6,15 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from datetime import timedelta
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from ..._storage.refusal import as_damage, check_expansion, quote, quote_all
 from ..source import Source
-from .table import Reading, find_columns, require
+from .table import Reading, find_columns, letters, require
 
 _MOST_ROWS = 1 << 20  # Excel's own limit
+_TOP_ROWS = 30
 
 
 def sheet_lines(source: Source, reading: Reading) -> Iterator[str]:
@@ -24,8 +25,9 @@ def sheet_lines(source: Source, reading: Reading) -> Iterator[str]:
     check_expansion(expanded, source.size)
     with as_damage("workbook"), warnings.catch_warnings(action="ignore"):  # of styles and the like
         sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+    for sheet in sheets:
+        sheet.reset_dimensions()  # Some programs state them wrongly.
     sheet = _chosen(sheets, reading)
-    sheet.reset_dimensions()  # Some programs state them wrongly.
     rows, cells, width = islice(sheet.iter_rows(values_only=True), _MOST_ROWS), 0, 0
     lines = ["sep=,\n"]
     while True:
@@ -47,7 +49,16 @@ def _chosen(sheets: list[Any], reading: Reading) -> Any:
         return sheets[find_columns(names, str(reading.sheet), "--sheet", "sheet")[0]]
     if not (shown := [sheet for sheet in sheets if sheet.sheet_state == "visible"]):
         raise ValueError("has no visible sheet; name one with --sheet")
-    if others := [sheet.title for sheet in shown[1:]]:
-        first = quote(shown[0].title)
-        reading.notes.append(f"read the sheet {first}; for {quote_all(others)}, give --sheet")
-    return shown[0]
+    with as_damage("workbook"), warnings.catch_warnings(action="ignore"):
+        chosen = next((sheet for sheet in shown if _has_names(sheet, reading)), shown[0])
+    if others := [sheet.title for sheet in shown if sheet is not chosen]:
+        title = quote(chosen.title)
+        reading.notes.append(f"read the sheet {title}; for {quote_all(others)}, give --sheet")
+    return chosen
+
+
+def _has_names(sheet: Any, reading: Reading) -> bool:
+    """Whether its top rows name the target or a fitted column, as those of a cover sheet do not."""
+    wanted = {letters(name) for name in chain([reading.target], *reading.layouts[-1:]) if name}
+    cells = chain.from_iterable(islice(sheet.iter_rows(values_only=True), _TOP_ROWS))
+    return any(letters(cell) in wanted for cell in cells if isinstance(cell, str))
