@@ -35,6 +35,7 @@ FIRST_ROWS = [
 ]
 FRAMES = {
     "arrow": lambda table: table,
+    "arrow batch": lambda table: table.to_batches()[0],
     "pandas": lambda table: table.to_pandas(),
     "pandas over arrow": lambda table: table.to_pandas(types_mapper=pandas.ArrowDtype),
     "nullable pandas": lambda table: table.to_pandas().convert_dtypes(),
@@ -61,6 +62,10 @@ def test_large_ids_stay_apart_beside_a_null(kind):
     table = arrow.table({"code": [1, 1, 1], "user": [2**60, 2**60 + 1, None]})
     users = encode_frame(FRAMES[kind](table), set_aside=["user"]).aside["user"]
     assert users.tolist() == [str(2**60), str(2**60 + 1), ""]
+
+
+def test_lists_of_strings_are_categories():
+    assert encode_frame(polars.DataFrame({"tags": [["a", "b"]] * 3})).X.tolist() == [[1]] * 3
 
 
 def test_float32_stays_float32_and_names_may_repeat(rng):

@@ -59,6 +59,12 @@ def test_declared_types_are_kept(save):
     assert dataset.y[:3].tolist() == ["1.1", "1.10", "1.1"]
 
 
+@pytest.mark.parametrize("last", [True, None])
+def test_truth_values_come_back_as_written(save, last):
+    dataset = load_dataset(save({"a": [1, 2, 3], "y": [True, False, last]}), target="y")
+    assert dataset.y[:2].tolist() == ["True", "False"]
+
+
 def test_a_folder_of_parts(tmp_path, refusal):
     for part, site in [(10, "07"), (2, "07"), (1, "a%20b")]:
         (folder := tmp_path / f"the%20site={site}").mkdir(exist_ok=True)

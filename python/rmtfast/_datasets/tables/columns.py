@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Any, Literal
 
@@ -45,7 +46,7 @@ def is_word(text: str) -> bool:
 
 def spell(value: object) -> str:
     """A frame's value as text. Whole numbers lose the .0 that a missing one gives them."""
-    if value is None or value != value:
+    if value is None or (isinstance(value, float | date) and value != value):
         return ""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")

@@ -10,7 +10,7 @@ import numpy as np
 from ..._storage.refusal import quote
 from .columns import Column, clean, spell
 from .dates import as_days
-from .table import Table
+from .table import Table, require
 
 
 def is_frame(X: Any) -> bool:
@@ -22,10 +22,11 @@ def frame_table(frame: Any, first_row: int = 1) -> Table:
     """The columns of a frame or of a dictionary."""
     if hasattr(frame, "items"):
         pairs = list(frame.items())
-    elif hasattr(frame, "column_names"):
-        pairs = list(zip(frame.column_names, frame.columns, strict=True))
     elif hasattr(frame, "get_columns"):
         pairs = [(series.name, series) for series in frame.get_columns()]
+    elif hasattr(frame, "__arrow_c_stream__"):
+        table = require("pyarrow").table(frame)
+        pairs = list(zip(table.column_names, table.columns, strict=True))
     else:
         raise ValueError(f"a {type(frame).__name__} is no pandas, Polars or Arrow table in memory")
     if isinstance(frame, Mapping):
@@ -49,7 +50,7 @@ def _column(name: str, rows: np.ndarray, cells: Any) -> Column:
     if kind == "c":
         raise ValueError(f"column {quote(name)} holds complex numbers; split it into real ones")
     if kind in ("b", "i", "u", "f"):
-        return Column(name, rows, values=np.asarray(cells, np.uint8 if kind == "b" else None))
+        return Column(name, rows, values=np.asarray(cells))
     if kind in ("m", "M"):
         days = as_days(np.asarray(cells))
         return Column(name, rows, values=days, declared="dates" if kind == "M" else None)
@@ -60,7 +61,9 @@ def _column(name: str, rows: np.ndarray, cells: Any) -> Column:
 
     series = narwhals.from_native(cells, series_only=True)
     missing, dtype = series.is_null().to_numpy(), series.dtype
-    if dtype.is_float() or (dtype.is_integer() and not missing.any()):
+    if dtype.is_float() or (
+        (dtype.is_integer() or dtype == narwhals.Boolean) and not missing.any()
+    ):
         return _column(name, rows, np.asarray(series.to_numpy()))
     if dtype in (narwhals.Datetime, narwhals.Date):
         stamps = series.dt.timestamp("us").fill_null(0).to_numpy().astype(np.int64)
@@ -90,14 +93,17 @@ def _of_objects(name: str, rows: np.ndarray, values: list[Any]) -> Column:
         return Column(
             name, rows, values=stacked.astype(float) if stacked.dtype == object else stacked
         )
-    # A whole number that float64 would merge with its neighbours is kept as it is written.
-    if all(
-        isinstance(v, Real | Decimal) and not (isinstance(v, Integral) and abs(int(v)) > 2**53)
-        for v in present
-    ):
+    if all(map(_is_number, present)):
         return Column(name, rows, values=np.array(values, float))
     is_string = isinstance(first, str | bytes)
     return Column(name, rows, _strings(values), declared="strings" if is_string else None)
+
+
+def _is_number(value: object) -> bool:
+    """True is kept as it is written, and so is a whole number that float64 would round."""
+    if isinstance(value, Integral):
+        return not isinstance(value, bool) and abs(int(value)) <= 2**53
+    return isinstance(value, Real | Decimal)
 
 
 def _strings(values: list[Any]) -> np.ndarray:

@@ -105,7 +105,7 @@ def _holds_names(column: Column, task: str) -> bool:
     if column.is_text and (column.holds_codes or not column.holds_numbers):
         return True
     if column.strings is None:
-        return False
+        return column.numbers.dtype == bool and task != "regression"
     # Numbers would not give back 1.10, or a code of 20 digits, as it is written.
     if task == "classification" and (column.is_text or (column.numbers % 1 > 0).any()):
         return True
