@@ -15,8 +15,9 @@ namespace rmtfast {
 namespace {
 
 constexpr Index kMostEvidenceOrder = 1500;
-constexpr Index kMostEvidenceSteps = 12;
-constexpr double kSettledRatio = 1.1;
+// A step costs the cube of the order. A dozen get most of the gain, and small problems take more.
+constexpr double kLeastEvidenceSteps = 12, kMostEvidenceSteps = 100, kEvidenceWork = 5e9;
+constexpr double kSettledRatio = 1.01;
 // Bounds on λ_g over the block's sum of squares: from no penalty to speak of, to no block.
 constexpr double kLeastBlockPenalty = 1e-7, kGreatestBlockPenalty = 10;
 
@@ -94,10 +95,12 @@ BlockModel by_rows(const Design& X, Matrix Y, const IndexVector& blocks, Index c
 }
 
 // A block that does not vary keeps any penalty, and is given the least at the end.
-Vector most_evident(const BlockModel& model, double rows) {
+Vector most_evident(const BlockModel& model, double rows, double order) {
+  const double steps =
+      std::clamp(kEvidenceWork / std::pow(order, 3), kLeastEvidenceSteps, kMostEvidenceSteps);
   const Vector squares = (model.squares.array() > 0).select(model.squares, 1);
   Vector penalties = squares / rows;
-  for (Index step = 0; step < kMostEvidenceSteps; ++step, checkpoint()) {
+  for (Index step = 0; step < steps; ++step, checkpoint()) {
     const Evidence found = model.at(penalties);
     const double noise = found.residual_squares / std::max(rows - 1 - found.dof.sum(), 1e-3);
     bool settled = true;
@@ -147,7 +150,7 @@ Vector block_penalties(const Data& X, MatrixRef Y, const IndexVector& blocks,
 
   const auto model = is_narrow ? by_columns : by_rows;
   return most_evident(model(centred, std::move(targets), blocks, blocks.maxCoeff() + 1),
-                      rows.size());
+                      rows.size(), is_narrow ? X.cols() : rows.size());
 }
 
 }  // namespace rmtfast
