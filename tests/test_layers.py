@@ -10,7 +10,7 @@ FOUNDATIONS = ["base", "simd", "linalg", "search", "data", "loss", "layer"]
 SOLVERS = [f"solvers/{name}" for name in ("resolvent", "ridge", "convex", "softmax", "iterative")]
 # Lowest first. The two sides stand on the foundations, and never include each other.
 SIDES = [
-    ["fit", *SOLVERS, "solvers", "forecast", "scales"],
+    ["fit", *SOLVERS, "solvers", "forecast", "explain", "scales"],
     ["theory/mixture", "theory/delta", "theory/robust", "theory/spectrum"],
 ]
 

@@ -13,6 +13,7 @@
 #include "rmtfast/grid_edge.hpp"
 #include "rmtfast/head.hpp"
 #include "rmtfast/head_quality.hpp"
+#include "rmtfast/importance.hpp"
 #include "rmtfast/layer.hpp"
 #include "rmtfast/loss.hpp"
 #include "rmtfast/metrics.hpp"

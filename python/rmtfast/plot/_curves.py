@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._validation import Floats, as_count
-from ._style import GREY, axes_or_new, colour, finish, line, markers
+from ._style import GREY, arms, axes_or_new, colour, finish, line, markers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,7 +79,7 @@ def errors(
     ----------
     theory : RidgeTheory or RobustTheory
     simulation : Simulation, optional
-        Its bars span two standard errors on each side.
+        Its bars span two standard errors on each side, cut to the possible range.
     metric : {"error_rate", "loss"}, optional
         By default, the error rate where there is one.
     training : bool
@@ -94,11 +94,12 @@ def errors(
         values = _sorted_by_z(theory, getattr(theory, name))
         ax.plot(z, values, label=f"{label}, theory", **line(series, len(z)))
         if _has(simulation, name):
+            measured, se = getattr(simulation, name), getattr(simulation.standard_error, name)
             ax.errorbar(
                 simulation.z,
-                getattr(simulation, name),
-                2 * getattr(simulation.standard_error, name),
-                label=f"{label}, simulation",
+                measured,
+                arms(measured, _two_errors(measured, se, name)),
+                label=f"{label}, simulation ± 2 s.e.",
                 elinewidth=1,
                 **markers(series),
             )
@@ -137,7 +138,7 @@ def scores(
         z = _sorted_by_z(simulation, simulation.z)
         for series in range(len(labels)):
             ax.errorbar(z, mean[:, series], std[:, series], lw=0.8, capsize=2, **markers(series))
-        ax.plot([], [], label="simulation", **{**markers(0), "color": GREY})
+        ax.plot([], [], label="simulation, mean ± s.d.", **{**markers(0), "color": GREY})
     return finish(ax, _Z_LABEL, ylabel)
 
 
@@ -197,6 +198,11 @@ def _axes_along(z: Floats, ax: Axes | None) -> Axes:
     if z[0] == z[-1]:
         ax.update_datalim([(z[0] / 10, 1), (z[0] * 10, 1)], updatey=False)
     return ax
+
+
+def _two_errors(value: Any, se: Any, name: str) -> tuple[Any, Any]:
+    """Two standard errors on each side, of a loss or of a rate."""
+    return np.maximum(value - 2 * se, 0), np.minimum(value + 2 * se, 1 if "rate" in name else np.inf)
 
 
 def _has(result: Any, name: str) -> bool:

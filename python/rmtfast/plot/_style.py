@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .._storage.refusal import one_line
 
 if TYPE_CHECKING:
@@ -50,6 +52,12 @@ def markers(series: int) -> dict[str, Any]:
         "markerfacecolor": "white",
         "linestyle": "none",
     }
+
+
+def arms(value: Any, interval: Any) -> Any:
+    """The lengths of error bars that span (low, high), as matplotlib takes them."""
+    low, high = interval
+    return np.maximum([np.subtract(value, low), np.subtract(high, value)], 0).reshape(2, -1)
 
 
 def plain(label: object) -> str:
