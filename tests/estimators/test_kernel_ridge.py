@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
@@ -29,7 +30,7 @@ def test_scikit_learns_checks():
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian"])
 def test_it_equals_a_grid_search(data, kernel):
     X, Y = data
-    ours = KernelRidgeCV(ALPHAS, kernel, 0.4, cv=3).fit(X, Y)
+    ours = KernelRidgeCV(ALPHAS, kernel, 0.4, cv=3, fit_intercept=False).fit(X, Y)
     theirs = GridSearchCV(KernelRidge(kernel=kernel, gamma=0.4), {"alpha": ALPHAS}, cv=3).fit(X, Y)
     assert ours.alpha_ == theirs.best_params_["alpha"]
     assert_allclose(ours.best_score_, theirs.best_score_, rtol=1e-9)
@@ -41,11 +42,11 @@ def test_it_equals_a_grid_search(data, kernel):
 
 def test_leave_one_out_equals_refits(data):
     X, y = data[0], data[1][:, 0]
-    ours = KernelRidgeCV().fit(X, y)
+    ours = KernelRidgeCV(fit_intercept=False).fit(X, y)
     scores = cross_val_predict(KernelRidge(ours.alpha_, kernel="rbf"), X, y, cv=LeaveOneOut())
     assert_allclose(ours.loo_scores_, scores, atol=1e-9)
     assert_allclose(-ours.best_score_, np.mean((y - scores) ** 2), rtol=1e-5)
-    given = KernelRidgeCV(kernel="precomputed").fit(rbf_kernel(X), y)
+    given = KernelRidgeCV(kernel="precomputed", fit_intercept=False).fit(rbf_kernel(X), y)
     assert_allclose(given.predict(rbf_kernel(X + 1, X)), ours.predict(X + 1), atol=1e-5)
 
 
@@ -91,5 +92,28 @@ def test_loo_scores_equal_refits(data, groups):
 
 def test_loo_scores_need_the_rows(data):
     assert not hasattr(RidgeCV(), "loo_scores_")
-    with pytest.raises(AttributeError, match="keep_data is False"):
-        _ = RidgeCV(keep_data=False).fit(*data).loo_scores_
+    with pytest.raises(AttributeError, match="keep_data=True"):
+        _ = pickle.loads(pickle.dumps(RidgeCV().fit(*data))).loo_scores_
+
+
+def test_coefficients_are_not_passed_off_as_those_of_columns(data):
+    assert not hasattr(KernelRidgeCV().fit(*data), "coef_")
+
+
+def test_a_repeated_sparse_entry_counts_as_its_sum(rng):
+    X = sparse.csr_array((rng.random(120), np.tile([0, 0, 1], 40), 3 * np.arange(41)), (40, 30))
+    y = rng.standard_normal(40)
+    found, expected = (KernelRidgeCV([1]).fit(A, y).predict(X) for A in (X, X.toarray()))
+    assert_allclose(found, expected)
+
+
+def test_one_column_of_targets_has_the_shapes_of_kernel_ridge(data):
+    X, y = data[0], data[1][:, :1]
+    ours, theirs = KernelRidgeCV([1], fit_intercept=False), KernelRidge(kernel="rbf")
+    assert_allclose(ours.fit(X, y).predict(X), theirs.fit(X, y).predict(X), strict=True)
+    assert_allclose(ours.dual_coef_, theirs.dual_coef_, strict=True)
+
+
+def test_an_indefinite_kernel_is_refused_by_its_name(rng):
+    with pytest.raises(ValueError, match=r"kernel='sigmoid'.*semidefinite"):
+        KernelRidgeCV(kernel="sigmoid").fit(rng.standard_normal((100, 8)), rng.random(100))

@@ -16,7 +16,7 @@ THREE = (0.4, 0.35, 0.25)
 
 def test_the_default_is_the_softmax_path(classification):
     X, y = classification(200, 6, THREE)
-    model = LogisticRegressionCV(multi_class="multinomial").fit(X, y)
+    model = LogisticRegressionCV().fit(X, y)
     path = robust_path(X, y, loss="softmax", fit_intercept=True)
     assert_allclose(model.C_, 1 / (2 * 200 * path.best_z))
     assert_allclose(model.loo_proba_, path.loo_probabilities())
@@ -42,7 +42,7 @@ def test_out_of_fold_probabilities(classification, shares):
 def test_a_scorer_rates_the_held_out_scores(classification):
     X, y = classification(200, 6, THREE)
     model = LogisticRegressionCV(scoring="accuracy", multi_class="multinomial").fit(X, y)
-    assert model.best_score_ == np.mean(model.loo_scores_.argmax(axis=1) == y)
+    assert model.best_score_ == np.mean(model.loo_proba_.argmax(axis=1) == y)
 
 
 def test_ridge_calibrates_its_held_out_scores(classification):

@@ -91,8 +91,7 @@ def test_what_needs_the_rows_says_so(classification):
     for call, message in [
         (lambda: RidgeCV().fit(X, y).partial_fit(X, y).predict_interval(X), "only their sums"),
         (lambda: RidgeClassifierCV().fit(X, y).partial_fit(X, y).predict_proba(X), "unavailable"),
-        (lambda: RidgeCV(keep_data=False).fit(X, y).partial_fit(X, y), "keep_data is False"),
-        (lambda: saved.partial_fit(X, y), "pickle leaves them out"),
+        (lambda: saved.partial_fit(X, y), "only with keep_data=True"),
         (lambda: RidgeCV(cv=3).partial_fit(X, y), "cv=3 needs the rows"),
         (lambda: RidgeCV(scoring="r2").partial_fit(X, y), "scoring='r2' needs the rows"),
         (lambda: RidgeCV().partial_fit(X, y).partial_fit(X, X), r"1 column\(s\) as before"),

@@ -99,9 +99,9 @@ def test_a_number_of_folds_heeds_groups_and_random_state(regression):
 
 def test_pickles_hold_no_reduction_and_rows_only_where_needed(classification):
     X, y = classification(400, 100)
-    regressor = pickle.dumps(RidgeCV().fit(X, y))
+    regressor = pickle.dumps(RidgeCV(keep_data=True).fit(X, y))
     assert X.nbytes < len(regressor) < X.nbytes + 10_000
-    assert len(pickle.dumps(RidgeCV(keep_data=False).fit(X, y))) < 4000
+    assert len(pickle.dumps(RidgeCV().fit(X, y))) < 4000
     assert len(pickle.dumps(RidgeClassifierCV().fit(X, y))) < 4000
 
     used = pickle.loads(regressor)

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import f1_score, roc_auc_score
 
-from oracles.ridge import held_out_scores, mse, refit
+from oracles.ridge import held_out_decisions, held_out_scores, mse, refit
 from rmtfast import AccuracyWarning
 from rmtfast.estimators import ELMClassifier, ELMRegressor, RidgeClassifierCV, RidgeCV
 
@@ -136,7 +136,7 @@ def test_two_classes_get_their_true_leave_one_out_score(classification, scoring,
     X, y = classification(60, 20)
     alphas = [0.01, 30, 1000]
     model = RidgeClassifierCV(alphas, scoring=scoring).fit(X, y)
-    expected = [metric(y, held_out_scores(X, 2 * y - 1, a / 60, True)[:, 0]) for a in alphas]
+    expected = [metric(y, held_out_decisions(X, 2 * y - 1, a / 60)[:, 0]) for a in alphas]
     assert model.best_score_ == pytest.approx(max(expected)) and model.best_score_ < 0.95
     assert model.alpha_ == alphas[np.argmax(expected)]
 

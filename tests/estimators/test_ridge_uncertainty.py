@@ -1,5 +1,7 @@
 """Calibrated probabilities and jackknife+ intervals, on held-out data and against refits."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,7 +9,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from oracles.ridge import held_out_scores, refit
+from oracles.ridge import held_out_decisions, refit
 from rmtfast import AccuracyWarning
 from rmtfast.estimators import ELMRegressor, RidgeClassifierCV, RidgeCV, _training_rows
 from rmtfast.estimators._selection import search
@@ -37,16 +39,15 @@ def test_probabilities_hold_where_the_training_rows_are_fitted_exactly(classific
 def test_two_classes_get_platts_scaling_of_the_refitted_scores(classification):
     X, y = classification(80, 4)
     model = RidgeClassifierCV([2.0]).fit(X, y)
-    scores = held_out_scores(X, 2 * y - 1, 2 / 80, intercept=True)
+    scores = held_out_decisions(X, 2 * y - 1, 2 / 80)
     ones = y.sum()
     targets = np.where(y, (ones + 1) / (ones + 2), 1 / (80 - ones + 2))
     platt = LogisticRegression(C=np.inf, tol=1e-10).fit(
         np.vstack([scores, scores]), np.repeat([1, 0], 80), np.concatenate([targets, 1 - targets])
     )
     decisions = model.decision_function(X)[:, None]
-    agreed = platt.predict(decisions) == model.predict(X)
-    assert agreed.mean() > 0.9
-    assert_allclose(model.predict_proba(X)[agreed], platt.predict_proba(decisions)[agreed], 1e-5)
+    assert_allclose(model.predict_proba(X), platt.predict_proba(decisions), 1e-5)
+    assert_allclose(model.loo_proba_, platt.predict_proba(scores), 1e-5)
 
 
 def test_calibration_is_the_same_when_fold_scores_are_too_many_to_keep(classification, monkeypatch):
@@ -113,8 +114,8 @@ def test_intervals_that_cannot_be_trusted_say_so(regression):
         RidgeCV().fit(X, y, groups=np.arange(8) // 2).predict_interval(X, 0.5)
     with pytest.raises(ValueError, match="coverage must be"):
         RidgeCV().fit(X, y).predict_interval(X, 0.1)
-    with pytest.raises(ValueError, match="keep_data is False"):
-        RidgeCV(keep_data=False).fit(X, y).predict_interval(X)
+    with pytest.raises(ValueError, match="keep_data=True"):
+        pickle.loads(pickle.dumps(RidgeCV().fit(X, y))).predict_interval(X)
 
 
 def test_later_changes_to_the_training_arrays_are_harmless_or_noticed(regression, monkeypatch):

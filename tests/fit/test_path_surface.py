@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from oracles.ridge import held_out_scores
+from oracles.ridge import held_out_decisions
 from rmtfast import ridge_path, robust_path
 
 
@@ -38,7 +38,7 @@ def test_ridge_counts_the_errors_of_refits(pets):
         ridge_path(X, labels, [0.01, 5], classify=True),
         labels[:, None] == ["ant", "bee", "cat"],
     )
-    wrong = [held_out_scores(X, 1.0 * Y, z).argmax(axis=1) != Y.argmax(axis=1) for z in path.z]
+    wrong = [held_out_decisions(X, Y, z).argmax(axis=1) != Y.argmax(axis=1) for z in path.z]
     assert_allclose(path.loo_error_rate, np.mean(wrong, axis=1))
     assert ridge_path(X, Y).loo_error_rate is None
 

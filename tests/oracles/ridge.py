@@ -30,6 +30,12 @@ def held_out_scores(X, Y, z, intercept=False, weights=None, groups=None, gap=0):
     return scores
 
 
+def held_out_decisions(X, Y, z):
+    """Leave-one-out scores with an intercept, plus what each row's absence takes from Y's mean."""
+    Y = np.asarray(Y, float).reshape(len(X), -1)
+    return held_out_scores(X, Y, z, True) + (Y - Y.mean(axis=0)) / (len(Y) - 1)
+
+
 def mse(Y, scores, weights=None):
     return np.average(((Y.reshape(scores.shape) - scores) ** 2).sum(axis=1), weights=weights)
 

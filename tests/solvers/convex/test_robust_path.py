@@ -92,7 +92,7 @@ def test_close_to_true_refits_on_digits_features(rng):
     images, digits = load_digits(return_X_y=True)
     X = np.maximum(images[:400] @ rng.standard_normal((64, 200)) / 128, 0)
     y, some = np.where(digits[:400] % 2, 1.0, -1.0), range(0, 400, 4)
-    path = robust_path(X, y, 1e-4)
+    path = robust_path(X, y, 1e-4, fit_intercept=False)
     refits = oracle.refit_scores(X, y, 1e-4, losses.Logistic(), rows=some)
     assert np.sqrt(np.mean((path.loo_scores()[some] - refits) ** 2)) < 0.005 * refits.std()
     assert np.sqrt(np.mean((path.train_scores()[some] - refits) ** 2)) > 0.05 * refits.std()
@@ -102,7 +102,7 @@ def test_close_to_true_refits_on_mnist_features(rng, mnist):
     images, digits = mnist
     rows = np.flatnonzero((digits == 3) | (digits == 8))[:400]
     X = np.maximum(images[rows] @ rng.standard_normal((784, 200)) / 28, 0)
-    path, some = robust_path(X, digits[rows], 1e-3), range(0, 400, 4)
+    path, some = robust_path(X, digits[rows], 1e-3, fit_intercept=False), range(0, 400, 4)
     y = np.where(digits[rows] == 8, 1.0, -1.0)
     refits = oracle.refit_scores(X, y, 1e-3, losses.Logistic(), rows=some)
     assert np.sqrt(np.mean((path.loo_scores()[some] - refits) ** 2)) < 0.005 * refits.std()

@@ -41,7 +41,9 @@ def test_small_folds_take_one_step_and_large_ones_are_refitted(
     fit = core_fit(X, y, loss, 0.05, w, groups if size > 1 else None, gap, intercept)
     held_out = oracle.fold_scores(X, y, 0.05, loss, intercept, w, groups, gap, one_step=size < 16)
     assert_allclose(fit.loo_scores[w > 0, 0], held_out[w > 0], atol=2e-6)
-    assert_allclose(fit.loo_loss, np.average(loss.value(y, held_out), weights=w), rtol=1e-6)
+    most = 20 * loss.value(1.0, 0.0) if loss.is_margin else np.inf
+    row_losses = np.minimum(loss.value(y, held_out), most)
+    assert_allclose(fit.loo_loss, np.average(row_losses, weights=w), rtol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(300, 10), (120, 150)])

@@ -203,7 +203,7 @@ def test_huber_converges_on_three_points(loss, y, z):
 def test_wide_columns_centred_beforehand_need_an_intercept(rng, loss):
     X, y = sample(rng, 30, 100)
     with pytest.warns(AccuracyWarning, match="centred beforehand.*fit_intercept=True"):
-        robust_path(X - X.mean(axis=0), y, 1, loss=loss)
+        robust_path(X - X.mean(axis=0), y, 1, loss=loss, fit_intercept=False)
     assert_same(fit(X - X.mean(axis=0), y, 1, loss=loss), fit(X, y, 1, loss=loss), 1e-6)
 
 

@@ -132,7 +132,7 @@ def test_a_better_factor_is_found_once(rng):
     resolvent, first, second = Resolvent(X, 0.1), [], []
     forms = resolvent.loo_forms(progress=lambda stage, *_: first.append(stage))
     assert_allclose(resolvent.loo_forms(progress=lambda stage, *_: second.append(stage)), forms)
-    assert "QR factorisation" in first and set(second) == {"Quadratic forms"}
+    assert "Refining the fit" in first and set(second) == {"Scoring rows"}
     check(resolvent.without(4), np.delete(X, 4, 0), 0.1, 30, rng, tolerance=1e-7)
 
 

@@ -342,4 +342,7 @@ def test_progress_ends_at_its_total():
         np.logspace(-2, 2, 2000),
         progress=lambda *step: seen.append(step),
     )
-    assert (seen[0], seen[-1]) == (("theory", 0, 2000), ("theory", 2000, 2000))
+    assert (seen[0], seen[-1]) == (
+        ("Solving the theory", 0, 2000),
+        ("Solving the theory", 2000, 2000),
+    )

@@ -76,7 +76,7 @@ def test_figure_of_mai_liao_and_couillet(variances, errors):
     assert_allclose(theory.error_rate, errors, rtol=0, atol=0.002)
 
 
-@pytest.mark.parametrize("loss", losses.NAMES)
+@pytest.mark.parametrize("loss", [name for name in losses.NAMES if name != "poisson"])
 @pytest.mark.parametrize(
     ("counts", "z", "fit_intercept"), [((20, 9, 14), 0.02, False), ((3, 5, 2), 0.3, True)]
 )

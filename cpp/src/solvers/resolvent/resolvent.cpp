@@ -55,7 +55,7 @@ Vector primal_forms(const State& s, View<const T> M, const Data& A) {
       add_corrections(s, block.transpose(), -1, forms.data() + first);
     }
   };
-  Progress progress("Quadratic forms", A.rows());
+  Progress progress("Scoring rows", A.rows());
   stripes.for_each_panel(add_panel, &progress);
   return forms;
 }
@@ -280,7 +280,7 @@ Matrix Resolvent::loo_vectors(Report* report) const {
   Matrix vectors(p, n);
   answer(*state_, "the leave-one-out vectors", report, [&](const State& s) {
     const Matrix& M = s.factor->M;
-    Progress progress("Leave-one-out vectors", s.dual ? p : n);
+    Progress progress("Leaving rows out", s.dual ? p : n);
     if (s.dual) {
       const Leverages found = leverages(s);
       Panel<double> panel;

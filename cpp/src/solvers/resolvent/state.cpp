@@ -52,7 +52,7 @@ Matrix factor_by_qr(const State& s) {
   const Design A{s.X, {}, {}, 1 / std::sqrt(s.n)};
   Matrix R = Matrix::Identity(order, order) * std::sqrt(s.z);
   Panel<double> panel;
-  Progress progress("QR factorisation", extent);
+  Progress progress("Refining the fit", extent);
   for_each_panel(extent, order, [&](Index first, Index count) {
     const View<double> block = panel.shape(count, order);
     s.dual ? A.read(0, first, block.transpose()) : A.read(first, 0, block);

@@ -79,7 +79,7 @@ DeterministicEquivalent<Complex> complex_deterministic_equivalent(const Mixture&
   theory::DeltaSolver<Complex> solver(mixture, Means::included, false);
   std::optional<theory::DeltaPath> real_axis;
   theory::DeltaSolution<Complex> last;
-  Progress progress("theory", z.size());
+  Progress progress("Solving the theory", z.size());
   for (Index i = 0; i < z.size(); ++i, progress.advance()) {
     if (z[i].imag() == 0) {
       if (!real_axis) real_axis.emplace(mixture, Means::included, false);

@@ -227,7 +227,7 @@ Matrix DeltaPath::tabulate(const Vector& z, const Record& record, bool interpola
   const std::vector<Index> order = bisection_order(count);
 
   Table table(grid);
-  Progress progress("theory", count);
+  Progress progress("Solving the theory", count);
   const bool as_tasks = mixture_.kind() == Mixture::Kind::dense && kLeastTaskFlops <= flops_ &&
                         flops_ <= kMostTaskFlops;
   // BLAS's threads, once woken by a small call between batches, would spin beside the next one.

@@ -73,7 +73,7 @@ Mixture feature_mixture(const Layer& layer, const Mixture& inputs) {
   Matrix means = linalg::product(layer.weights(), inputs.means().transpose());
   means.colwise() += layer.bias();
   std::vector<Matrix> covariances;
-  Progress progress("feature moments", k * p);
+  Progress progress("Passing moments through the layer", k * p);
   for (Index a = 0; a < k; ++a) {
     Matrix covariance = linalg::product(units.transpose(), structure.apply(a, units));
     require(covariance.allFinite() && means.col(a).allFinite(),

@@ -39,7 +39,7 @@ class Prediction {
     std::vector<std::pair<double, Index>> descending;
     for (Index row = 0; row < result_.z.size(); ++row) descending.emplace_back(result_.z[row], row);
     std::sort(descending.rbegin(), descending.rend());
-    Progress progress("solving the theory", result_.z.size());
+    Progress progress("Solving the theory", result_.z.size());
     for (const auto& [value, row] : descending) {
       const RobustSolution& solution = solver_.solve(value);
       note_doubts(solution, value);

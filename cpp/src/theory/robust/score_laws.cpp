@@ -52,6 +52,8 @@ double normal_tail(double gap, double std) { return gap == 0 ? 0.5 : normal_cdf(
 ScoreLaws::ScoreLaws(const Loss& loss, const Targets& targets, Index classes, Index dimension)
     : loss_(loss), y_(Vector::Zero(classes)) {
   const std::string& name = loss.traits().name;
+  require(!loss.is_for_counts(), "the theory has no model of counts: fit the ", name,
+          " loss to a sample with robust_path");
   if (const auto* linear = std::get_if<LinearTargets>(&targets)) {
     require(!loss.is_margin(), "linear targets need a regression loss such as huber, but ", name,
             " is a margin loss");

@@ -82,7 +82,7 @@ class Explorer {
     if (auto top = axis_.find(bulk_.ceiling, far.cast<Complex>())) {
       open_.push_back({{std::nullopt, bulk_.zeros}, {top, p}});
     }
-    Progress progress("support", mixture_.dimension());
+    Progress progress("Finding the spectrum", mixture_.dimension());
     while (!open_.empty() && axis_.report().converged) {
       const auto [left, right] = std::move(open_.back());
       open_.pop_back();

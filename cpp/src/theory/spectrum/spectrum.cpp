@@ -119,7 +119,7 @@ struct Spectrum::State {
     for (std::size_t i = 0; i < order.size(); ++i) sorted[i] = x[order[i]];
     theory::AxisSolver axis(mixture);
     const bool counting = quantity == Quantity::count;
-    Progress progress("spectrum", x.size());
+    Progress progress("Finding the spectrum", x.size());
     Index done = 0;
     for (const Band& band : bulk.bands) {
       const Index first =
@@ -198,7 +198,7 @@ Spectrum::Values Spectrum::quantile(VectorRef levels) const {
             levels[i]);
   }
   theory::AxisSolver axis(law.mixture);
-  Progress progress("quantiles", levels.size());
+  Progress progress("Finding the spectrum", levels.size());
   Vector x = Vector::Zero(levels.size());
   auto next = order.begin();
   const auto within = [&](double level) { return next != order.end() && levels[*next] <= level; };
