@@ -55,7 +55,8 @@ def random_noise(rng, loss):
 def random_problem(seed):
     """The arguments of one call: z in [1e-8, 1e4], p/n in [0.01, 100], every loss and structure."""
     rng = np.random.default_rng(seed)
-    loss = losses.resolve(losses.NAMES[seed % len(losses.NAMES)])
+    names = [name for name in losses.NAMES if name != "poisson"]  # The theory has no counts.
+    loss = losses.resolve(names[seed % len(names)])
     if loss.name == "huber":
         loss = losses.Huber(log_uniform(rng, 0.05, 5))
     linear = not loss.is_margin and rng.random() < 0.6
