@@ -172,3 +172,24 @@ def test_unbuffered_output_that_is_cut_short_is_an_error(capsys, table):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
         )
     assert done.returncode == 1 and b"error:" in done.stderr
+
+
+def test_coverage_adds_sets_or_intervals(capsys, table):
+    printed(capsys, f"{CLASSIFY} --no-forecast")
+    head, line = rmtfast.Head.load("head.npz"), "apply head.npz new.csv --coverage 0.95"
+    sets = [head.classes[row].tolist() for row in head.predict_set(table[90:], 0.95)]
+    assert {1, 2} <= set(map(len, sets))
+    assert [
+        row["set"] for row in json.loads(printed(capsys, f"{line} --format json"))["rows"]
+    ] == sets
+    found = pandas.read_csv(io.StringIO(printed(capsys, line)), keep_default_na=False)
+    assert found["set"].tolist() == ["|".join(labels).replace("=", "'=") for labels in sets]
+
+    printed(capsys, "analyze train.csv --target price --drop kind --save head.npz --no-forecast")
+    found = pandas.read_csv(io.StringIO(printed(capsys, line)))
+    assert found.columns.tolist() == ["prediction", "lower", "upper"]
+    expected = rmtfast.Head.load("head.npz").predict_interval(table[90:], 0.95)
+    assert_allclose([found["lower"], found["upper"]], expected, atol=1e-9)
+    for options in ("--coverage 95", "--output out.npy"):
+        assert main(f"{line} {options}".split()) == 1
+        assert "coverage" in capsys.readouterr().err

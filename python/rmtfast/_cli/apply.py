@@ -27,6 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["predictions", "probabilities"],
         help="default: both, but predictions in an .npy",
     )
+    add(
+        "--coverage",
+        type=float,
+        metavar="SHARE",
+        help="add a set of labels, or an interval, that holds the truth this often, such as 0.9",
+    )
     add_reading(parser)
 
 
@@ -36,14 +42,18 @@ def run(arguments: argparse.Namespace) -> None:
     form = arguments.format or (suffix if suffix in WRITERS else "csv")
     if form == "npy" and arguments.output is None:
         raise ValueError("--format npy needs a file: give --output")
+    if form == "npy" and arguments.coverage is not None:
+        raise ValueError("--coverage needs CSV or JSON, since an .npy holds one array")
     head = Head.load(arguments.head)
+    if arguments.coverage is not None:
+        head._quantile(arguments.coverage)  # Refuses what it cannot give, before any reading.
     if arguments.only == "probabilities" and head.classes is None:
         raise ValueError(f"--only probabilities needs classes, but {arguments.head} gives numbers")
     only = arguments.only or ("predictions" if form == "npy" or head.classes is None else None)
     if arguments.output is None and sys.stdout is None:
         raise ValueError("standard output is closed: give --output")
     with atomic_write(arguments.output) if arguments.output else standard_output() as file:
-        WRITERS[form](file, Predictions(head, _scores(head, arguments), only))
+        WRITERS[form](file, Predictions(head, _scores(head, arguments), only, arguments.coverage))
 
 
 def _scores(head: Head, arguments: argparse.Namespace) -> Iterator[Floats]:
@@ -52,5 +62,5 @@ def _scores(head: Head, arguments: argparse.Namespace) -> Iterator[Floats]:
         for note in notes:
             tell("note", note)
         with naming(arguments.data):
-            scores = head.decision_function(X)
+            scores = head._scores(X)
         yield scores

@@ -24,11 +24,15 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 @dataclass(frozen=True)
 class Predictions:
-    """`only` is "predictions", "probabilities", or None for both."""
+    """`only` is "predictions", "probabilities", or None for both.
+
+    `coverage` adds a set of labels, or the ends of an interval.
+    """
 
     head: Head
     scores: Iterable[Floats]
     only: str | None
+    coverage: float | None = None
 
     def batches(self) -> Iterator[dict[str, NDArray[Any]]]:
         """The first is made at once, so that a file is refused before anything is written."""
@@ -41,6 +45,11 @@ class Predictions:
             batch["prediction"] = self.head._predictions(scores)
         if self.only != "predictions":
             batch["probabilities"] = np.exp(self.head._log_probabilities(scores))
+        if self.coverage is not None and self.head.classes is None:
+            batch["lower"], batch["upper"] = self.head._intervals(scores, self.coverage)
+        elif self.coverage is not None and self.head.classes is not None:
+            sets = self.head._sets(scores, self.coverage)
+            batch["set"] = np.fromiter((self.head.classes[row].tolist() for row in sets), object)
         return batch
 
 
@@ -56,23 +65,28 @@ def write_csv(file: BinaryIO, predictions: Predictions) -> None:
             "note",
             f"CSV holds the label {changed[0]} as {cells[changed[0]]}; JSON keeps it exactly",
         )
-    header = []
-    if predictions.only != "probabilities":
-        several = head.classes is None and head.coef.ndim == 2
-        header = (
-            [f"prediction {j}" for j in range(head.coef.shape[1])] if several else ["prediction"]
-        )
-    if predictions.only != "predictions":
-        header += [f"p({one_line(str(label))})" for label in labels]
-    file.write(_csv_lines([header]))
-    for batch in batches:
-        columns = []
+    for place, batch in enumerate(batches):
+        header, columns = [], []
         for name, values in batch.items():
-            if name == "prediction" and cells:
+            if name == "probabilities":
+                header += [f"p({one_line(str(label))})" for label in labels]
+            else:
+                header += (
+                    [f"{name} {j}" for j in range(values.shape[1])] if values.ndim > 1 else [name]
+                )
+            if name == "set":
+                columns.append([_cell("|".join(map(_member, members))) for members in values])
+            elif name == "prediction" and cells:
                 columns.append([cells[label] for label in values.tolist()])
             else:
                 columns += np.atleast_2d(values.T).tolist()
-        file.write(_csv_lines(zip(*columns, strict=True)))
+        file.write(_csv_lines(itertools.chain([header] * (place == 0), zip(*columns, strict=True))))
+
+
+def _member(label: Any) -> str:
+    """A label in a set, whose members are parted by bars."""
+    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    return text.replace("|", "\\|")
 
 
 def _cell(label: Any) -> Any:
