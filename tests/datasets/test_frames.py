@@ -39,7 +39,7 @@ FRAMES = {
     "pandas": lambda table: table.to_pandas(),
     "pandas over arrow": lambda table: table.to_pandas(types_mapper=pandas.ArrowDtype),
     "nullable pandas": lambda table: table.to_pandas().convert_dtypes(),
-    "polars": lambda table: polars.from_arrow(table).with_columns(
+    "polars": lambda table: polars.DataFrame(table.to_pydict()).with_columns(
         polars.col("code").cast(polars.String).cast(polars.Categorical)
     ),
 }
@@ -62,6 +62,13 @@ def test_large_ids_stay_apart_beside_a_null(kind):
     table = arrow.table({"code": [1, 1, 1], "user": [2**60, 2**60 + 1, None]})
     users = encode_frame(FRAMES[kind](table), set_aside=["user"]).aside["user"]
     assert users.tolist() == [str(2**60), str(2**60 + 1), ""]
+
+
+def test_a_declared_level_may_have_been_a_gap_in_fitting():
+    encoding = encode_frame({"soil": ["clay", "clay", "clay", "?"]}).encoding
+    assert encoding.transform(pandas.DataFrame({"soil": pandas.Categorical(["?"])}))[
+        0
+    ].tolist() == [[0, 1]]
 
 
 def test_lists_of_strings_are_categories():

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._storage.refusal import quote, quote_all
-from .columns import MISSING_NUMBERS, MOST_CODES, Column, fold
+from .columns import MISSING, MISSING_NUMBERS, MOST_CODES, Column, fold
 from .dates import ISO, date_format, to_days
 from .decimals import TRUTH, DecimalRule, to_numbers, unit_of
 from .numerals import parse_numeral
@@ -156,7 +156,8 @@ class Categories:
             """The width stands for no indicator."""
             if (found := self._known.find(text, column, from_numbers)) is not None:
                 return found
-            if not column.is_missing(text):
+            # A source may declare ? as a level, where the fitted table had it for a gap.
+            if not (column.is_missing(text) or (self.marked and text.casefold() in MISSING)):
                 unseen.append(text)
                 return self.width - self.pooled
             if not self.marked:
