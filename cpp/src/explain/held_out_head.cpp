@@ -56,13 +56,15 @@ HeldOutHead::HeldOutHead(const FittedHead& head)
   for (Index i = 0; i < n; ++i)
     if (shares[i] == 0) carried_slopes.row(i).setZero(), slopes.row(i).setZero(), curvature[i] = 0;
   curvature.array() *= scale.array();
-  curvature = curvature.cwiseMax(kLeastCurvature * std::max(curvature.mean(), 1e-100));
+  curvature = curvature.cwiseMax(kLeastCurvature * std::max(curvature.mean(), 1e-290));
   along_ = scale.cwiseProduct(slopes.cwiseProduct(carried_slopes).rowwise().sum());
   squares_ = carried_slopes.rowwise().squaredNorm();
   negligible_ = std::max(kNegligibleSlope * squares_.mean(), 1e-300);
   pooled_slack_ = (along_.sum() + negligible_) / (squares_.sum() + negligible_);
+  Index heaviest;  // A row of no weight may have no class.
+  shares.maxCoeff(&heaviest);
   if (loss_->is_softmax() || loss_->is_margin())
-    largest_loss_ = fit::kLargestRowLoss * losses(0, Matrix::Zero(1, d))[0];
+    largest_loss_ = fit::kLargestRowLoss * losses(heaviest, Matrix::Zero(1, d))[0];
 }
 
 ScoredRows HeldOutHead::draw(Index most, std::uint64_t seed) const {

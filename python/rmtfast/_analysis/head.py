@@ -57,6 +57,7 @@ class Head(Result):
     _predicts: str = ""
 
     _migrations = (added(_quantiles=None, _predicts="score"),)
+    fitted_ = True  # MAPIE looks for this name.
 
     def __post_init__(self) -> None:
         super().__post_init__()
