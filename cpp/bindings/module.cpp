@@ -151,6 +151,7 @@ PYBIND11_MODULE(_core, m) {
   m.def("connect", &connect, "routines"_a, "settings"_a);
   m.def("close_to_other_threads", &Admission::close);
   m.def("usable_cores", &usable_cores);
+  m.def("blas_threads", &blas_threads);
   m.def("simd_level", &simd_level);
   py::class_<Warning>(m, "Warning")
       .def_property_readonly("code", [](const Warning& warning) { return code_name(warning.code); })

@@ -8,6 +8,7 @@
 
 namespace rmtfast {
 
+class RMTFAST_INTERNAL BlasLimit;
 class RMTFAST_INTERNAL HelperThreads;
 
 struct Execution {
@@ -19,6 +20,7 @@ struct Execution {
 };
 
 // Applies an Execution to every rmtfast call that this thread makes while the object lives.
+// Meanwhile BLAS is held to `threads` or usable_cores(), whichever is more.
 class RMTFAST_API ScopedExecution {
  public:
   explicit ScopedExecution(Execution execution);
@@ -29,6 +31,7 @@ class RMTFAST_API ScopedExecution {
  private:
   Execution execution_;
   const Execution* outer_;
+  std::unique_ptr<BlasLimit> blas_limit_;
 };
 
 // While the outermost of these lives, this thread's calls share their helper threads, which spares
@@ -48,6 +51,9 @@ class RMTFAST_API KeptThreads {
 
 // The cores that this thread may run on, or the control groups' quota, rounded up, if that is less.
 RMTFAST_API int usable_cores();
+
+// The thread count that the user has given the BLAS that rmtfast calls, or 0 if it cannot be asked.
+RMTFAST_API int blas_threads();
 
 // Throws a std::bad_alloc that says what `purpose` needs, if the process can never have so much.
 RMTFAST_API void require_memory(double bytes, const std::string& purpose);

@@ -16,8 +16,6 @@
 namespace rmtfast {
 namespace {
 
-// OpenBLAS has buffers for a fixed number of simultaneous callers, 128 in the usual builds.
-constexpr Index kMostBlasCallers = 64;
 constexpr std::chrono::milliseconds kPollInterval{50};
 
 // Gives a variable a value until the end of the scope.
@@ -137,6 +135,8 @@ void notify(const char* stage, Index done, Index total) {
 ScopedExecution::ScopedExecution(Execution execution)
     : execution_(std::move(execution)), outer_(current_execution) {
   require(execution_.threads >= 0, "threads must not be negative, but is ", execution_.threads);
+  if (const int cores = std::max(execution_.threads, usable_cores()); blas_threads() > cores)
+    blas_limit_ = std::make_unique<BlasLimit>(cores);
   current_execution = &execution_;
 }
 
@@ -144,8 +144,8 @@ ScopedExecution::~ScopedExecution() { current_execution = outer_; }
 
 int thread_count() {
   if (context.team) return 1;
-  if (current_execution && current_execution->threads > 0) return current_execution->threads;
-  return usable_cores();
+  const int asked = current_execution ? current_execution->threads : 0;
+  return std::min(asked > 0 ? asked : usable_cores(), most_blas_callers());
 }
 
 void parallel_for(Index count, Index grain, const std::function<void(Index, Index)>& body) {
@@ -176,8 +176,8 @@ void parallel_tasks(Index count, const std::function<void(Index)>& body, Progres
     if (progress && finished > 0) return progress->advance(finished);
     checkpoint();
   };
-  const Index threads = side_by_side ? std::min<Index>(thread_count(), kMostBlasCallers) : 1;
-  run_jobs(count, threads, run_task, poll);
+  const BlasCallers helpers(side_by_side ? std::min<Index>(thread_count(), count) - 1 : 0);
+  run_jobs(count, 1 + helpers.granted(), run_task, poll);
   poll();
 }
 
