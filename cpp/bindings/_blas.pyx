@@ -40,8 +40,6 @@ routines = {
     "dpotrf": capsule(<void*>lapack.dpotrf),
     "strtri": capsule(<void*>lapack.strtri),
     "dtrtri": capsule(<void*>lapack.dtrtri),
-    "slauum": capsule(<void*>lapack.slauum),
-    "dlauum": capsule(<void*>lapack.dlauum),
     "dgetrf": capsule(<void*>lapack.dgetrf),
     "zgetrf": capsule(<void*>lapack.zgetrf),
     "dgetrs": capsule(<void*>lapack.dgetrs),

@@ -44,9 +44,9 @@ TEST(LargeOrders, SyrkGoesByTiles) {
 // For a lower triangle of ones, (LᵀL)_ij counts the rows from i on.
 TEST(LargeOrders, TriangularGramGoesByHalves) {
   constexpr Index order = 3075;
-  MatrixOf<float> L(order, order);
-  std::fill_n(L.data(), L.size(), 1.f);
-  linalg::lower_gram<float>(L);
+  Matrix L(order, order);
+  std::fill_n(L.data(), L.size(), 1.0);
+  linalg::lower_gram(L);
   Index wrong = 0;
   for (Index j = 0; j < order; j += 29)
     for (Index i = 0; i < order; ++i) wrong += L(i, j) != (i < j ? 1 : order - i);

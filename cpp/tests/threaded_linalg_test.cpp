@@ -1,5 +1,6 @@
 // Linear algebra at orders that are shared out as tasks, checked on random vectors.
 #include "linalg/by_tasks.hpp"
+#include "linalg/lapack.hpp"
 #include "linalg/symmetric_product.hpp"
 #include "linalg/triangular.hpp"
 #include "linalg/tridiagonal.hpp"
@@ -79,11 +80,11 @@ TEST_P(OnThreads, CholeskyFactorsADefiniteMatrixAndNoOther) {
   constexpr Index p = 541;
   const Matrix S = random_symmetric(p, 60), x = gaussian(p, 1);  // Its eigenvalues are 60 ± 47.
   MatrixOf<float> A = S.cast<float>(), indefinite = A;
-  ASSERT_TRUE(linalg::cholesky_by_tasks(A));
+  ASSERT_TRUE(linalg::cholesky<float>(A));
   const Matrix L = lower_part(copy_of(View<const float>(A)), 0);
   EXPECT_TRUE(close(times(L, times(L.transpose(), x)), times(S, x), 1e-5));
   indefinite(p - 1, p - 1) = 1;
-  EXPECT_FALSE(linalg::cholesky_by_tasks(indefinite));
+  EXPECT_FALSE(linalg::cholesky<float>(indefinite));
 }
 
 }  // namespace

@@ -137,7 +137,6 @@ Scatter column_scatter(const TrainingSet& set) {
   sums.cross.setZero(p, d);
   sums.squares.setZero(d);
   const Vector roots = weights.cwiseSqrt();
-  const View<const T> whole = centred || weights.size() ? View<const T>() : in_memory<T>(X);
   Panel<T> panel;
   MatrixOf<T> cross(p, d);
   double held = 0;
@@ -146,25 +145,20 @@ Scatter column_scatter(const TrainingSet& set) {
     Matrix B = Matrix::Zero(count + centred, d);
     B.topRows(count) = Y.middleRows(first, count);
     const Mean y_mean = centre_and_weigh<double>(B.topRows(count), or_null(roots, first), centred);
-    View<const T> A;
-    if (whole.data()) {
-      A = whole.middleRows(first, count);
-    } else {
-      const View<T> block = panel.shape(count + centred, p, X.source().layout().row_major);
-      X.source().read({first}, 0, block.middleRows(0, count));
-      const Mean x_mean =
-          centre_and_weigh(block.middleRows(0, count), or_null(roots, first), centred);
-      const double added = weights.size() ? weights.segment(first, count).sum() : count;
-      if (centred && added > 0) {
-        const double root = std::sqrt(held / (held + added) * added);
-        const Vector dx = absorb(sums.x_mean, held, x_mean, added);
-        for (Index j = 0; j < p; ++j) block(count, j) = static_cast<T>(root * dx[j]);
-        const Vector dy = absorb(sums.y_mean, held, y_mean, added);
-        for (Index c = 0; c < d; ++c) B(count, c) = root * dy[c];
-      }
-      held += added;
-      A = block.middleRows(0, count + (centred && added > 0));
+    const View<T> block = panel.shape(count + centred, p, X.source().layout().row_major);
+    X.source().read({first}, 0, block.middleRows(0, count));
+    const Mean x_mean =
+        centre_and_weigh(block.middleRows(0, count), or_null(roots, first), centred);
+    const double added = weights.size() ? weights.segment(first, count).sum() : count;
+    if (centred && added > 0) {
+      const double root = std::sqrt(held / (held + added) * added);
+      const Vector dx = absorb(sums.x_mean, held, x_mean, added);
+      for (Index j = 0; j < p; ++j) block(count, j) = static_cast<T>(root * dx[j]);
+      const Vector dy = absorb(sums.y_mean, held, y_mean, added);
+      for (Index c = 0; c < d; ++c) B(count, c) = root * dy[c];
     }
+    held += added;
+    const View<const T> A = block.middleRows(0, count + (centred && added > 0));
     const MatrixOf<T> targets = B.topRows(A.rows()).template cast<T>();
     gram.add(A.transpose(), targets, cross);
     sums.cross += cross.template cast<double>();

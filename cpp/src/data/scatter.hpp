@@ -7,6 +7,8 @@
 
 namespace rmtfast::sample {
 
+inline bool is_constant(double variance, double mean) { return variance <= 1e-28 * mean * mean; }
+
 // The p×p side.
 struct Scatter {
   Index count = 0;    // Rows of positive weight.

@@ -37,8 +37,6 @@ using potrf = void(C, I, T*, I, I, L);
 template <class T>
 using trtri = void(C, C, I, T*, I, I, L, L);
 template <class T>
-using lauum = void(C, I, T*, I, I, L);
-template <class T>
 using getrf = void(I, I, T*, I, I, I);
 template <class T>
 using getrs = void(C, I, I, T*, I, I, T*, I, I, L);
@@ -83,7 +81,6 @@ using geev = void(C, C, I, T*, I, T*, T*, T*, I, T*, I, T*, I, I, L, L);
   X(strsv, trsv, float) X(dtrsv, trsv, double) \
   X(spotrf, potrf, float) X(dpotrf, potrf, double) \
   X(strtri, trtri, float) X(dtrtri, trtri, double) \
-  X(slauum, lauum, float) X(dlauum, lauum, double) \
   X(dgetrf, getrf, double) X(zgetrf, getrf, Complex) \
   X(dgetrs, getrs, double) X(zgetrs, getrs, Complex) \
   X(dgetri, getri, double) X(zgetri, getri, Complex) \

@@ -5,9 +5,6 @@
 
 #include "base/blas_threads.hpp"
 #include "base/parallel.hpp"
-#include "linalg/halves.hpp"
-#include "linalg/inverse_factor.hpp"
-#include "linalg/lapack.hpp"
 
 namespace rmtfast::linalg {
 namespace {
@@ -142,43 +139,18 @@ void trmm_by_tasks(Triangle triangle, In<T> A, Out<T> B) {
                [&](Index, View<T> run) { trmm<T>(triangle, A, run); });
 }
 
-// [A ·; B C] has the factor [L 0; S K], with S = BL⁻ᵀ and KKᵀ = C − SSᵀ.
-bool cholesky_by_tasks(View<float> A) {
-  if (A.rows() <= kNotWorthWaking) {
-    const SingleThreadedBlas one_thread;
-    return cholesky<float>(A);
-  }
-  const Halves a(A);
-  if (!cholesky_by_tasks(a.top)) return false;
-  for_each_run(a.side.transpose(), Split(a.side.rows(), a.top.rows(), a.top.rows() / 2),
-               [&](Index, View<float> run) { trsm<float>(Triangle::lower, a.top, run); });
-  syrk_by_tasks<float>(-1, a.side, 1, a.corner);
-  return cholesky_by_tasks(a.corner);
-}
-
-// The inverse of that factor has −K⁻¹SL⁻¹ below the diagonal.
-bool invert_cholesky_factor_by_tasks(View<float> A) {
-  constexpr Index smallest = 96;
-  if (A.rows() <= smallest) return invert_cholesky_factor(A);
-  std::optional<SingleThreadedBlas> one_thread;
-  if (A.rows() <= kNotWorthWaking) one_thread.emplace();
-  const auto [top, side, corner] = Halves(A);
-  if (!invert_cholesky_factor_by_tasks(top)) return false;
-  trmm_by_tasks<float>(Triangle::lower, top, side.transpose());
-  syrk_by_tasks<float>(-1, side, 1, corner);
-  if (!invert_cholesky_factor_by_tasks(corner)) return false;
-  trmm_by_tasks<float>(Triangle::upper, top.transpose(), side.transpose());
-  trmm_by_tasks<float>(Triangle::lower, corner, side);
-  for (Index j = 0; j < side.cols(); ++j)
-    Eigen::Map<VectorOf<float>>(&side(0, j), side.rows()) *= -1;
-  return true;
+template <class T>
+void trsm_by_tasks(Triangle triangle, In<T> A, Out<T> B) {
+  for_each_run(B, Split(B.cols(), B.rows(), B.rows() / 2),
+               [&](Index, View<T> run) { trsm<T>(triangle, A, run); });
 }
 
 #define RMTFAST_INSTANTIATE(T)                                \
   template void gemm_by_tasks<T>(T, In<T>, In<T>, T, Out<T>); \
   template MatrixOf<T> product_by_tasks<T>(In<T>, In<T>);     \
   template void syrk_by_tasks<T>(T, In<T>, T, Out<T>);        \
-  template void trmm_by_tasks<T>(Triangle, In<T>, Out<T>);
+  template void trmm_by_tasks<T>(Triangle, In<T>, Out<T>);    \
+  template void trsm_by_tasks<T>(Triangle, In<T>, Out<T>);
 RMTFAST_INSTANTIATE(float)
 RMTFAST_INSTANTIATE(double)
 #undef RMTFAST_INSTANTIATE

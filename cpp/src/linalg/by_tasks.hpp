@@ -28,11 +28,7 @@ template <class T>
 void syrk_by_tasks(Value<T> alpha, In<T> A, Value<T> beta, Out<T> C);
 template <class T>
 void trmm_by_tasks(Triangle triangle, In<T> A, Out<T> B);
-
-[[nodiscard]] bool cholesky_by_tasks(View<float> A);
-
-// lower(A) = L⁻¹, with A = LLᵀ. False if A is not positive definite. It multiplies by inverses in
-// place of solving, so its error grows faster with the condition number than LAPACK's does.
-[[nodiscard]] bool invert_cholesky_factor_by_tasks(View<float> A);
+template <class T>
+void trsm_by_tasks(Triangle triangle, In<T> A, Out<T> B);
 
 }  // namespace rmtfast::linalg

@@ -133,8 +133,6 @@ class BlockedReduction {
   void hold_terms(Index j, Index held, T tau) {
     const Index row = j + 1, size = p_ - row, tasks = task_count(size);
     const T* const v = &A_(row, j);
-    // The end of one pass over A is still in cache at the start of the next.
-    const bool backward = j % 2;
     parallel_for(tasks, 1, [&](Index task, Index) {
       T* const part = &parts_(0, task);
       std::fill_n(part, size, T{0});
@@ -144,7 +142,7 @@ class BlockedReduction {
                         simd::dot(&vw_(row, 2 * k), v, size), part);
         }
       });
-      add_symmetric_product<T>(A_.block(row, row, size, size), task, tasks, backward, v, part);
+      add_symmetric_product<T>(A_.block(row, row, size, size), task, tasks, v, part);
     });
     vw_.col(2 * held).tail(size) = Eigen::Map<const VectorOf<T>>(v, size);
     auto w = vw_.col(2 * held + 1).tail(size);

@@ -1,7 +1,6 @@
 #include "linalg/inverse_factor.hpp"
 
 #include "base/checks.hpp"
-#include "linalg/by_tasks.hpp"
 #include "linalg/triangular.hpp"
 
 namespace rmtfast::linalg {
@@ -41,7 +40,7 @@ bool InverseFactor::compute_single(Index order, const std::function<void(MatrixO
   single_.resize(order, order);
   fill(single_);
   diagonal_ = single_.diagonal().cast<double>();
-  if (!invert_cholesky_factor_by_tasks(single_)) return false;
+  if (!invert_cholesky_factor(View<float>(single_))) return false;
   lower_.resize(order, order);
   for (Index j = 0; j < order; ++j)
     lower_.col(j).tail(order - j) = single_.col(j).tail(order - j).cast<double>();

@@ -5,14 +5,15 @@
 #include "base/blas_threads.hpp"
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
+#include "linalg/by_tasks.hpp"
+#include "linalg/halves.hpp"
 #include "linalg/routine.hpp"
 #include "linalg/workspace.hpp"
 
 namespace rmtfast::linalg {
 namespace {
 
-// Above this order a triangular factorisation goes by halves, so that it can be cancelled.
-constexpr Index kUninterruptedOrder = 3072;
+constexpr Index kOrderThatWakesBlas = 64;  // In a triangular factorisation.
 
 // OpenBLAS's threaded GETRF, and the SYRK inside PSTRF, overrun a buffer at large orders. Pivoting
 // keeps them from being split, so above this order they run on one thread.
@@ -22,6 +23,7 @@ template <class Routine, class... Arguments>
 void call_pivoting(Index order, Routine* routine, Arguments... arguments) {
   std::optional<SingleThreadedBlas> one_thread;
   if (order > kLargestThreadedPivoting) one_thread.emplace();
+  restart_blas_threads();
   call(routine, arguments...);
 }
 
@@ -47,7 +49,7 @@ void with_workspace(Routine routine) {
 // Runs body(first, count) over strips of `extent` short enough to cancel between.
 template <class Body>
 void by_strips(Index extent, Body body) {
-  constexpr Index strip = 1024;
+  const Index strip = std::max(1024, 256 * thread_count());
   for (Index first = 0; first < extent; first += strip) {
     body(first, std::min(strip, extent - first));
     checkpoint();
@@ -100,22 +102,23 @@ void append_rows_by_stacking(View<double> R, View<double> rows) {
 
 }  // namespace
 
+// [A ·; B C] has the factor [L 0; S K], with S = BL⁻ᵀ and KKᵀ = C − SSᵀ.
 template <class T>
 bool cholesky(Out<T> A) {
   const Index p = A.rows();
-  if (p > kUninterruptedOrder) {
-    const Index head = p / 2, tail = p - head;
-    const View<T> top = A.block(0, 0, head, head), side = A.block(head, 0, tail, head),
-                  corner = A.block(head, head, tail, tail);
-    if (!cholesky<T>(top)) return false;
-    by_strips(tail, [&](Index first, Index count) {
-      trsm<T>(Triangle::lower, top, side.middleRows(first, count).transpose());
+  if (p > kNotWorthWaking) {
+    const Halves<T> a(A);
+    if (!cholesky<T>(a.top)) return false;
+    by_strips(a.side.rows(), [&](Index first, Index count) {
+      trsm_by_tasks<T>(Triangle::lower, a.top, a.side.middleRows(first, count).transpose());
     });
-    by_strips(head, [&](Index first, Index count) {
-      syrk<T>(-1, side.middleCols(first, count), 1, corner);
+    by_strips(a.side.cols(), [&](Index first, Index count) {
+      syrk_by_tasks<T>(-1, a.side.middleCols(first, count), 1, a.corner);
     });
-    return cholesky<T>(corner);
+    return cholesky<T>(a.corner);
   }
+  std::optional<SingleThreadedBlas> one_thread;
+  if (p >= kOrderThatWakesBlas) one_thread.emplace();
   int info = 0;
   call(pick<T>(blas_table().spotrf, blas_table().dpotrf), 'L', p, A.data(), stride_of(A), &info);
   // OpenBLAS's POTRF lets NaN through.
@@ -133,46 +136,27 @@ void cholesky_solve(In<T> L, Out<T> B) {
 template <class T>
 void invert_lower(Out<T> L) {
   const Index p = L.rows();
+  std::optional<SingleThreadedBlas> one_thread;
+  if (p >= kOrderThatWakesBlas && p <= kNotWorthWaking) one_thread.emplace();
   if (p <= 128) {
     int info = 0;
     call(pick<T>(blas_table().strtri, blas_table().dtrtri), 'L', 'N', p, L.data(), stride_of(L),
          &info);
     return require_success(info, "TRTRI");
   }
-  const Index head = p / 32 * 16, tail = p - head;
-  const View<T> top = L.block(0, 0, head, head), side = L.block(head, 0, tail, head),
-                corner = L.block(head, head, tail, tail);
-  invert_lower<T>(top);
-  invert_lower<T>(corner);
+  const Halves<T> l(L);
+  const Index head = l.top.rows(), tail = l.corner.rows();
+  invert_lower<T>(l.top);
+  invert_lower<T>(l.corner);
   by_strips(tail, [&](Index first, Index count) {
-    trmm<T>(Triangle::upper, top.transpose(), side.middleRows(first, count).transpose());
+    trmm_by_tasks<T>(Triangle::upper, l.top.transpose(),
+                     l.side.middleRows(first, count).transpose());
   });
   by_strips(head, [&](Index first, Index count) {
-    trmm<T>(Triangle::lower, corner, side.middleCols(first, count));
+    trmm_by_tasks<T>(Triangle::lower, l.corner, l.side.middleCols(first, count));
   });
   for (Index j = 0; j < head; ++j)
-    for (Index i = 0; i < tail; ++i) side(i, j) = -side(i, j);
-}
-
-// [A 0; B C]ᵀ[A 0; B C] = [AᵀA + BᵀB ·; CᵀB CᵀC]
-template <class T>
-void lower_gram(Out<T> L) {
-  if (L.rows() > kUninterruptedOrder) {
-    const Index head = L.rows() / 2, tail = L.rows() - head;
-    const View<T> top = L.block(0, 0, head, head), side = L.block(head, 0, tail, head),
-                  corner = L.block(head, head, tail, tail);
-    lower_gram<T>(top);
-    by_strips(tail, [&](Index first, Index count) {
-      syrk<T>(1, side.middleRows(first, count).transpose(), 1, top);
-    });
-    by_strips(head, [&](Index first, Index count) {
-      trmm<T>(Triangle::upper, corner.transpose(), side.middleCols(first, count));
-    });
-    return lower_gram<T>(corner);
-  }
-  int info = 0;
-  call(pick<T>(blas_table().slauum, blas_table().dlauum), 'L', L.rows(), L.data(), stride_of(L),
-       &info);
+    for (Index i = 0; i < tail; ++i) l.side(i, j) = -l.side(i, j);
 }
 
 template <class T>
@@ -325,8 +309,7 @@ Svd svd(Matrix A) {
 #define RMTFAST_INSTANTIATE(T)                    \
   template bool cholesky<T>(Out<T>);              \
   template void cholesky_solve<T>(In<T>, Out<T>); \
-  template void invert_lower<T>(Out<T>);          \
-  template void lower_gram<T>(Out<T>);
+  template void invert_lower<T>(Out<T>);
 RMTFAST_INSTANTIATE(float)
 RMTFAST_INSTANTIATE(double)
 #undef RMTFAST_INSTANTIATE

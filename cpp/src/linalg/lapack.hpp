@@ -19,8 +19,7 @@ template <class T = double>
 void invert_lower(Out<T> L);
 
 // lower(L) = LᵀL, for a lower triangular L.
-template <class T = double>
-void lower_gram(Out<T> L);
+void lower_gram(View<double> L);
 
 // B = A⁻¹B by pivoted LU; double or Complex. False if A is singular or the result is not finite.
 template <class T = double>

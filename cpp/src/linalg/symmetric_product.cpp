@@ -45,11 +45,11 @@ void add_columns(View<const T> A, Index first, const T* x, T* y) {
 }  // namespace
 
 template <class T>
-void add_symmetric_product(In<T> A, Index task, Index tasks, bool backward, const T* x, T* y) {
+void add_symmetric_product(In<T> A, Index task, Index tasks, const T* x, T* y) {
   const Index order = A.rows(), runs = (order / kSharedColumns + tasks - 1 - task) / tasks;
   simd::run([=] {
     for (Index k = 0; k < runs; ++k) {
-      const Index from_last = task + tasks * (backward ? k : runs - 1 - k);
+      const Index from_last = task + tasks * (runs - 1 - k);
       add_columns<kSharedColumns>(A, order - (from_last + 1) * kSharedColumns, x, y);
     }
     for (Index j = task; j < order % kSharedColumns; j += tasks) add_columns<1>(A, j, x, y);
@@ -60,12 +60,12 @@ Vector symmetric_product(const Matrix& A, const Vector& x) {
   const Index tasks = triangle_pass_tasks(A.rows());
   Matrix parts = Matrix::Zero(A.rows(), tasks);
   parallel_for(tasks, 1, [&](Index task, Index) {
-    add_symmetric_product<double>(A, task, tasks, false, x.data(), &parts(0, task));
+    add_symmetric_product<double>(A, task, tasks, x.data(), &parts(0, task));
   });
   return parts.rowwise().sum();
 }
 
-template void add_symmetric_product<float>(In<float>, Index, Index, bool, const float*, float*);
-template void add_symmetric_product<double>(In<double>, Index, Index, bool, const double*, double*);
+template void add_symmetric_product<float>(In<float>, Index, Index, const float*, float*);
+template void add_symmetric_product<double>(In<double>, Index, Index, const double*, double*);
 
 }  // namespace rmtfast::linalg

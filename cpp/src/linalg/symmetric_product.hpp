@@ -7,9 +7,8 @@ namespace rmtfast::linalg {
 
 // Adds to y one task's part of Sx, for the symmetric S in the column-major lower(A). The tasks take
 // runs of columns in turn, counted from the last, so a task keeps its own as A loses leading ones.
-// `backward` goes from right to left.
 template <class T>
-void add_symmetric_product(In<T> A, Index task, Index tasks, bool backward, const T* x, T* y);
+void add_symmetric_product(In<T> A, Index task, Index tasks, const T* x, T* y);
 
 // Sx
 Vector symmetric_product(const Matrix& A, const Vector& x);

@@ -209,7 +209,7 @@ void outer_square(View<double> T) {
   outer_square(t.top);
 }
 
-void inner_square(View<double> T) {
+void lower_gram(View<double> T) {
   const Index p = T.rows();
   if (p <= kSmall) {
     Padded left(T, true);
@@ -218,10 +218,10 @@ void inner_square(View<double> T) {
         [&](Index row, Index) { return std::pair(row, p); });
   }
   const Halves t(T);
-  inner_square(t.top);
+  lower_gram(t.top);
   add_outer_product(t.side.transpose(), t.top);
   multiply(Triangle::upper, t.corner.transpose(), t.side);
-  inner_square(t.corner);
+  lower_gram(t.corner);
 }
 
 void apply_triangle(MatrixRef T, View<double> V) {

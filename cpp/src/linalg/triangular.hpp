@@ -12,9 +12,6 @@ void multiply_triangles(MatrixRef X, View<double> F);
 // T = TTᵀ
 void outer_square(View<double> T);
 
-// T = TᵀT
-void inner_square(View<double> T);
-
 // V = TV and V = TᵀV, for a column-major V.
 void apply_triangle(MatrixRef T, View<double> V);
 void apply_transposed_triangle(MatrixRef T, View<double> V);

@@ -30,11 +30,15 @@ double approach(const Tridiagonal& T, double outside, double inside, double sign
   return outside;
 }
 
+constexpr Index kJoinedSteps = 4;
+
 // forms(i, k) += Σ_j v_j²/D_j, with v_j = u_j − L(j, j − 1) v_{j−1}, for a strip of at most `lanes`
-// rows. A tile of the strip stays in the first cache while every z goes over it.
+// rows. A tile of the strip stays in the first cache while every z goes over it. Compilers keep
+// v and the sums in memory, so they take several steps between a load and a store. The factors have
+// a column for each z, padded with zeros to a multiple of that many.
 template <class T, int lanes, class Stored>
-void strip_forms(View<const Stored> U, const T* multipliers, const T* inverse_pivots, T* carried,
-                 View<double> forms) {
+void strip_forms(View<const Stored> U, const MatrixOf<T>& multipliers,
+                 const MatrixOf<T>& inverse_pivots, T* carried, View<double> forms) {
   constexpr Index depth = 64;
   const Index rows = U.rows(), p = U.cols();
   alignas(64) T tile[depth][lanes];
@@ -48,16 +52,21 @@ void strip_forms(View<const Stored> U, const T* multipliers, const T* inverse_pi
         for (int i = 0; i < lanes; ++i) tile[j][i] = i < rows ? column[i * U.rowStride()] : 0;
       }
     }
+    for (Index j = width; j % kJoinedSteps; ++j) std::fill_n(tile[j], lanes, T{0});
     for (Index k = 0; k < forms.cols(); ++k) {
-      const T* multiplier = multipliers + k * p + first;
-      const T* inverse_pivot = inverse_pivots + k * p + first;
-      T v[lanes], sum[lanes];
+      const T *multiplier = &multipliers(first, k), *inverse_pivot = &inverse_pivots(first, k);
+      alignas(64) T v[lanes], sum[lanes];
       for (int i = 0; i < lanes; ++i) v[i] = first ? carried[k * lanes + i] : 0, sum[i] = 0;
-      for (Index j = 0; j < width; ++j) {
+      for (Index j = 0; j < width; j += kJoinedSteps) {
+        const T *m = multiplier + j, *d = inverse_pivot + j;
+        const T m0 = m[0], m1 = m[1], m2 = m[2], m3 = m[3];
+        const T d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3];
 #pragma omp simd
         for (int i = 0; i < lanes; ++i) {
-          v[i] = tile[j][i] - multiplier[j] * v[i];
-          sum[i] += v[i] * inverse_pivot[j] * v[i];
+          const T v0 = tile[j][i] - m0 * v[i], v1 = tile[j + 1][i] - m1 * v0;
+          const T v2 = tile[j + 2][i] - m2 * v1, v3 = tile[j + 3][i] - m3 * v2;
+          sum[i] += v0 * d0 * v0 + v1 * d1 * v1 + v2 * d2 * v2 + v3 * d3 * v3;
+          v[i] = v3;
         }
       }
       for (int i = 0; i < lanes; ++i) carried[k * lanes + i] = v[i];
@@ -119,20 +128,20 @@ Vector ShiftedFactors::traces() const {
 
 template <class T, class Real>
 void ShiftedFactors::forms(View<const T> U, View<double> forms) const {
-  constexpr int lanes = 128 / sizeof(Real);
+  constexpr int lanes = 256 / sizeof(Real);
   const Index p = U.cols(), m = count();
-  MatrixOf<Real> multipliers(p, m), inverse_pivots(p, m);
-  copy<double, Real>(multipliers_.transpose(), multipliers);
-  copy<double, Real>(inverse_pivots_.transpose(), inverse_pivots);
+  const Index padded = (p + kJoinedSteps - 1) / kJoinedSteps * kJoinedSteps;
+  MatrixOf<Real> multipliers = MatrixOf<Real>::Zero(padded, m), inverse_pivots = multipliers;
+  copy<double, Real>(multipliers_.transpose(), multipliers.topRows(p));
+  copy<double, Real>(inverse_pivots_.transpose(), inverse_pivots.topRows(p));
   const Index grain = lanes * (1 + (Index{1} << 21) / (lanes * p * m));
   parallel_for(U.rows(), grain, [&](Index begin, Index end) {
     VectorOf<Real> carried(lanes * m);
     simd::run([&] {
       for (Index first = begin; first < end; first += lanes) {
         const Index rows = std::min<Index>(lanes, end - first);
-        strip_forms<Real, lanes>(U.middleRows(first, rows), multipliers.data(),
-                                 inverse_pivots.data(), carried.data(),
-                                 forms.middleRows(first, rows));
+        strip_forms<Real, lanes>(U.middleRows(first, rows), multipliers, inverse_pivots,
+                                 carried.data(), forms.middleRows(first, rows));
       }
     });
   });
@@ -151,6 +160,14 @@ void ShiftedFactors::whiten(Index k, View<const T> U, View<double> V) const {
       for (Index i = 0; i < rows; ++i) out[i] = scale * (v[i] = u[i] - multiplier * v[i]);
     }
   });
+}
+
+Matrix ShiftedFactors::colour(Index k, Matrix B) const {
+  for (Index j = B.rows() - 1; j >= 0; --j) {
+    B.row(j) *= std::sqrt(inverse_pivots_(k, j));
+    if (j + 1 < B.rows()) B.row(j) -= multipliers_(k, j + 1) * B.row(j + 1);
+  }
+  return B;
 }
 
 #define RMTFAST_INSTANTIATE(T)                                               \

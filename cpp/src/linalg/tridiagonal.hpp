@@ -37,6 +37,8 @@ class ShiftedFactors {
   // V = U L⁻ᵀD^{-1/2} at the k-th z, so that VVᵀ = U(T + zI)⁻¹Uᵀ. Both are column-major.
   template <class T>
   void whiten(Index k, View<const T> U, View<double> V) const;
+  // L⁻ᵀD^{-1/2}B at the k-th z. For a white B, its columns have the covariance (T + zI)⁻¹.
+  Matrix colour(Index k, Matrix B) const;
 
  private:
   // A row for each z. Column j holds L(j, j − 1), which is 0 for j = 0, and 1/D(j).

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/float_check.hpp"
 #include "search/grid.hpp"
 #include "simd/dispatch.hpp"
 
@@ -12,6 +13,10 @@ namespace {
 
 // The curve is analytic for |Im log z| < π, so at this spacing nine points interpolate it closely.
 constexpr Index kPerDecade = 8, kStencil = 9;
+
+// Where a default grid's curve has risen above its minimum, it may have this many times the
+// tolerance. That bounds the worst row's score, and the MSE is far more accurate.
+constexpr double kLeewayAwayFromMinimum = 10;
 
 enum Column : Index { kZ, kCriterion, kRounding, kTrainMse, kGcv, kDof, kOutputs };
 
@@ -70,6 +75,32 @@ double negligible(const RidgeSystem& system) {
   return system.rhs.variance() * (system.reduction->method == Method::single_gram ? 1e-6 : 1e-11);
 }
 
+// The z below which rounding in floats may be more than this share of T + zI. It may be negative.
+double float_floor(const Reduction& r, double share) {
+  return r.method == Method::single_gram ? r.epsilon() * r.noise() / share - r.spectrum.lower : 0;
+}
+
+// Floats show GCV's course down to where their rounding is this share.
+constexpr double kScoutedRounding = 0.1;
+
+Vector scouting_grid(const Reduction& r, double per_decade) {
+  const double low = std::max(r.least_useful_z(), float_floor(r, kScoutedRounding));
+  return search::log_grid(low, r.top() * 1e3, per_decade);
+}
+
+// Whether GCV has its minimum where floats are accurate. Below the z that they can scout, it is at
+// least what the unpenalised training error gives with the lowest z's degrees of freedom.
+bool floats_hold_minimum(const RidgeSystem& system) {
+  const Reduction& r = *system.reduction;
+  const Vector z = scouting_grid(r, 4);
+  TrainingError error = training_error(system, z);
+  if (float_floor(r, kScoutedRounding) > 0) error.mse[0] = system.rhs.least_mse;
+  // The least 1 − h is taken to be half of the mean.
+  const Vector rounding = beyond_tolerance(r, r.rounding(z, error.slack / (2.0 * r.count)));
+  return rounding.maxCoeff() == 0 ||
+         dispensable(system, gcv(r.count, error.mse, error.slack), rounding) > 0;
+}
+
 // GCV can misjudge a small column that few rows have. So the grid also goes down to the smallest
 // column, unless the training error has stopped falling before: leverages only grow as z falls.
 double lower_end_for_columns(const RidgeSystem& system) {
@@ -91,8 +122,8 @@ search::Range default_range(const RidgeSystem& system) {
     return anchor * std::pow(10.0, std::round(kPerDecade * std::log10(z / anchor)) / kPerDecade);
   };
   const double floor = r.least_useful_z();
-  const double low =
-      std::max(floor, std::min(lower_end_for_columns(system), scouted_z(system) / 100));
+  const double low = std::max({floor, float_floor(r, kLeewayAwayFromMinimum * r.tolerance()),
+                               std::min(lower_end_for_columns(system), scouted_z(system) / 100)});
   return {on_lattice(low), r.top() * 1e3,  kPerDecade,        floor,
           r.top() * 1e9,   3 * kPerDecade, negligible(system)};
 }
@@ -177,16 +208,31 @@ Visitor add_squares(const TrainingSet& rows, const Reduction& r, Matrix& held_ou
   };
 }
 
-CurveSums leave_one_out_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z) {
+CurveSums leave_one_out_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
+                             const fit::HeldOut* classifier, const Visitor& also) {
   const Reduction& r = *system.reduction;
-  CurveSums sums{{}, Matrix::Zero(z.size(), rows.Y.cols()), Vector(z.size())};
-  sums.training = sweep_rows(rows, system, z, add_squares(rows, r, sums.held_out));
+  CurveSums sums{{}, Matrix::Zero(z.size(), rows.Y.cols()), {}};
+  std::vector<Matrix> parts(thread_count(), sums.held_out);
+  std::vector<Visitor> visitors;
+  for (Matrix& part : parts) {
+    visitors.push_back([&, add = add_squares(rows, r, part, classifier)](const Residuals& held) {
+      add(held);
+      if (also) also(held);
+    });
+  }
+  sums.training = sweep_rows(rows, system, z, visitors, Accurate::in_sums);
+  for (const Matrix& part : parts) sums.held_out += part;
   sums.rounding = beyond_tolerance(r, r.rounding(z, sums.training.least_slack));
   return sums;
 }
 
-SharedSystem survey(const RidgeSolver& solver) {
-  const double low = usual_lower_end(*solver.system()->reduction);
+SharedSystem survey(const RidgeSolver& solver, Scales scales) {
+  const TrainingSet& set = solver.set();
+  const bool near = scales == Scales::near_minimum && !set.is_wide() && !set.X.is_sparse();
+  const SharedSystem first = solver.system(near ? kBestZ : 0);
+  if (near && first->reduction->method == Method::single_gram && floats_hold_minimum(*first))
+    return first;
+  const double low = usual_lower_end(*first->reduction);
   const SharedSystem system = solver.system_for(Vector::Constant(1, low));
   const Reduction& r = *system->reduction;
   const bool singular = r.spectrum.lower <= 1e-12 * r.spectrum.upper;
@@ -196,7 +242,7 @@ SharedSystem survey(const RidgeSolver& solver) {
 
 double scouted_z(const RidgeSystem& system) {
   const Reduction& r = *system.reduction;
-  const Vector z = search::log_grid(r.least_useful_z(), r.top() * 1e3, 2);
+  const Vector z = scouting_grid(r, 2);
   const TrainingError error = training_error(system, z);
   const Vector scout = gcv(r.count, error.mse, error.slack);
   // Among eigenvalues that are only rounding, a small gain means less.
@@ -227,7 +273,13 @@ RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
     shown = default_table(system, table_at);
     curve.edge = search::falling_edge(curve_in(shown), negligible(system));
     const Index spare = dispensable(system, shown.col(kCriterion), shown.col(kRounding));
-    shown = shown.bottomRows(shown.rows() - spare).eval();
+    const double least = shown.col(kCriterion).tail(shown.rows() - spare).minCoeff();
+    Index first = spare;
+    while (first > 0 && shown(first - 1, kCriterion) > least &&
+           shown(first - 1, kRounding) <= kLeewayAwayFromMinimum * r.tolerance()) {
+      shown(--first, kRounding) = 0;
+    }
+    shown = shown.bottomRows(shown.rows() - first).eval();
     if (spare > 0 && curve.edge == GridEdge::lower) curve.edge = GridEdge::none;
     fine = shown;
     best = minimum_of(shown, fine, kCriterion);

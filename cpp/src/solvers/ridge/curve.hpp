@@ -23,17 +23,22 @@ struct CurveSums {
 Visitor add_squares(const TrainingSet& rows, const Reduction& reduction, Matrix& held_out,
                     const fit::HeldOut* classifier = nullptr);
 
-// The leave-one-out sums of `rows`.
-CurveSums leave_one_out_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z);
+// The leave-one-out sums of `rows`. `also` sees every panel, from several threads at once.
+CurveSums leave_one_out_sums(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
+                             const fit::HeldOut* classifier = nullptr, const Visitor& also = {});
+
+// What a default grid's system is wanted for. Floats often serve near the least leave-one-out
+// error, but not for a forecast or for folds, which go on to smaller z or to fewer rows.
+enum class Scales { all, near_minimum };
 
 // A system that resolves every scale at which a default grid should look for the minimum.
-SharedSystem survey(const RidgeSolver& solver);
+SharedSystem survey(const RidgeSolver& solver, Scales scales = Scales::all);
 
 // The largest z at which GCV is about as low as anywhere. It needs no pass over the rows, so it can
 // scout every scale of X for a minimum.
 double scouted_z(const RidgeSystem& system);
 
-// How many of a default grid's first points it does without: all up to the last doubtful one, if
+// How many of a default grid's first points it can do without: all up to the last doubtful one, if
 // none of them is better than the rest by anything that matters.
 Index dispensable(const RidgeSystem& system, const Vector& criterion, const Vector& rounding);
 
@@ -43,6 +48,10 @@ RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
 
 // The same from passes over a problem's rows, on better systems until they are accurate.
 using HeldOutPass = std::function<CurveSums(const RidgeSystem&, const Vector& z)>;
-RidgeCurve held_out_curve(const Ridge::State& state, const Vector& z, const HeldOutPass& pass);
+RidgeCurve held_out_curve(const Ridge::State& state, const Vector& z, const HeldOutPass& pass,
+                          Scales scales = Scales::all);
+
+// The curve of the problem's own targets, by rows or by its folds.
+RidgeCurve held_out_curve(const Ridge::State& state, const Vector& z, Scales scales);
 
 }  // namespace rmtfast::sample

@@ -43,11 +43,12 @@ Matrix reflectors_of(Matrix Q) {
 Dual::Dual(const TrainingSet& set, std::shared_ptr<const GramSource> source,
            std::shared_ptr<const RowGram> sums)
     : source_(std::move(source)), sums_(std::move(sums)) {
+  dual_side = true;
   intercept = set.intercept;
   count = set.rows();
   weight = set.total_weight();
   x_mean = sums_->x_mean;
-  if (set.weights.size()) weight_ratio_ = set.weights.maxCoeff() / set.weights.minCoeff();
+  if (set.weights.size()) weight_ratio = set.weights.maxCoeff() / set.weights.minCoeff();
 }
 
 void Dual::reduce_by(const TrainingSet& set, Method chosen, const Matrix& unpenalised) {
@@ -152,10 +153,6 @@ std::optional<RidgeSystem> Dual::without(const TrainingSet&, const IndexVector& 
   dual->deficit = deficit * weight / dual->weight;
   dual->reduce_by(rest, method);
   return RidgeSystem{dual, dual->right_hand_side(rest)};
-}
-
-double Dual::amplification(double loss, double, double damping, double slack) const {
-  return loss * std::sqrt(weight_ratio_ * std::max(1.0, damping / slack));
 }
 
 // The median of T's diagonal, which is of the order of most of its eigenvalues.

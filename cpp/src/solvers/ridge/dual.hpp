@@ -58,7 +58,6 @@ class Dual : public Reduction {
                                      const TrainingSet& rest) const override;
   // A block of I − H is never larger than the problem that is left.
   double downdate_cost() const override { return HUGE_VAL; }
-  double amplification(double loss, double, double damping, double slack) const override;
 
  protected:
   // Of X's columns, about the mean if there is an intercept. None for a kernel.
@@ -71,7 +70,6 @@ class Dual : public Reduction {
 
   std::shared_ptr<const GramSource> source_;
   std::shared_ptr<const RowGram> sums_;
-  double weight_ratio_ = 1;  // The largest weight over the least.
 };
 
 // See Dual::reduce_by.

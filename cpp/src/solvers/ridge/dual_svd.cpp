@@ -53,6 +53,7 @@ class DualSvd : public Dual {
  public:
   DualSvd(const TrainingSet& set, const Dual& rough) : Dual(rough.blank(set)) {
     method = Method::orthogonal;
+    from_svd = true;
     norms_ = column_variances().cwiseSqrt();
     probes_ = norms_.asDiagonal() * Random(0).normal(norms_.size(), kProbes);
     const Index size = rough.order();

@@ -1,9 +1,9 @@
 #include "solvers/ridge/kept_leverages.hpp"
 
-#include "base/blas_threads.hpp"
+#include "base/stripes.hpp"
 #include "linalg/by_tasks.hpp"
 #include "linalg/zolotarev.hpp"
-#include "solvers/ridge/path_sums.hpp"
+#include "solvers/ridge/curve.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -20,8 +20,6 @@ constexpr double kWellConditioned = 1e7;
 // taken to be off by this many times the worst of those.
 constexpr Index kCheckedRows = 128;
 constexpr double kUncheckedMargin = 2;
-
-constexpr Index kScoredRows = 1024;  // In a task.
 
 bool rotation_is_costly(const Ridge::State& state) {
   const TrainingSet& set = state.solver.set();
@@ -54,7 +52,7 @@ std::shared_ptr<KeptLeverages> room_for_leverages(const RidgeSystem& system, dou
                                                        nodes, Matrix(r.count, nodes.size()), 0});
 }
 
-// path_sums, by a pass that also visits the nodes.
+// The leave-one-out sums, by a pass that also visits the nodes.
 CurveSums sums_keeping_forms(const TrainingSet& set, const Vector& z, const fit::HeldOut& rules,
                              KeptLeverages& kept) {
   const Reduction& r = *kept.system->reduction;
@@ -62,7 +60,7 @@ CurveSums sums_keeping_forms(const TrainingSet& set, const Vector& z, const fit:
   Vector with_nodes(m + kept.nodes.size());
   with_nodes << z, kept.nodes;
   const CurveSums sums =
-      path_sums(set, *kept.system, with_nodes, rules, [&](const Residuals& held) {
+      leave_one_out_sums(set, *kept.system, with_nodes, &rules, [&](const Residuals& held) {
         if (held.z_index < m) return;
         for (Index i = 0, row = held.rows.first; i < held.residuals.rows(); ++i, ++row) {
           kept.forms(row, held.z_index - m) =
@@ -84,38 +82,35 @@ double checked_slack_error(const TrainingSet& set, const RidgeSystem& system, co
   for (Index i = 0; i < count; ++i) rows[i] = i * set.rows() / count;
   slack.minCoeff(&rows[0]);
   Vector fresh(count);
-  const SingleThreadedBlas between_tasks;
-  sweep_rows(set.select_rows(rows), system, z, [&](const Residuals& held) {
+  const Visitor note = [&](const Residuals& held) {
     std::copy_n(held.slack, held.residuals.rows(), &fresh[held.rows.first]);
-  });
+  };
+  sweep_rows(set.select_rows(rows), system, z, {note});
   return (slack(rows).array() / fresh.array() - 1).abs().maxCoeff();
 }
 
 // y − r/(1 − h), by panels that stay in cache. Returns the largest held-out residual.
 double score_rows_by_slack(const TrainingSet& set, const RidgeSystem& system, const Vector& z,
                            const Vector& slack, Matrix& scores) {
-  const Index n = set.rows(), tasks = (n + kScoredRows - 1) / kScoredRows;
   const Matrix coef = coefficients(system, &set, z).coef;
-  const Index height = std::clamp<Index>((Index{1} << 16) / coef.rows(), 32, kScoredRows);
-  scores.resize(n, coef.cols());
-  Vector largest = Vector::Zero(tasks);
-  Progress progress("Leave-one-out", tasks);
-  const auto score_rows = [&](Index task) {
-    const Index begin = task * kScoredRows, count = std::min(kScoredRows, n - begin);
-    Matrix residuals = set.Y.middleRows(begin, count).rowwise() - system.rhs.mean.value.transpose();
+  const Index p = coef.rows(), height = std::clamp<Index>((Index{1} << 16) / p, 32, 1024);
+  // Reading a number costs about as much as sixteen products.
+  const Stripes stripes(set.rows(), {p * (coef.cols() + 16.0), 1.0 * p, 0, height});
+  scores.resize(set.rows(), coef.cols());
+  Vector largest = Vector::Zero(stripes.count());
+  std::vector<Panel<double>> panels(stripes.count());
+  const auto score_rows = [&](Index stripe, Index first, Index count) {
+    Matrix residuals = set.Y.middleRows(first, count).rowwise() - system.rhs.mean.value.transpose();
     residuals.rowwise() -= system.rhs.mean.remainder.transpose();
-    Panel<double> panel;
-    for (Index first = 0; first < count; first += height) {
-      const Index rows = std::min(height, count - first);
-      const View<double> block = panel.shape(rows, coef.rows(), set.X.source().layout().row_major);
-      system.reduction->read_centred(set.X, {begin + first}, 0, block);
-      gemm(-1, block, coef, 1, View<double>(residuals).middleRows(first, rows));
-    }
-    residuals.array().colwise() /= slack.segment(begin, count).array();
-    largest[task] = residuals.cwiseAbs().maxCoeff();
-    scores.middleRows(begin, count) = set.Y.middleRows(begin, count) - residuals;
+    const View<double> block = panels[stripe].shape(count, p, set.X.source().layout().row_major);
+    system.reduction->read_centred(set.X, {first}, 0, block);
+    gemm(-1, block, coef, 1, residuals);
+    residuals.array().colwise() /= slack.segment(first, count).array();
+    largest[stripe] = std::max(largest[stripe], residuals.cwiseAbs().maxCoeff());
+    scores.middleRows(first, count) = set.Y.middleRows(first, count) - residuals;
   };
-  parallel_tasks(tasks, score_rows, &progress);
+  Progress progress("Leave-one-out", set.rows());
+  stripes.for_each_panel(score_rows, &progress);
   return largest.maxCoeff();
 }
 
@@ -127,15 +122,15 @@ Matrix KeptLeverages::weights(const Vector& z) const {
 
 RidgeCurve path_keeping_leverages(const Ridge& ridge, VectorRef grid) {
   const Ridge::State& state = ridge.state();
-  if (!rotation_is_costly(state)) return ridge_path(ridge, grid);
+  if (!rotation_is_costly(state)) return held_out_curve(state, grid, Scales::all);
   const TrainingSet& set = state.solver.set();
   std::shared_ptr<KeptLeverages> kept;
   RidgeCurve curve = held_out_curve(state, grid, [&](const RidgeSystem& system, const Vector& z) {
     if (kept && kept->system->reduction == system.reduction)
-      return path_sums(set, system, z, state.held_out);
+      return leave_one_out_sums(set, system, z, &state.held_out);
     kept = room_for_leverages(system, z.minCoeff());
     return kept ? sums_keeping_forms(set, z, state.held_out, *kept)
-                : path_sums(set, system, z, state.held_out);
+                : leave_one_out_sums(set, system, z, &state.held_out);
   });
   std::atomic_store(&state.leverages, std::shared_ptr<const KeptLeverages>(kept));
   return curve;

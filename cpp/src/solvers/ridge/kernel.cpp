@@ -27,22 +27,14 @@ Matrix symmetric_kernel(const TrainingSet& set) {
   const double allowed = kKernelRounding * K.cwiseAbs().maxCoeff();
   for (Index j = 0; j < n; ++j) {
     for (Index i = j + 1; i < n; ++i) {
-      require(std::abs(K(i, j) - K(j, i)) <= allowed,
-              "a precomputed kernel X must be symmetric, but X[", own[j], ", ", own[i], "] is ",
-              K(i, j), " and X[", own[i], ", ", own[j], "] is ", K(j, i));
+      require(std::abs(K(i, j) - K(j, i)) <= allowed, "the kernel matrix must be symmetric, but X[",
+              own[j], ", ", own[i], "] is ", K(i, j), " and X[", own[i], ", ", own[j], "] is ",
+              K(j, i));
       K(i, j) = K(j, i) = K(i, j) / 2 + K(j, i) / 2;
     }
   }
   return K;
 }
-
-// A kernel has no square root to factorise, so the last method is the Gram matrix again.
-class FinestKernel : public Dual {
- public:
-  explicit FinestKernel(const Dual& rough) : Dual(rough) { method = Method::orthogonal; }
-  double loss(double z) const override { return condition(z); }
-  double resolution() const override { return top() * kGramResolution; }
-};
 
 class KernelGram : public GramSource {
  public:
@@ -75,8 +67,11 @@ class KernelGram : public GramSource {
     return products;
   }
 
+  // A kernel has no square root to factorise, so the last method is the Gram matrix again.
   std::shared_ptr<const Dual> finest(const TrainingSet&, const Dual& rough) const override {
-    return std::make_shared<FinestKernel>(rough);
+    const auto last = std::make_shared<Dual>(rough);
+    last->method = Method::orthogonal;
+    return last;
   }
 };
 
@@ -91,7 +86,7 @@ RidgeSystem reduce_kernel(const TrainingSet& set) {
     const Vector values = tridiagonal_eigenvalues(dual->T.diagonal, dual->T.off_diagonal);
     const double size = std::max(0.0, values.maxCoeff()) + dual->x_mean.value.cwiseAbs().maxCoeff();
     require(-values[0] <= kKernelRounding * size,
-            "a precomputed kernel X must be positive semidefinite, but its eigenvalues run from ",
+            "the kernel matrix must be positive semidefinite, but its eigenvalues run from ",
             values[0] * set.rows(), " to ", values.maxCoeff() * set.rows());
     dual->deficit = std::max(0.0, -values[0]);
   }

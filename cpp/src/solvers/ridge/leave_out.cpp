@@ -11,7 +11,6 @@
 #include "linalg/lapack.hpp"
 #include "linalg/zolotarev.hpp"
 #include "simd/dispatch.hpp"
-#include "solvers/ridge/row_map.hpp"
 
 namespace rmtfast::sample {
 namespace {
@@ -148,41 +147,30 @@ void leave_each_out(View<double> residuals, double* slack, const double* shares,
 // One thread's panels of a pass over single rows.
 class RowStripe {
  public:
-  // What all stripes share.
-  struct Pass {
-    const TrainingSet& set;
-    const RidgeSystem& system;
-    const Part& part;
-    const RowMap& map;
-    const ShiftedFactors& factors;
-    const Matrix& solutions;
-  };
-
-  explicit RowStripe(const Pass& pass) : pass_(pass), panel_(pass.set, pass.system, pass.part) {}
+  RowStripe(const TrainingSet& set, const RidgeSystem& system, const Part& part, const RowMap& map)
+      : r_(*system.reduction), nodes_(part.nodes.size()), map_(map), panel_(set, system, part) {}
 
   void sweep(Index first, Index count, const Visitor& visit, TrainingSums& sums) {
-    const Reduction& r = *pass_.system.reduction;
-    const Index nodes = pass_.factors.count();
-    const View<double> terms = reshaped(terms_, count, nodes + 1);
-    const View<double> forms = terms.middleCols(0, nodes);
-    panel_.load({first}, count, [&](View<double> fits) {
-      pass_.map.apply(first, pass_.factors, pass_.part.nodes, pass_.solutions, buffers_, forms,
-                      fits);
-    });
+    const View<double> terms = reshaped(terms_, count, nodes_ + 1);
+    const View<double> forms = terms.middleCols(0, nodes_);
+    panel_.load({first}, count,
+                [&](View<double> fits) { map_.apply(first, buffers_, forms, fits); });
     if (panel_.scales.a.size()) shift_and_scale(forms, nullptr, panel_.scales.a.data());
     for (Index i = 0; i < count; ++i)
-      terms(i, nodes) =
-          1 - r.intercept * panel_.shares[i] - r.unpenalised_hat(first + i, first + i);
+      terms(i, nodes_) =
+          1 - r_.intercept * panel_.shares[i] - r_.unpenalised_hat(first + i, first + i);
     inverse_.resize(count);
     panel_.for_each_z(terms, [&](Index k, View<double> residuals, double* slack) {
-      leave_each_out(residuals, slack, panel_.shares.data(), r.hat_form().least_slack,
+      leave_each_out(residuals, slack, panel_.shares.data(), r_.hat_form().least_slack,
                      inverse_.data(), sums, k);
       visit({{first}, k, residuals, slack});
     });
   }
 
  private:
-  Pass pass_;
+  const Reduction& r_;
+  Index nodes_;
+  const RowMap& map_;
   PanelFit panel_;
   RowBuffers buffers_;
   Vector terms_, inverse_;
@@ -321,25 +309,19 @@ Visitor store_scores(const TrainingSet& set, const Index* places, LeaveOneOut& r
 }
 
 TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
-                        const Visitor& visit) {
-  return sweep_rows(rows, system, z, *exact_row_map(rows, system), {std::cref(visit)});
-}
-
-TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
-                        const RowMap& map, const std::vector<Visitor>& visitors) {
+                        const std::vector<Visitor>& visitors, Accurate accurate) {
   const Reduction& r = *system.reduction;
   TrainingSums total{Vector::Zero(z.size()), Vector::Zero(z.size()), Vector::Ones(z.size())};
   std::vector<TrainingSums> sums(visitors.size(), total);
   const std::vector<Part> parts = parts_of(system, z, 0);
   Progress progress("Leave-one-out", rows.rows() * parts.size());
   for (const Part& part : parts) {
-    const ShiftedFactors factors(r.T, part.nodes);
-    const Matrix solutions = map.prepare(factors.solve(system.rhs.rotated));
-    const double width = r.order() + factors.count() * system.rhs.outputs();
+    const Nodes nodes(system, part.nodes);
+    const std::unique_ptr<RowMap> map = row_map(rows, system, nodes, accurate);
+    const double width = r.order() + nodes.solutions.cols();
     const double products = width * r.order() + 8.0 * z.size() * system.rhs.outputs();
     const Stripes stripes(rows.rows(), {products, width}, visitors.size());
-    std::vector<RowStripe> states(stripes.count(),
-                                  RowStripe({rows, system, part, map, factors, solutions}));
+    std::vector<RowStripe> states(stripes.count(), RowStripe(rows, system, part, *map));
     const auto sweep = [&](Index stripe, Index first, Index count) {
       states[stripe].sweep(first, count, visitors[stripe], sums[stripe]);
     };

@@ -4,11 +4,9 @@
 #include <functional>
 
 #include "fit/folds.hpp"
-#include "solvers/ridge/reduction.hpp"
+#include "solvers/ridge/row_map.hpp"
 
 namespace rmtfast::sample {
-
-class RowMap;
 
 // Some rows' held-out residuals at one z.
 struct Residuals {
@@ -30,11 +28,10 @@ struct TrainingSums {
 };
 
 // e_i = r_i/(1 − h_i). On the primal side, `rows` may be any part of the system's training set.
+// Each thread that takes part has one of the `visitors` to itself.
 TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
-                        const Visitor& visit);
-// The same with panels side by side, if each thread has a visitor in `visitors`.
-TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, const Vector& z,
-                        const RowMap& map, const std::vector<Visitor>& visitors);
+                        const std::vector<Visitor>& visitors,
+                        Accurate accurate = Accurate::in_each_row);
 
 // Group g is rows[starts[g]] … rows[starts[g + 1] − 1], which leave the fit together. The first
 // scored[g] of them are scored, and the others are its gap.

@@ -132,7 +132,9 @@ LeaveOneOut MomentRidge::leave_one_out(const Data& X, MatrixRef Y, const Vector&
   const TrainingSet batch = as_batch(*system_, X, Y, sample_weight);
   LeaveOneOut result{Matrix(X.rows(), Y.cols() * z.size()), Matrix(X.rows(), z.size()), {}};
   const Vector slack =
-      sweep_rows(batch, *system_, z, store_scores(batch, nullptr, result)).least_slack;
+      sweep_rows(batch, *system_, z,
+                 std::vector<Visitor>(thread_count(), store_scores(batch, nullptr, result)))
+          .least_slack;
   if (!result.scores.allFinite()) require_finite_data("X", X);
   warn_of_rounding(result.report, "the leave-one-out scores", z,
                    beyond_tolerance(r, r.rounding(z, slack)));

@@ -1,7 +1,6 @@
 #include "base/report.hpp"
 #include "solvers/ridge/curve.hpp"
 #include "solvers/ridge/kept_leverages.hpp"
-#include "solvers/ridge/path_sums.hpp"
 #include "solvers/ridge/solver.hpp"
 #include "solvers/ridge/wild_row.hpp"
 
@@ -10,14 +9,15 @@ namespace rmtfast {
 using namespace sample;
 
 RidgeCurve sample::held_out_curve(const Ridge::State& state, const Vector& grid,
-                                  const HeldOutPass& pass) {
+                                  const HeldOutPass& pass, Scales scales) {
   const RidgeSolver& solver = state.solver;
   if (grid.size()) require_positive("z", grid);
-  if (grid.size() == 0) solver.system(0);  // A default grid goes below the least eigenvalue.
-  const SharedSystem first = grid.size() ? solver.system_for(grid) : survey(solver);
+  const SharedSystem first = grid.size() ? solver.system_for(grid) : survey(solver, scales);
   RidgeCurve curve = trace_curve(*first, grid, [&](const Vector& z) {
     CurveSums sums;
-    solver.run(z, [&](const RidgeSystem& system) {
+    // The survey has found that floats will do without a default grid's lowest points.
+    const bool floats = grid.size() == 0 && first->reduction->method == Method::single_gram;
+    solver.run(floats ? Vector(z.tail(1)) : z, [&](const RidgeSystem& system) {
       sums = pass(system, z);
       Vector needed = sums.rounding;
       if (grid.size() == 0)
@@ -39,13 +39,12 @@ RidgeCurve sample::held_out_curve(const Ridge::State& state, const Vector& grid,
   return curve;
 }
 
-RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid, bool keep_leverages) {
-  if (keep_leverages) return path_keeping_leverages(ridge, grid);
-  const RidgeSolver& solver = ridge.state().solver;
-  const fit::HeldOut& rules = ridge.state().held_out;
+RidgeCurve sample::held_out_curve(const Ridge::State& state, const Vector& grid, Scales scales) {
+  const RidgeSolver& solver = state.solver;
+  const fit::HeldOut& rules = state.held_out;
   const auto pass = [&](const RidgeSystem& system, const Vector& z) {
     const Reduction& r = *system.reduction;
-    CurveSums sums = path_sums(solver.set(), system, z, rules);
+    CurveSums sums = leave_one_out_sums(solver.set(), system, z, &rules);
     if (!rules.folds.are_single_rows()) {
       sums.held_out.setZero();
       const Visitor add = add_squares(solver.set(), r, sums.held_out, &rules);
@@ -53,7 +52,12 @@ RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid, bool keep_leverages) {
     }
     return sums;
   };
-  RidgeCurve curve = held_out_curve(ridge.state(), grid, pass);
+  return held_out_curve(state, grid, pass, rules.folds.are_single_rows() ? scales : Scales::all);
+}
+
+RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid, bool keep_leverages) {
+  RidgeCurve curve = keep_leverages ? path_keeping_leverages(ridge, grid)
+                                    : held_out_curve(ridge.state(), grid, Scales::near_minimum);
   check_for_wild_row(ridge, curve);
   return curve;
 }

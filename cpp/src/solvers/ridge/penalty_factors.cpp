@@ -190,9 +190,6 @@ class Factored : public Reduction {
   double least_useful_z() const override { return plain_->least_useful_z(); }
   double least_scale() const override { return plain_->least_scale(); }
   bool hides_scales() const override { return plain_->hides_scales(); }
-  double amplification(double loss, double root, double damping, double slack) const override {
-    return plain_->amplification(loss, root, damping, slack);
-  }
 
  private:
   TrainingSet without_targets(const TrainingSet& set) const {

@@ -1,7 +1,7 @@
 // Row i has the coordinates u_i = Wᵀ(x_i − x̄), and β = Wx.
 #include "solvers/ridge/primal.hpp"
 
-#include "data/in_memory.hpp"
+#include "data/float_check.hpp"
 #include "linalg/by_tasks.hpp"
 #include "linalg/lapack.hpp"
 
@@ -123,23 +123,14 @@ class Primal : public Reduction {
     return kPerCube * std::pow(order(), 3) + kPerRow * count + kFixed;
   }
 
-  double amplification(double loss, double root, double damping, double slack) const override {
-    return loss * std::min(1 / slack, 1 / std::sqrt(damping * slack)) + root / slack;
-  }
-
  private:
   template <class Real>
   View<const Real> rotate(const Data& X, Rows rows, Index size, Panel<Real>& read,
                           Panel<Real>& rotated) const {
     const View<Real> out = rotated.shape(size, order());
-    const View<const Real> whole = in_memory<Real>(X);
-    if (whole.data() && !intercept && !rows.listed) {
-      gemm_by_tasks<Real>(1, whole.middleRows(rows.first, size), basis_in<Real>(), 0, out);
-    } else {
-      const View<Real> block = read.shape(size, order(), X.source().layout().row_major);
-      read_centred(X, rows, 0, block);
-      gemm_by_tasks<Real>(1, block, basis_in<Real>(), 0, out);
-    }
+    const View<Real> block = read.shape(size, order(), X.source().layout().row_major);
+    read_centred(X, rows, 0, block);
+    gemm_by_tasks<Real>(1, block, basis_in<Real>(), 0, out);
     return out;
   }
 
@@ -151,8 +142,13 @@ class Primal : public Reduction {
 RidgeSystem reduce_columns(const TrainingSet& set, Method method, double least_z) {
   auto sums = std::make_shared<Scatter>(
       method == Method::single_gram ? column_scatter<float>(set) : column_scatter<double>(set));
-  if (gram_is_usable(set, sums->gram, method, least_z))
-    return reduce_columns(sums, method, set.intercept);
+  if (gram_is_usable(set, sums->gram, method, least_z)) {
+    if (const std::optional<double> least = least_z == kBestZ ? unpenalised_mse(*sums) : 0) {
+      RidgeSystem system = reduce_columns(sums, method, set.intercept);
+      system.rhs.least_mse = *least;
+      return system;
+    }
+  }
   sums.reset();
   return reduce(set, Method::double_gram);
 }

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/checks.hpp"
 #include "data/float_check.hpp"
 #include "data/squares.hpp"
 #include "linalg/by_tasks.hpp"
 #include "linalg/lapack.hpp"
-#include "linalg/symmetric_product.hpp"
 #include "linalg/workspace.hpp"
 #include "solvers/ridge/dual.hpp"
 #include "solvers/ridge/penalty_factors.hpp"
@@ -19,43 +17,6 @@ namespace rmtfast::sample {
 namespace {
 
 using namespace linalg;
-
-// Reduces the Gram matrix, less a leading row and column for each reflector in V.
-template <class T>
-Tridiagonal reduce_gram(const Matrix& gram, double scale, const Matrix& V, MatrixOf<T>& basis) {
-  const Index size = gram.rows(), skip = V.cols(), order = size - skip;
-  Matrix U(size, skip);  // After the reflections, G is G − UVᵀ − VUᵀ.
-  for (Index k = 0; k < skip; ++k) U.col(k) = symmetric_product(gram, V.col(k));
-  for (Index k = 0; k < skip; ++k) {
-    for (Index l = 0; l < k; ++l) {
-      const double along_v = V.col(l).dot(V.col(k)), along_u = U.col(l).dot(V.col(k));
-      U.col(k) -= along_v * U.col(l) + along_u * V.col(l);
-    }
-    U.col(k) -= U.col(k).dot(V.col(k)) / 2 * V.col(k);
-  }
-  Panel<T> storage;
-  const View<T> work = storage.shape(order, order);
-  const auto fill_column = [&](Index j, Vector& column) {
-    const Index below = size - j;
-    column.head(below) = gram.col(j).tail(below);
-    for (Index k = 0; k < skip; ++k)
-      column.head(below) -= U.col(k).tail(below) * V(j, k) + V.col(k).tail(below) * U(j, k);
-    T* out = &work(j - skip, j - skip);
-    for (Index i = 0; i < below; ++i) out[i] = static_cast<T>(scale * column[i]);
-  };
-  parallel_for(order, 256, [&](Index begin, Index end) {
-    Vector column(size);
-    for (Index j = begin; j < end; ++j) fill_column(skip + j, column);
-  });
-  basis = large_matrix<T>(size, order);
-  Tridiagonal reduced = reduce_to_tridiagonal<T>(work, View<T>(basis).middleRows(skip, order));
-  basis.topRows(skip).setZero();
-  for (Index k = skip - 1; k >= 0; --k) {
-    const VectorOf<T> v = V.col(k).cast<T>();
-    gemm_by_tasks<T>(-1, v, product_by_tasks<T>(v.transpose(), basis), 1, basis);
-  }
-  return reduced;
-}
 
 Matrix times(const Reduction& r, bool transposed, MatrixRef B) {
   if (r.method != Method::single_gram) {
@@ -100,15 +61,10 @@ Matrix centred_points(const Reduction& r, const Data& X_new) {
   return points;
 }
 
-void Reduction::tridiagonalise(const Matrix& gram, const Matrix& reflectors) {
-  T = method == Method::single_gram ? reduce_gram(gram, 1 / weight, reflectors, single_basis)
-                                    : reduce_gram(gram, 1 / weight, reflectors, basis);
-  spectrum = eigenvalue_range(T);
-}
-
 void Reduction::adopt_svd(const Vector& values, MatrixRef Vt) {
   const Index size = values.size();
   method = Method::orthogonal;
+  from_svd = true;
   T = {values.cwiseAbs2(), Vector::Zero(size - 1)};
   spectrum = {T.diagonal[size - 1], T.diagonal[0]};
   basis.resize(size, size);
@@ -141,7 +97,13 @@ Solved Reduction::solve(const TrainingSet* set, const RightHandSide& rhs,
                                      : training_mse(part, z[k], x.middleCols(k * span, span)));
       if (residual < fitted) share = residual / fitted;
     }
-    solved.rounding[k] = std::max(rounding(z[k]), epsilon() * condition(z[k]) * share);
+    double magnified = condition(z[k]) * share;
+    if (method == Method::single_gram) {  // The right-hand side may be larger than noise()·‖x‖.
+      const double given = rhs.rotated.middleCols(k * span % d, span).norm();
+      const double found = x.middleCols(k * span, span).norm() * (spectrum.lower + z[k]);
+      if (given > magnified * found) magnified = given / found;
+    }
+    solved.rounding[k] = std::max(rounding(z[k]), epsilon() * magnified);
   }
   return solved;
 }
@@ -172,30 +134,6 @@ Matrix Reduction::centred_product(const Data& X, MatrixRef B) const {
   return result;
 }
 
-double Reduction::top() const { return spectrum.upper > kLeastSquare ? spectrum.upper : 1; }
-
-double Reduction::loss(double z) const {
-  return method == Method::orthogonal ? std::sqrt(condition(z)) : condition(z);
-}
-
-// First-order bounds under a backward error of ε‖T‖, or of ε‖A‖ for the SVD. They use
-// ‖Qx_i‖²ω_i ≤ (1 − h_i)/z, which keeps them small for a row of high leverage at a moderate z.
-double Reduction::rounding(double z, double slack) const {
-  if (method == Method::single_gram && (z > 1e12 * spectrum.upper || z < 1e-12 * spectrum.upper)) {
-    return std::numeric_limits<double>::infinity();  // Products would leave the range of floats.
-  }
-  if (z < kDeficitMargin * deficit) return std::numeric_limits<double>::infinity();
-  const double damping = z / (spectrum.lower + z);
-  slack = std::clamp(slack, 1e-300, 1.0);  // A pivot lost in rounding can take it far above 1.
-  return epsilon() * amplification(loss(z), std::sqrt(condition(z)), damping, slack);
-}
-
-Vector Reduction::rounding(const Vector& z, const Vector& slack) const {
-  Vector estimates(z.size());
-  for (Index k = 0; k < z.size(); ++k) estimates[k] = rounding(z[k], slack[k]);
-  return estimates;
-}
-
 Matrix qr_by_panels(Index extent, Index width,
                     const std::function<void(Index, View<double>)>& fill) {
   require_svd_size(width, width);
@@ -222,13 +160,14 @@ bool gram_is_usable(const TrainingSet& set, const Matrix& gram, Method method, d
   const double mean_square = gram.trace() / set.total_weight();
   if (method == Method::single_gram && !suits_floats(mean_square / gram.rows())) return false;
   require_no_underflow("X", set.X, set.intercept, mean_square);
-  if (method != Method::single_gram) return true;
+  if (method != Method::single_gram || least_z == kBestZ) return true;
   const Vector left_out = set.is_wide() && set.intercept ? set.shares().cwiseSqrt() : Vector();
   return !gram_rules_out_floats(gram, least_z * set.total_weight(), left_out);
 }
 
 RidgeSystem reduce(const TrainingSet& set, Method method, double least_z) {
   if (!may_use_floats(set)) method = Method::double_gram;
+  if (method != Method::single_gram) least_z = HUGE_VAL;
   require_workspace(set, method == Method::single_gram);
   if (method == Method::single_gram && set.penalty_factors.size() == 0 && std::isfinite(least_z) &&
       sample_rules_out_floats(set, least_z)) {

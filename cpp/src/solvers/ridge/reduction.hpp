@@ -11,11 +11,10 @@
 #include <memory>
 #include <optional>
 
-#include "data/accuracy.hpp"
 #include "data/design.hpp"
 #include "data/scatter.hpp"
-#include "linalg/tridiagonal.hpp"
 #include "rmtfast/ridge.hpp"
+#include "solvers/ridge/rounding.hpp"
 
 namespace rmtfast::sample {
 
@@ -30,6 +29,7 @@ struct RightHandSide {
   Matrix explained = {};  // QᵀB, for the unpenalised columns Q. The rest is then of B − QQᵀB.
   // `rotated` came from the product AᵀB, so it is rounded on the scale of B, not of the residuals.
   bool from_product = false;
+  double least_mse = 0;  // No z has a lower training MSE.
 
   Index outputs() const { return rotated.cols(); }
   double variance() const { return variances.sum(); }
@@ -48,13 +48,6 @@ struct Solved {
   Matrix values;
   Vector rounding;  // For each z, an estimate of the relative error.
 };
-
-// Eigenvalues below this share of the largest are rounding, in a Gram matrix.
-constexpr double kGramResolution = 1e-13;
-// Results need z to be this many times a kernel's most negative eigenvalue.
-constexpr double kDeficitMargin = 30;
-
-inline bool is_constant(double variance, double mean) { return variance <= 1e-28 * mean * mean; }
 
 // The equations (T + zI)x = right-hand side.
 struct RidgeSystem {
@@ -80,19 +73,13 @@ struct RowScales {
 };
 
 // All that depends on X alone. The two sides derive from it.
-struct Reduction {
-  virtual ~Reduction() = default;
-
-  Method method = Method::double_gram;
+struct Reduction : RoundingModel {
   bool intercept = false;
-  Index count = 0;       // Rows of positive weight.
-  double weight = 0;     // Σw
-  double cancelled = 0;  // What removing rows has taken from T: its rounding errors stay behind.
-  double deficit = 0;    // How far below 0 rounding has left a given kernel's least eigenvalue.
+  Index count = 0;    // Rows of positive weight.
+  double weight = 0;  // Σw
   Mean x_mean;
   Matrix unpenalised;  // Q: an orthonormal basis of A's columns that carry no penalty.
   linalg::Tridiagonal T;
-  linalg::Interval spectrum;
   Matrix basis;                  // W, unless the method is single_gram.
   MatrixOf<float> single_basis;  // W, if it is.
 
@@ -120,24 +107,6 @@ struct Reduction {
   void read_centred(const Data& X, Rows rows, Index col, View<Real> out) const;
   // (X − x̄)B
   Matrix centred_product(const Data& X, MatrixRef B) const;
-
-  // An estimate of the error that rounding leaves in leave-one-out residuals, relative to the
-  // spread of Y, where no row has 1 − h below `slack`; and how much of it the method may leave.
-  double rounding(double z, double slack = 1) const;
-  Vector rounding(const Vector& z, const Vector& slack) const;
-  double tolerance() const { return tolerance_of(method); }
-  double epsilon() const { return epsilon_of(method); }
-  double skeleton_tolerance() const { return epsilon() * (method == Method::single_gram ? 1 : 8); }
-  // The scale on which T was rounded.
-  double noise() const { return spectrum.upper + cancelled; }
-  double condition(double z) const { return (noise() + z) / (spectrum.lower + z); }
-  // The factor by which a solve magnifies rounding.
-  virtual double loss(double z) const;
-  // The largest eigenvalue, or 1 if X is constant; and the least that rounding tells from 0.
-  double top() const;
-  virtual double resolution() const {
-    return top() * (method == Method::orthogonal ? 1e-26 : kGramResolution);
-  }
 
   // For any targets on the same rows.
   virtual RightHandSide right_hand_side(const TrainingSet& set) const = 0;
@@ -180,9 +149,6 @@ struct Reduction {
   // About how many operations that takes, with the new fit's predictions.
   virtual double downdate_cost() const = 0;
 
-  // The rounding estimate over ε. A solve loses the factor `loss`, and a product its root.
-  virtual double amplification(double loss, double root, double damping, double slack) const = 0;
-
  protected:
   // Sets T, the basis and the spectrum from lower(Σw·Gram). Each column v of `reflectors` first
   // reflects it by I − vvᵀ, and drops a leading row and column.
@@ -205,7 +171,7 @@ void require_workspace(const TrainingSet& set, bool single);
 bool may_use_floats(const TrainingSet& set);
 
 // On the smaller side. Floats are used where the data are floats, their scale allows it, and
-// nothing shows early that they are too coarse for `least_z`.
+// nothing shows early that they are too coarse for `least_z`, which for a tall X may be kBestZ.
 RidgeSystem reduce(const TrainingSet& set, Method method, double least_z = HUGE_VAL);
 
 // Whether a Gram matrix that was summed by this method kept its digits. Refuses an X that vanishes.

@@ -5,7 +5,6 @@
 #include "data/design.hpp"
 #include "fit/penalty.hpp"
 #include "solvers/ridge/kept_leverages.hpp"
-#include "solvers/ridge/row_map.hpp"
 #include "solvers/ridge/solver.hpp"
 
 namespace rmtfast {
@@ -104,8 +103,8 @@ LeaveOneOut Ridge::leave_one_out(VectorRef grid) const {
   const Visitor store = store_scores(set, state.held_out.rows.kept.data(), result);
   const Vector rounding = state.solver.run(z, [&](const RidgeSystem& system) {
     if (!folds.are_single_rows()) return state.solver.leave_groups_out(system, folds, z, store);
-    const TrainingSums sums = sweep_rows(set, system, z, *exact_row_map(set, system),
-                                         std::vector<Visitor>(thread_count(), store));
+    const TrainingSums sums =
+        sweep_rows(set, system, z, std::vector<Visitor>(thread_count(), store));
     return system.reduction->rounding(z, sums.least_slack);
   });
   warn_of_rounding(result.report, "the leave-one-out scores", z, rounding);

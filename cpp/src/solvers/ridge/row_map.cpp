@@ -11,44 +11,41 @@ using namespace linalg;
 // From the coordinates, on either side.
 class CoordinateMap : public RowMap {
  public:
-  CoordinateMap(const Data& X, const Reduction& r) : X_(X), r_(r) {}
+  CoordinateMap(const Data& X, const Reduction& r, const Nodes& nodes)
+      : X_(X), r_(r), nodes_(nodes) {}
 
-  Matrix prepare(Matrix solutions) const override { return solutions; }
-
-  void apply(Index first, const ShiftedFactors& factors, const Vector&, const Matrix& solutions,
-             RowBuffers& buffers, View<double> forms, View<double> fits) const override {
-    if (r_.method == Method::single_gram) {
-      factors.forms(rotate_and_fit(r_, X_, {first}, solutions, buffers.floats, fits), forms);
-    } else {
-      factors.forms(rotate_and_fit(r_, X_, {first}, solutions, buffers.doubles, fits), forms);
-    }
+  void apply(Index first, RowBuffers& buffers, View<double> forms,
+             View<double> fits) const override {
+    const auto by = [&](auto& pair) {
+      nodes_.factors.forms(rotate_and_fit(r_, X_, {first}, nodes_.solutions, pair, fits), forms);
+    };
+    r_.method == Method::single_gram ? by(buffers.floats) : by(buffers.doubles);
   }
 
  private:
   const Data& X_;
   const Reduction& r_;
+  const Nodes& nodes_;
 };
 
 // u_i is a sum of a few rows of W. The design has the weights, by which it judges where centring
 // would cancel, so each row is divided by its root afterwards.
 class SparseMap : public RowMap {
  public:
-  SparseMap(SparseDesign design, const Vector& roots, const Reduction& r)
+  SparseMap(SparseDesign design, const Vector& roots, const Reduction& r, const Nodes& nodes)
       : design_(std::move(design)),
+        factors_(nodes.factors),
         inverse_roots_(roots.cwiseInverse()),
         basis_rows_(large_matrix(r.order(), r.order())) {
     parallel_for(r.order(), kTransposedColumns, [&](Index begin, Index end) {
       copy<double, double>(MatrixRef(r.basis).middleRows(begin, end - begin).transpose(),
                            View<double>(basis_rows_).middleCols(begin, end - begin));
     });
+    coefficients_ = product_by_tasks<double>(nodes.solutions.transpose(), basis_rows_);
   }
 
-  Matrix prepare(Matrix solutions) const override {
-    return product_by_tasks<double>(solutions.transpose(), basis_rows_);  // βᵀ
-  }
-
-  void apply(Index first, const ShiftedFactors& factors, const Vector&, const Matrix& coefficients,
-             RowBuffers& buffers, View<double> forms, View<double> fits) const override {
+  void apply(Index first, RowBuffers& buffers, View<double> forms,
+             View<double> fits) const override {
     const double* scales = inverse_roots_.size() ? inverse_roots_.data() + first : nullptr;
     const auto map = [&](const Matrix& B, Panel<double>& panel) {
       const View<double> rows = panel.shape(forms.rows(), B.rows(), true);
@@ -56,41 +53,47 @@ class SparseMap : public RowMap {
       shift_and_scale(rows, nullptr, scales);
       return rows;
     };
-    factors.forms<double>(map(basis_rows_, buffers.doubles.rotated), forms);
-    copy<double, double>(map(coefficients, buffers.doubles.read), fits);
+    factors_.forms<double>(map(basis_rows_, buffers.doubles.rotated), forms);
+    copy<double, double>(map(coefficients_, buffers.doubles.read), fits);
   }
 
  private:
   static constexpr Index kTransposedColumns = 256;
 
   SparseDesign design_;
+  const ShiftedFactors& factors_;
   Vector inverse_roots_;
-  Matrix basis_rows_;  // Wᵀ
+  Matrix basis_rows_, coefficients_;  // Wᵀ and βᵀ
 };
 
-}  // namespace
-
-bool fits_by_coefficients(const TrainingSet& rows, const RidgeSystem& system) {
+// Null where sparse products do not pay.
+std::unique_ptr<RowMap> sparse_map(const TrainingSet& rows, const RidgeSystem& system,
+                                   const Nodes& nodes) {
   constexpr Index kRowsPerOutput = 100;  // Wx costs as much as rotating a row for each node.
   const Reduction& r = *system.reduction;
-  return r.rotates_rows() && r.method == Method::double_gram &&
-         rows.rows() >= kRowsPerOutput * system.rhs.outputs();
-}
-
-std::unique_ptr<RowMap> sparse_row_map(const TrainingSet& rows, const RidgeSystem& system) {
-  const Reduction& r = *system.reduction;
-  if (!fits_by_coefficients(rows, system) || (rows.weights.array() == 0).any()) return nullptr;
+  if (rows.rows() < kRowsPerOutput * system.rhs.outputs() || (rows.weights.array() == 0).any())
+    return nullptr;
   const Vector roots = rows.weights.cwiseSqrt();
   std::optional<SparseDesign> design =
       r.intercept ? SparseDesign::of({rows.X, r.x_mean.value, roots}, r.x_mean.remainder)
                   : SparseDesign::of({rows.X, {}, roots});
   if (!design) return nullptr;
-  return std::make_unique<SparseMap>(std::move(*design), roots, r);
+  return std::make_unique<SparseMap>(std::move(*design), roots, r, nodes);
 }
 
-std::unique_ptr<RowMap> exact_row_map(const TrainingSet& rows, const RidgeSystem& system) {
-  if (std::unique_ptr<RowMap> sparse = sparse_row_map(rows, system)) return sparse;
-  return std::make_unique<CoordinateMap>(rows.X, *system.reduction);
+}  // namespace
+
+std::unique_ptr<RowMap> row_map(const TrainingSet& rows, const RidgeSystem& system,
+                                const Nodes& nodes, Accurate accurate) {
+  const Reduction& r = *system.reduction;
+  std::unique_ptr<RowMap> map;
+  // These two take their fits from X·(Wx), with no need of u_i.
+  if (r.rotates_rows() && r.method == Method::double_gram) {
+    map = sparse_map(rows, system, nodes);
+    if (!map && accurate == Accurate::in_sums) map = float_rotation(rows, system, nodes);
+  }
+  if (!map) map = std::make_unique<CoordinateMap>(rows.X, r, nodes);
+  return map;
 }
 
 template <class T>

@@ -6,6 +6,18 @@
 
 namespace rmtfast::sample {
 
+// The z at which a pass works.
+struct Nodes {
+  Nodes(const RidgeSystem& system, Vector at)
+      : z(std::move(at)),
+        factors(system.reduction->T, z),
+        solutions(factors.solve(system.rhs.rotated)) {}
+
+  Vector z;
+  linalg::ShiftedFactors factors;
+  Matrix solutions;
+};
+
 // What one thread reuses from panel to panel.
 struct RowBuffers {
   template <class T>
@@ -16,27 +28,27 @@ struct RowBuffers {
   Pair<float> floats;
 };
 
-// Several threads may apply one map at once.
+// It refers to the rows, the system and the nodes. Several threads may apply one map at once.
 class RowMap {
  public:
   virtual ~RowMap() = default;
 
-  // The solutions x, as `apply` takes them.
-  virtual Matrix prepare(Matrix solutions) const = 0;
-  // For the rows from `first` on: a column of `forms` for each z of `factors`, which are at `z`,
-  // and a column of `fits` for each solution. Both are column-major.
-  virtual void apply(Index first, const linalg::ShiftedFactors& factors, const Vector& z,
-                     const Matrix& prepared, RowBuffers& buffers, View<double> forms,
+  // For the rows from `first` on: a column of `forms` for each node, and a column of `fits` for
+  // each solution. Both are column-major.
+  virtual void apply(Index first, RowBuffers& buffers, View<double> forms,
                      View<double> fits) const = 0;
 };
 
-// In the reduction's own precision, and by sparse products where they pay. It refers to both.
-std::unique_ptr<RowMap> exact_row_map(const TrainingSet& rows, const RidgeSystem& system);
-// Null where they do not.
-std::unique_ptr<RowMap> sparse_row_map(const TrainingSet& rows, const RidgeSystem& system);
+// Where the reduction's tolerance must hold. Errors in the rows' leverages average out in an MSE.
+enum class Accurate { in_each_row, in_sums };
 
-// Whether fits may come from X·(Wx), with no need of u_i, and the rows are enough to pay for Wx.
-bool fits_by_coefficients(const TrainingSet& rows, const RidgeSystem& system);
+// The fastest that is accurate enough.
+std::unique_ptr<RowMap> row_map(const TrainingSet& rows, const RidgeSystem& system,
+                                const Nodes& nodes, Accurate accurate);
+
+// Leverages in floats and fits in doubles, accurate in sums. Null where that saves no time.
+std::unique_ptr<RowMap> float_rotation(const TrainingSet& rows, const RidgeSystem& system,
+                                       const Nodes& nodes);
 
 // Returns the rows' coordinates U, and sets fits = U·solutions.
 template <class T>

@@ -40,7 +40,7 @@ class RealInverse final : public Inverse<double> {
     if (!pairs) {
       Matrix& P = work_[0];
       copy_lower(whitener_, P);
-      inner_square(P);
+      lower_gram(P);
       std::vector<MatrixRef> covariances;
       for (Index a = 0; a < k; ++a) covariances.emplace_back(dense_.covariance(a));
       return {P.trace(), traces_of_products(covariances, {P}), {}};
@@ -111,7 +111,7 @@ class RealInverse final : public Inverse<double> {
 
   Matrix dense() override {
     Matrix P = whitener_;
-    inner_square(P);
+    lower_gram(P);
     mirror_lower(P);
     return P;
   }
