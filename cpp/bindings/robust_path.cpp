@@ -2,6 +2,7 @@
 
 #include "common.hpp"
 #include "grid_edge.hpp"
+#include "solver_method.hpp"
 
 namespace rmtfast::bindings {
 namespace {
@@ -37,9 +38,9 @@ void bind_robust_results(py::module_& m) {
 
 void bind_robust(py::module_& m) {
   py::class_<RobustOptions>(m, "RobustOptions")
-      .def(py::init<bool, Vector, Index, bool, IndexVector, Index, Vector>(), "fit_intercept"_a,
-           "sample_weight"_a, "max_iterations"_a, "mixed_precision"_a, "groups"_a, "gap"_a,
-           "penalty_factors"_a);
+      .def(py::init<bool, Vector, Index, bool, IndexVector, Index, Vector, SolverMethod, double>(),
+           "fit_intercept"_a, "sample_weight"_a, "max_iterations"_a, "mixed_precision"_a,
+           "groups"_a, "gap"_a, "penalty_factors"_a, "method"_a, "tolerance"_a);
   py::class_<Robust>(m, "Robust")
       .def_static(
           "regressor",
@@ -57,7 +58,8 @@ void bind_robust(py::module_& m) {
       .def("leave_one_out", &Robust::leave_one_out, "z"_a, Released())
       .def("influence", &Robust::influence, "z"_a, Released())
       .def("loo_coefficients", &Robust::loo_coefficients, "z"_a, "rows"_a, Released())
-      .def("grid", &Robust::grid, Released());
+      .def("grid", &Robust::grid, Released())
+      .def_property_readonly("method", &Robust::method);
   m.def(
       "class_fits",
       [](const Data& X, const IndexVector& labels, Index classes, const HeldLoss& loss, VectorRef z,
@@ -71,6 +73,7 @@ void bind_robust(py::module_& m) {
         return result;
       },
       "X"_a, "y"_a, "options"_a, Released());
+  m.def("robust_scale", &robust_scale, "values"_a, "weights"_a);
   m.def(
       "least_huber_scale",
       [](const Vector& y, const Vector& weights, const Vector& grid, const py::function& held_out) {

@@ -78,6 +78,10 @@ HEADS = {
     "logistic, against the rest": Head(losses.Logistic(), 3, 0.05),
     "squared hinge": Head(losses.SquaredHinge(), 2, 0.08),
     "softmax": Head("softmax", 3, 0.05),
+    "iterative huber": Head(losses.Huber(2.0), 0, 1e-3, {"method": "iterative"}),
+    "iterative logistic": Head(losses.Logistic(), 2, 1e-3, {"method": "iterative"}),
+    "iterative, against the rest": Head(losses.SquaredHinge(), 3, 1e-3, {"method": "iterative"}),
+    "iterative softmax": Head("softmax", 3, 1e-3, {"method": "iterative"}),
 }
 CLASSIFIERS = [name for name, head in HEADS.items() if head.classes]
 

@@ -25,6 +25,7 @@
 #include "rmtfast/ridge_theory.hpp"
 #include "rmtfast/robust_path.hpp"
 #include "rmtfast/robust_theory.hpp"
+#include "rmtfast/row_passes.hpp"
 #include "rmtfast/scales.hpp"
 #include "rmtfast/softmax_path.hpp"
 #include "rmtfast/solver_method.hpp"

@@ -10,6 +10,7 @@
 #include "rmtfast/data.hpp"
 #include "rmtfast/grid_edge.hpp"
 #include "rmtfast/loss.hpp"
+#include "rmtfast/solver_method.hpp"
 
 namespace rmtfast {
 
@@ -28,6 +29,11 @@ struct RobustOptions {
   Index gap = 0;
   // f, which may be 0. Empty for ones.
   Vector penalty_factors = {};
+  // The iterative solver holds out 20 folds, or more if they cost little, in place of single rows.
+  SolverMethod method = SolverMethod::automatic;
+  // Robust::fits, and any iterative fit, may stop once the Newton decrement is this share of the
+  // objective. 0 for full accuracy.
+  double tolerance = 0;
 };
 
 // The fit at one z, with d scores for each row: one for each column of Y, or for each class. Two
@@ -64,7 +70,8 @@ struct RobustFit {
 
 struct RobustPath {
   // In the order of the given z, or ascending for the default grid. Where classes are fitted
-  // together, their coefficients are only close enough to choose z: Robust::fits polishes them.
+  // together or iteratively, their coefficients are only close enough to choose z: Robust::fits
+  // polishes them. The iterative solver's figures are those of a few folds, moved to meet `best`.
   std::vector<RobustFit> fits;
   // The least loo_loss, refined between grid points.
   RobustFit best;
@@ -101,6 +108,8 @@ class RMTFAST_API Robust {
   RobustFits loo_coefficients(double z, const IndexVector& rows) const;
   // An ascending grid of z that fits the scale of X and the curvature of the loss.
   Vector grid() const;
+  // The solver that runs. `influence` and `loo_coefficients` are always direct.
+  SolverMethod method() const;
 
   // For the library's own use.
   struct RMTFAST_INTERNAL State;

@@ -7,7 +7,6 @@
 #include "rmtfast/head.hpp"
 
 namespace rmtfast::fit {
-namespace {
 
 Warning lone_rows_warning(Index lone, Index rows, bool alone, bool can_choose_z) {
   return {
@@ -21,8 +20,6 @@ Warning lone_rows_warning(Index lone, Index rows, bool alone, bool can_choose_z)
            alone ? ". Give each class a second row" : ". Spread each class over several groups",
            ", or choose z on separate test rows")};
 }
-
-}  // namespace
 
 Classes Classes::coded_in(MatrixRef Y) {
   return {predicted_classes(Y), std::max<Index>(2, Y.cols())};
@@ -48,6 +45,9 @@ HeldOut::HeldOut(const sample::TrainingSet& set, sample::RowSplit split, const C
     class_shares[classes.labels[i]] += shares[i];
     ++class_sizes[classes.labels[i]];
   }
+  has_equal_classes_ = classifies() && class_sizes[0] > 1 &&
+                       (class_sizes.array() == class_sizes[0]).all() &&
+                       shares.minCoeff() == shares.maxCoeff() && groups.size() == 0 && gap == 0;
   find_lone_rows();
   if (lone.any())
     warnings.push_back(
@@ -98,7 +98,7 @@ double HeldOut::mean_loss(const Vector& row_losses, double loss_at_zero) const {
 // A row that leaves lowers the share of its own class, which no new row does. Where the signal is
 // weak that decides its class, wrongly, so what it does to a fit with an intercept alone is taken
 // off: equation (C1).
-Matrix HeldOut::decisions(Matrix scores, const InterceptShift& shift) const {
+Matrix HeldOut::decisions(Matrix scores, const InterceptShift& shift, double stretch) const {
   const Index first_class = classes.count - scores.cols();
   Vector own(classes.count);
   for (Index k = 0; intercept && k < folds.count(); ++k) {
@@ -114,21 +114,18 @@ Matrix HeldOut::decisions(Matrix scores, const InterceptShift& shift) const {
       for (const Index row : fold.scored) scores(row, c - first_class) -= moved;
     }
   }
-  stretch_own_scores(scores);
+  stretch_own_scores(scores, 0, stretch);
   return scores;
 }
 
 // With m rows in every class, a held-out row's class has m − 1 against the others' m, which no new
 // row meets either: equation (C2). Classes of random sizes meet new rows in just that way.
-void HeldOut::stretch_own_scores(Matrix& scores) const {
-  const Index m = class_sizes[0];
-  const bool designed =
-      m > 1 && (class_sizes.array() == m).all() && shares.minCoeff() == shares.maxCoeff();
-  if (!designed || scores.cols() == 1 || groups.size() || gap) return;
+void HeldOut::stretch_own_scores(Matrix& scores, Index first, double stretch) const {
+  if (!has_equal_classes_ || scores.cols() == 1) return;
   const Vector means = scores.rowwise().mean();
-  for (Index i = 0; i < count(); ++i) {
-    double& own = scores(i, classes.labels[i]);
-    own += (own - means[i]) / (m - 1);
+  for (Index i = 0; i < scores.rows(); ++i) {
+    double& own = scores(i, classes.labels[first + i]);
+    own += stretch * (own - means[i]) / (class_sizes[0] - 1);
   }
 }
 

@@ -34,6 +34,9 @@ struct Departure {
 };
 using InterceptShift = std::function<double(const Departure&)>;
 
+// `alone` tells that each lone row is the only one of its class. See HeldOut::lone.
+Warning lone_rows_warning(Index lone, Index rows, bool alone, bool can_choose_z);
+
 // Rows are numbered among the kept ones, those of positive weight, unless a comment says otherwise.
 struct HeldOut {
   // `classes` and `groups` are of all the caller's rows.
@@ -51,7 +54,10 @@ struct HeldOut {
   double mean_loss(const Vector& row_losses, double loss_at_zero) const;
   // Held-out scores as new rows would get them: see the definition. `shift` must be what the
   // solver's own way of leaving rows out gives. One column of scores is that of class 1.
-  Matrix decisions(Matrix scores, const InterceptShift& shift) const;
+  // `stretch` is the share of equation (C2) that the head needs.
+  Matrix decisions(Matrix scores, const InterceptShift& shift, double stretch = 1) const;
+  // Equation (C2), which `decisions` includes, for the rows from `first` on.
+  void stretch_own_scores(Matrix& scores, Index first = 0, double stretch = 1) const;
   // The weighted share of rows whose decisions miss their class. NaN if it cannot be told.
   double error_rate(MatrixRef decisions) const;
 
@@ -76,7 +82,8 @@ struct HeldOut {
 
  private:
   void find_lone_rows();
-  void stretch_own_scores(Matrix& scores) const;
+
+  bool has_equal_classes_ = false;  // By design, and with single rows held out.
 };
 
 }  // namespace rmtfast::fit

@@ -22,9 +22,7 @@ double criterion(const RobustFit& fit) {
   return fit.report.converged && !std::isnan(fit.loo_loss) ? fit.loo_loss : HUGE_VAL;
 }
 
-// What the caller sees of a solver's fit.
-void publish(const Problem& problem, RobustFit& fit) {
-  problem.publish(fit);
+void add_warnings(RobustFit& fit) {
   warn_of_rounding(fit.report, fit.z, fit.rounding_error);
   if (!fit.doubtful) return;
   fit.report.warnings.emplace_back(Warning::Code::approximation, fit.z,
@@ -34,8 +32,7 @@ void publish(const Problem& problem, RobustFit& fit) {
 }
 
 // The rival is the z that is best for all rows but the worst.
-void check_for_wild_row(const Problem& problem, const std::map<double, RobustFit>& fits,
-                        const RobustFit& best, Report& report) {
+void check_for_wild_row(const Problem& problem, RobustPath& path) {
   if (problem.held_out.classifies() || problem.outputs > 1) return;
   const Vector y = problem.targets(0);
   const auto losses = [&](const RobustFit& fit) {
@@ -46,27 +43,32 @@ void check_for_wild_row(const Problem& problem, const std::map<double, RobustFit
   };
   const RobustFit* rival = nullptr;
   double least = HUGE_VAL;
-  for (const auto& [z, fit] : fits) {
+  for (const RobustFit& fit : path.fits) {
     if (fit.loo_scores.size() == 0 || !is_sound(fit)) continue;
     const Vector parts = losses(fit).cwiseProduct(problem.held_out.shares);
     const double others = parts.sum() - parts.maxCoeff();
     if (others < least) least = others, rival = &fit;
   }
-  if (rival) warn_of_wild_row(problem.held_out, losses(best), losses(*rival), rival->z, report);
+  if (rival)
+    warn_of_wild_row(problem.held_out, losses(path.best), losses(*rival), rival->z, path.report);
 }
 
 // The fits on a grid, and the search for the best.
 class Walk {
  public:
-  Walk(const Problem& problem, Solver& solver)
-      : problem_(problem), solver_(solver), plan_(solver.plan()) {}
+  Walk(const Subject& subject, Solver& solver)
+      : subject_(subject), solver_(solver), plan_(solver.plan()) {}
 
   std::map<double, RobustFit> take_fits() { return std::move(fits_); }
 
   void visit(const Vector& descending, Progress& progress) {
+    if (descending.size() == 1 && plan_.surveys_few_folds) {
+      fits_[descending[0]].z = descending[0];  // With nothing to choose, `best` does all the work.
+      return;
+    }
     if (descending.size() == 1) {
       trial_ = solver_.leave_one_out(descending[0]);
-      return keep(problem_.has_many_scores() ? without_arrays(trial_) : trial_);
+      return keep(subject_.has_many_scores ? without_arrays(trial_) : trial_);
     }
     for (RobustFit& fit : solver_.survey(descending, false, &progress)) keep(std::move(fit));
   }
@@ -92,14 +94,15 @@ class Walk {
   // A fit whose one step is in doubt, or which refits contradict, is refitted. It then wins only if
   // it is still the best, and otherwise the next is tried.
   RobustFit best(bool thorough) {
+    if (plan_.surveys_few_folds) return settle_on_all_folds(refined_minimum(thorough));
     std::optional<RobustFit> best;
     std::set<double> tried;
     for (double z = refined_minimum(thorough); tried.insert(z).second; z = least().z) {
       RobustFit fit = settle(z);
       if (!fit.doubtful && !fit.refitted) solver_.check(fit);
-      if (fit.doubtful && fit.report.converged) solver_.refit(fit, problem_.refitted_folds());
+      if (fit.doubtful && fit.report.converged) solver_.refit(fit, subject_.refitted_folds());
       // A polished loss differs a little from a surveyed one, which is no reason to try them all.
-      const bool stands = fits_.count(z) && !fit.refitted;
+      const bool stands = !fit.refitted;
       if (fits_.count(z)) keep(fits_.at(z).loo_scores.size() ? fit : without_arrays(fit));
       if (!best || criterion(fit) < criterion(*best)) best = std::move(fit);
       if (stands || criterion(*best) <= criterion(least())) break;
@@ -113,7 +116,8 @@ class Walk {
     const auto nearer = [z](const auto& a, const auto& b) {
       return std::fabs(std::log(a.first / z)) < std::fabs(std::log(b.first / z));
     };
-    return settle(given ? std::min_element(fits_.begin(), fits_.end(), nearer)->first : z);
+    const double chosen = given ? std::min_element(fits_.begin(), fits_.end(), nearer)->first : z;
+    return plan_.surveys_few_folds ? settle_on_all_folds(chosen) : settle(chosen);
   }
 
   // The fit at z to full accuracy, with its arrays.
@@ -158,6 +162,27 @@ class Walk {
 
   const RobustFit& least() const {
     return std::next(fits_.begin(), search::least(curve()))->second;
+  }
+
+  // The surveyed figures are off by what their few rows are, which is much the same at every z. So
+  // their curves are moved to pass through this fit's.
+  RobustFit settle_on_all_folds(double z) {
+    RobustFit fit = solver_.leave_one_out(z);
+    const auto nearest = fits_.lower_bound(z);
+    const RobustFit& above = (nearest == fits_.end() ? std::prev(nearest) : nearest)->second;
+    const RobustFit& below = nearest == fits_.begin() ? above : std::prev(nearest)->second;
+    const double share =
+        below.z == above.z ? 0 : std::log(above.z / z) / std::log(above.z / below.z);
+    const double loss_shift =
+        fit.loo_loss - (subject_.can_choose_z ? interpolated_minimum().value : above.loo_loss);
+    const double error_shift =
+        fit.loo_error_rate - (share * below.loo_error_rate + (1 - share) * above.loo_error_rate);
+    for (auto& [value, other] : fits_) {
+      other.loo_loss += loss_shift;
+      other.loo_error_rate = std::clamp(other.loo_error_rate + error_shift, 0.0, 1.0);
+    }
+    if (fits_.count(z)) keep(without_arrays(fit));
+    return fit;
   }
 
   RobustFit survey_at(double z) {
@@ -224,15 +249,16 @@ class Walk {
   }
 
   // The loss is closer to a polynomial in its logarithm.
-  double interpolated_minimum() const {
+  search::Point interpolated_minimum() const {
     constexpr Index kStencil = 4;
     search::Curve points = curve();
     const Index best = search::least(points), last = points.size() - 1;
     for (search::Point& point : points) point.value = std::log(point.value);
     const bool finite = std::all_of(points.begin(), points.end(),
                                     [](search::Point point) { return std::isfinite(point.value); });
-    if (best == 0 || best == last || !finite) return points[best].x;
-    return search::interpolated_minimum(points, best, kStencil).x;
+    if (best == 0 || best == last || !finite) return curve()[best];
+    const search::Point found = search::interpolated_minimum(points, best, kStencil);
+    return {found.x, std::min(std::exp(found.value), least().loo_loss)};
   }
 
   // As a sample crosses a kink its curvature switches, and the other samples' steps jump. Their sum
@@ -240,13 +266,13 @@ class Walk {
   search::JaggedPoint jagged_point(const RobustFit& fit) const {
     constexpr double kSpreads = 2;
     const double excess = std::fabs(fit.loo_loss - fit.train_loss);
-    return {fit.z, criterion(fit), kSpreads * excess / std::sqrt(problem_.rows())};
+    return {fit.z, criterion(fit), kSpreads * excess / std::sqrt(subject_.rows)};
   }
 
   // A `thorough` search also looks between the points that are not the grid's best.
   double refined_minimum(bool thorough) {
     if (fits_.size() == 1 || least().doubtful) return least().z;
-    if (plan_.tolerance == 0) return interpolated_minimum();
+    if (plan_.tolerance == 0) return interpolated_minimum().x;
     const RobustFit* best = &least();
     const auto trial = [&](double z) {
       RobustFit fit = survey_at(z);
@@ -269,7 +295,7 @@ class Walk {
     return best->z;
   }
 
-  const Problem& problem_;
+  const Subject& subject_;
   Solver& solver_;
   const SearchPlan plan_;
   std::map<double, RobustFit> fits_;
@@ -281,31 +307,35 @@ class Walk {
 
 }  // namespace
 
-RobustPath trace_path(const Problem& problem, Solver& solver, VectorRef z) {
+RobustPath trace_path(const Subject& subject, Solver& solver, VectorRef z) {
   const bool given = z.size() > 0;
   if (given) require_positive("z", z);
   const search::Range range = given ? search::Range() : solver.range();
   const Vector grid =
       given ? distinct_descending(z) : search::log_grid(range.low, range.high, range.per_decade);
-  const Index closing_steps = 4 * problem.outputs;  // They stand for the refinement and the check.
-  Progress progress("Trying regularisers", grid.size() * problem.outputs + closing_steps);
+  const Index closing_steps = 4 * subject.outputs;  // They stand for the refinement and the check.
+  std::optional<Progress> progress;
+  progress.emplace("Trying regularisers", grid.size() * subject.outputs + closing_steps);
 
-  Walk walk(problem, solver);
-  given ? walk.visit(grid, progress) : walk.visit_default_grid(range, progress);
+  Walk walk(subject, solver);
+  given ? walk.visit(grid, *progress) : walk.visit_default_grid(range, *progress);
+  if (solver.plan()
+          .surveys_few_folds) {  // Most of the work is then still to come, and shows itself.
+    progress->advance(grid.size() * subject.outputs + closing_steps);
+    progress.reset();
+  }
   RobustPath path;
-  const bool can_choose = problem.held_out.can_choose_z;
+  const bool can_choose = subject.can_choose_z;
   path.best = can_choose ? walk.best(!given) : walk.guess(given);
   if (can_choose) path.edge = walk.edge_at(path.best.z);
 
   std::map<double, RobustFit> fits = walk.take_fits();
-  Report wild;
-  check_for_wild_row(problem, fits, path.best, wild);
   if (!fits.count(path.best.z)) merge(path.report, path.best.report);
   for (auto entry = fits.rbegin(); entry != fits.rend(); ++entry) {
     RobustFit& fit = entry->second;
     merge(path.report, fit.report);
     warn_of_rounding(path.report, fit.z, fit.rounding_error);
-    publish(problem, fit);
+    add_warnings(fit);
   }
   if (path.report.converged) path.report.residual = path.best.report.residual;
   if (path.best.doubtful && path.best.report.converged && can_choose) {
@@ -314,23 +344,36 @@ RobustPath trace_path(const Problem& problem, Solver& solver, VectorRef z) {
         join("approximate leave-one-out is doubtful at the best z, ", path.best.z,
              ", and refits did not converge there: check the held-out loss on test rows"));
   }
-  publish(problem, path.best);
+  add_warnings(path.best);
   if (path.edge != GridEdge::none)
     path.report.warnings.push_back(edge_warning(path.best.z, path.edge, given));
-  append(path.report, wild.warnings);
-  append(path.report, problem.held_out.warnings);
 
   for (auto& [value, fit] : fits)
     if (!given) path.fits.push_back(std::move(fit));
   for (const double value : z) path.fits.push_back(fits.at(value));
-  progress.advance(closing_steps);
+  if (progress) progress->advance(closing_steps);
+  return path;
+}
+
+RobustPath trace_path(const Problem& problem, Solver& solver, VectorRef z) {
+  const Subject subject{problem.rows(), problem.outputs, problem.has_many_scores(),
+                        problem.held_out.can_choose_z, [&] { return problem.refitted_folds(); }};
+  RobustPath path = trace_path(subject, solver, z);
+  check_for_wild_row(problem, path);
+  append(path.report, problem.held_out.warnings);
+  for (RobustFit& fit : path.fits) {
+    if (solver.plan().surveys_few_folds) fit.loo_scores = Matrix();  // Any that it has are rough.
+    problem.publish(fit);
+  }
+  problem.publish(path.best);
   return path;
 }
 
 RobustFit fit_at(const Problem& problem, Solver& solver, double z) {
   require_positive("z", z);
   RobustFit fit = solver.leave_one_out(z);
-  publish(problem, fit);
+  problem.publish(fit);
+  add_warnings(fit);
   return fit;
 }
 

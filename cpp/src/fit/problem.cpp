@@ -10,16 +10,6 @@
 namespace rmtfast::fit {
 namespace {
 
-void require_fittable(const LossPtr& loss) {
-  require(loss != nullptr, "loss must not be null");
-  const Loss::Traits& traits = loss->traits();
-  const std::string nearest = !traits.smooth_relative.empty() ? traits.smooth_relative
-                              : loss->is_margin()             ? "squared_hinge"
-                                                              : "huber";
-  require(traits.differentiable, "loss must be differentiable to be fitted from a sample, but '",
-          traits.name, "' is not: the nearest one that is, is '", nearest, "'");
-}
-
 // Those that a margin loss's targets code, if any.
 Classes classes_in(MatrixRef Y, const LossPtr& loss) {
   require_fittable(loss);
@@ -33,6 +23,17 @@ Classes classes_in(MatrixRef Y, const LossPtr& loss) {
   }
   const bool one_each = (Y.eigen().rowwise().sum().array() == 2.0 - Y.cols()).all();
   return Y.cols() == 1 || (Y.cols() > 2 && one_each) ? Classes::coded_in(Y) : Classes();
+}
+
+// Without a positive count, an intercept has no minimum.
+void require_counts(MatrixRef Y, const sample::TrainingSet& set) {
+  for (Index j = 0; j < Y.cols(); ++j) {
+    for (Index i = 0; i < Y.rows(); ++i)
+      require(Y(i, j) >= 0, "y must hold counts, which are not negative, but row ", i, " holds ",
+              Y(i, j));
+    require(!set.intercept || set.Y.col(j).maxCoeff() > 0,
+            "y must hold a positive count of positive weight, but holds only 0");
+  }
 }
 
 Index count_classes(const IndexVector& kept_labels) {
@@ -58,12 +59,24 @@ void spread_rows(MatrixOf<T>& values, const IndexVector& kept, Index n) {
 
 }  // namespace
 
+void require_fittable(const LossPtr& loss) {
+  require(loss != nullptr, "loss must not be null");
+  const Loss::Traits& traits = loss->traits();
+  const std::string nearest = !traits.smooth_relative.empty() ? traits.smooth_relative
+                              : loss->is_margin()             ? "squared_hinge"
+                                                              : "huber";
+  require(traits.differentiable, "loss must be differentiable to be fitted from a sample, but '",
+          traits.name, "' is not: the nearest one that is, is '", nearest, "'");
+}
+
 Problem::Problem(const Data& X, Checked checked, const Classes& classes, LossPtr given_loss,
                  const RobustOptions& options)
     : all(X),
       loss(std::move(given_loss)),
       max_iterations(options.max_iterations),
       mixed_precision(options.mixed_precision),
+      method(options.method),
+      tolerance(options.tolerance),
       penalty(options.penalty_factors, X.cols()),
       set(std::move(checked.first)),
       held_out(set, std::move(checked.second), classes, options.groups, options.gap),
@@ -84,6 +97,7 @@ Problem::Problem(const Data& X, MatrixRef Y, LossPtr given_loss, const RobustOpt
                   {X, Y.eigen(), options.sample_weight, options.fit_intercept}, "y"),
               classes_in(Y, given_loss), given_loss, options) {
   require_no_underflow("y", Y, false, Y.eigen().cwiseAbs2().mean());
+  if (loss->is_for_counts()) require_counts(Y, set);
   for (Index j = 0; loss->is_margin() && set.intercept && j < outputs; ++j) {
     const Vector y = targets(j);
     require(y.minCoeff() < y.maxCoeff(),
@@ -94,6 +108,7 @@ Problem::Problem(const Data& X, MatrixRef Y, LossPtr given_loss, const RobustOpt
 Problem Problem::of_labels(const Data& X, const IndexVector& labels, LossPtr loss,
                            const RobustOptions& options) {
   require_fittable(loss);
+  require(!loss->is_for_counts(), "the ", loss->traits().name, " loss takes counts, not labels");
   Checked checked = sample::checked_training_set(
       {X, labels.cast<double>(), options.sample_weight, options.fit_intercept}, "labels");
   const Classes classes{labels, count_classes(labels(checked.second.kept))};

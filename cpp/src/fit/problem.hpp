@@ -8,6 +8,9 @@
 
 namespace rmtfast::fit {
 
+// Refuses a null loss, and one that is not differentiable.
+void require_fittable(const LossPtr& loss);
+
 class Problem {
  public:
   Problem(const Data& X, MatrixRef Y, LossPtr loss, const RobustOptions& options);
@@ -32,6 +35,8 @@ class Problem {
   LossPtr loss;
   Index max_iterations;
   bool mixed_precision;
+  SolverMethod method;
+  double tolerance;
   Penalty penalty;
   sample::TrainingSet set;  // Its Y is empty for a classifier.
   HeldOut held_out;

@@ -1,9 +1,42 @@
 #include "fit/solver.hpp"
 
+#include "base/host.hpp"
 #include "base/report.hpp"
+#include "data/block_operator.hpp"
 #include "loss/consistency.hpp"
 
 namespace rmtfast::fit {
+namespace {
+
+// Logistic fits of each class against the rest share their passes once fitting each by itself is
+// costly. With p > n, their blocks would be k times the size of the one that they otherwise share.
+SolverKind direct_solver(const Problem& problem) {
+  constexpr double kCostlyOperations = 5e9;
+  const Loss& loss = *problem.loss;
+  if (loss.is_softmax()) return SolverKind::together;
+  const bool logistic = dynamic_cast<const BuiltInLoss*>(&loss) && loss.traits().name == "logistic";
+  const double n = problem.rows(), p = problem.set.X.cols(), k = problem.held_out.classes.count;
+  const bool costly = problem.has_many_scores() || k * n * p * p >= kCostlyOperations;
+  const bool together = logistic && k >= 5 && p < n && costly && problem.held_out.class_sizes.all();
+  return together ? SolverKind::together : SolverKind::by_column;
+}
+
+// Costs are of a whole path, in operations at the pace of BLAS, which does 10¹¹ in a few seconds.
+// The direct solver leaves out single rows, so it runs unless it is both slow and far slower.
+bool is_affordable(const Problem& problem, SolverKind kind) {
+  constexpr double kSeconds = 1e11, kMinutes = 1e13, kGridPoints = 15;
+  const sample::TrainingSet& set = problem.set;
+  const double n = set.rows(), p = set.X.cols(), m = set.order(), d = problem.outputs;
+  const bool together = kind == SolverKind::together;
+  if ((together ? 24 + 2 * d : 24) * m * m > memory_limit() / 2) return false;
+  const double direct = kGridPoints * m * m * (together ? 12 * n + d * m : d * (2 * n - m));
+  if (direct <= kSeconds) return true;
+  const double products = (set.X.is_sparse() ? 30 : 8) * product_entries(set.X);
+  const double iterative = 600 * std::max(d, 2.0) * (products + 300 * p + 100 * n);
+  return direct <= (direct <= kMinutes ? 20 : 3) * iterative;
+}
+
+}  // namespace
 
 bool is_sound(const RobustFit& fit) {
   return fit.report.converged && fit.rounding_error <= kTolerableRounding;
@@ -14,17 +47,11 @@ void warn_of_rounding(Report& report, double z, double error) {
   report.warnings.push_back(rounding_warning(z, error, "the fit", kDependentData));
 }
 
-// Logistic fits of each class against the rest share their passes once fitting each by itself is
-// costly. With p > n, their blocks would be k times the size of the one that they otherwise share.
 SolverKind choose_solver(const Problem& problem) {
-  constexpr double kCostlyOperations = 5e9;
-  const Loss& loss = *problem.loss;
-  if (loss.is_softmax()) return SolverKind::together;
-  const bool logistic = dynamic_cast<const BuiltInLoss*>(&loss) && loss.traits().name == "logistic";
-  const double n = problem.rows(), p = problem.set.X.cols(), k = problem.held_out.classes.count;
-  const bool costly = problem.has_many_scores() || k * n * p * p >= kCostlyOperations;
-  const bool together = logistic && k >= 5 && p < n && costly && problem.held_out.class_sizes.all();
-  return together ? SolverKind::together : SolverKind::by_column;
+  if (problem.method == SolverMethod::iterative) return SolverKind::iterative;
+  const SolverKind direct = direct_solver(problem);
+  const bool chosen = problem.method == SolverMethod::direct || is_affordable(problem, direct);
+  return chosen ? direct : SolverKind::iterative;
 }
 
 }  // namespace rmtfast::fit

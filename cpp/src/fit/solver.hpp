@@ -17,6 +17,9 @@ struct SearchPlan {
   bool jagged = false;
   // If finite, a z that shrinks no column, down to which the default grid may have to follow.
   double negligible_z = HUGE_VAL;
+  // A survey holds out only some rows. Its figures compare with each other, but not with a full
+  // fit's.
+  bool surveys_few_folds = false;
 };
 
 // Its fits are of the problem's own rows and columns, and have no warnings: the driver publishes
@@ -54,7 +57,8 @@ void warn_of_rounding(Report& report, double z, double error);
 
 enum class SolverKind {
   by_column,  // A Newton solver for each column, on one shared factorisation.
-  together    // All classes in each pass over X.
+  together,   // All classes in each pass over X.
+  iterative   // Products with X alone, and real folds.
 };
 SolverKind choose_solver(const Problem& problem);
 

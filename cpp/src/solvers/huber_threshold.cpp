@@ -3,8 +3,10 @@
 #include <cmath>
 
 #include "base/report.hpp"
+#include "loss/consistency.hpp"
 #include "solvers/convex/scales.hpp"
 #include "solvers/convex/solver.hpp"
+#include "solvers/iterative/convex_solver.hpp"
 
 namespace rmtfast {
 namespace {
@@ -40,6 +42,44 @@ Scale scale_of(const Vector& values, const Vector& weights) {
   if (median > 0) return {median / kGaussianDeviation, false};
   const double rest = weighted_median(deviations, (deviations.array() > 0).select(weights, 0));
   return {rest > 0 ? rest / kGaussianDeviation : 1, true};
+}
+
+// Huber's loss, whose threshold may change between the fits of one solver.
+struct MovingHuber : BuiltInLoss {
+  explicit MovingHuber(LossPtr first) : BuiltInLoss(first->traits()), now(std::move(first)) {}
+  void evaluate(Index count, const double* y, const double* score, double* value, double* first,
+                double* second) const override {
+    now->evaluate(count, y, score, value, first, second);
+  }
+  LossPtr now;
+};
+
+// `held_out` fits at a z and a threshold, and gives the held-out scores.
+double search_threshold(const fit::Problem& problem, const search::Range& range, Report* report,
+                        const std::function<RobustFit(double, double)>& held_out) {
+  const Vector targets = problem.targets(0), &weights = problem.held_out.shares;
+  Report outcome;
+  bool measured = false;
+  const auto residuals = [&](double z,
+                             double threshold) -> std::optional<std::pair<Vector, Vector>> {
+    const RobustFit fit = held_out(z, threshold);
+    // Rounding ends every descent that goes far enough. It matters if it ends the first step.
+    merge(outcome, fit.report);
+    if (!measured) fit::warn_of_rounding(outcome, z, fit.rounding_error);
+    if (!fit::is_sound(fit)) return {};
+    measured = true;
+    return std::pair(Vector(fit.loo_scores.col(0) - targets), weights);
+  };
+  Progress progress("Huber threshold", 1);
+  const Vector grid = search::log_grid(range.low, range.high, range.per_decade);
+  const double scale = least_huber_scale(targets, weights, grid, residuals);
+  progress.advance();
+  if (!outcome.converged)
+    outcome.warnings.emplace_back(Warning::Code::not_converged, outcome.message);
+  for (Warning& warning : outcome.warnings)
+    warning.text.insert(0, "Huber's threshold may be too large, as its search ended early: ");
+  if (report) *report = std::move(outcome);
+  return kHuberThreshold * scale;
 }
 
 }  // namespace
@@ -80,35 +120,25 @@ double least_huber_scale(const Vector& y, const Vector& weights, const Vector& g
 
 double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options, Report* report) {
   LossPtr loss = squared_loss();
-  const fit::Problem problem(X, y, loss, options);
+  fit::Problem problem(X, y, loss, options);
+  if (fit::choose_solver(problem) == fit::SolverKind::iterative) {
+    const double scale = scale_of(problem.targets(0), problem.held_out.shares).value;
+    const auto huber = std::make_shared<MovingHuber>(huber_loss(kHuberThreshold * scale));
+    problem.loss = huber;
+    const auto solver = iterative::convex_solver(problem);
+    return search_threshold(problem, solver->range(), report, [&](double z, double threshold) {
+      huber->now = huber_loss(threshold);
+      return solver->survey(Vector::Constant(1, z), false, nullptr)[0];
+    });
+  }
   convex::require_room(problem.set);
   convex::require_room_to_scout(problem.set);
   convex::Solver solver(problem);
-  const search::Range range = solver.range();
-  const Vector targets = problem.targets(0), &weights = problem.held_out.shares;
-  Report outcome;
-  bool measured = false;
-  const auto by_alo = [&](double z, double threshold) -> std::optional<std::pair<Vector, Vector>> {
+  return search_threshold(problem, solver.range(), report, [&](double z, double threshold) {
     const LossPtr previous = std::exchange(loss, huber_loss(threshold));
     solver.set_loss(*loss);
-    const RobustFit fit = solver.leave_one_out(z);
-    // Rounding ends every descent that goes far enough. It matters if it ends the first step.
-    merge(outcome, fit.report);
-    if (!measured) fit::warn_of_rounding(outcome, z, fit.rounding_error);
-    if (!fit::is_sound(fit)) return {};
-    measured = true;
-    return std::pair(Vector(fit.loo_scores.col(0) - targets), weights);
-  };
-  Progress progress("Huber threshold", 1);
-  const Vector grid = search::log_grid(range.low, range.high, range.per_decade);
-  const double scale = least_huber_scale(targets, weights, grid, by_alo);
-  progress.advance();
-  if (!outcome.converged)
-    outcome.warnings.emplace_back(Warning::Code::not_converged, outcome.message);
-  for (Warning& warning : outcome.warnings)
-    warning.text.insert(0, "Huber's threshold may be too large, as its search ended early: ");
-  if (report) *report = std::move(outcome);
-  return kHuberThreshold * scale;
+    return solver.leave_one_out(z);
+  });
 }
 
 }  // namespace rmtfast

@@ -4,6 +4,7 @@
 #include "fit/slot.hpp"
 #include "solvers/convex/scales.hpp"
 #include "solvers/convex/solver.hpp"
+#include "solvers/iterative/convex_solver.hpp"
 #include "solvers/softmax/solver.hpp"
 
 namespace rmtfast {
@@ -28,19 +29,24 @@ struct Robust::State {
     require(!problem.loss->is_softmax(),
             "kappa, leverages, doubtful_samples, loo_coef and loo_intercept need a loss of one "
             "score, but loss is 'softmax': use loo_scores or loo_probabilities");
+    convex::require_room(problem.set);
     return columns.use([&] { return std::make_unique<convex::Solver>(problem); }, work);
   }
 
   template <class Work>
   auto solve(Work work) const {
     if (kind == fit::SolverKind::by_column) return by_column(work);
-    return classes.use([&] { return std::make_unique<softmax::Solver>(problem); }, work);
+    const auto make = [&]() -> std::unique_ptr<fit::Solver> {
+      if (kind == fit::SolverKind::iterative) return iterative::convex_solver(problem);
+      return std::make_unique<softmax::Solver>(problem);
+    };
+    return all_columns.use(make, work);
   }
 
   const fit::Problem problem;
   const fit::SolverKind kind;
   fit::Slot<convex::Solver> columns;
-  fit::Slot<fit::Solver> classes;
+  fit::Slot<fit::Solver> all_columns;
 };
 
 Robust::Robust(Data X, MatrixRef Y, LossPtr loss, RobustOptions options)
@@ -86,9 +92,15 @@ Vector Robust::grid() const {
   return search::log_grid(range.low, range.high, range.per_decade);
 }
 
+SolverMethod Robust::method() const {
+  return state_->kind == fit::SolverKind::iterative ? SolverMethod::iterative
+                                                    : SolverMethod::direct;
+}
+
 RobustPath robust_path(const Robust& robust, VectorRef z) {
   const Robust::State& state = robust.state();
-  if (z.size() == 0) convex::require_room_to_scout(state.problem.set);
+  if (z.size() == 0 && robust.method() == SolverMethod::direct)
+    convex::require_room_to_scout(state.problem.set);
   return state.solve(
       [&](fit::Solver& solver) { return fit::trace_path(state.problem, solver, z); });
 }

@@ -5,9 +5,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .. import losses
+from .._exposure import as_rates
 from .._runtime import Progress, reporting
 from .._validation import as_grid
-from .robust_problem import MAX_ITERATIONS, Problem, make_problem
+from .robust_problem import MAX_ITERATIONS, Problem, make_problem, resolve_loss
 from .robust_result import RobustPath, path_from
 
 __all__ = ["RobustPath", "robust_path", "solve_path"]
@@ -21,10 +22,12 @@ def robust_path(
     loss: str | losses.Loss = "logistic",
     fit_intercept: bool = True,
     sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     gap: int = 0,
     penalty_factors: ArrayLike | None = None,
     classify: bool = False,
+    method: str = "auto",
     max_iterations: int = MAX_ITERATIONS,
     mixed_precision: bool = True,
     strict: bool = True,
@@ -50,6 +53,9 @@ def robust_path(
         The intercept is not penalised.
     sample_weight : array of shape (n,) or None
         With weights, n is their sum.
+    exposure : array of shape (n,) or None
+        For the Poisson loss: the time or size over which each row's count arose. The path is that
+        of the rates y/exposure, with the weights times the exposure.
     groups : array of shape (n,) or None
         A label for each row. Rows with one label are left out together.
     gap : int
@@ -58,6 +64,10 @@ def robust_path(
         The penalty is z Σ f_j β_j². A column of factor 0 is not penalised.
     classify : bool
         Take y as labels, coded ±1, under a regression loss too.
+    method : {"auto", "direct", "iterative"}
+        "direct" factorises matrices of order min(n, p), and leaves out single rows. "iterative"
+        needs only products with X, and refits 20 folds, of which a few choose z. "auto" is direct
+        wherever that is affordable.
     max_iterations : int
         Newton steps allowed at each z.
     mixed_precision : bool
@@ -74,6 +84,8 @@ def robust_path(
     -------
     RobustPath
     """
+    if exposure is not None:
+        y, sample_weight = as_rates(y, exposure, sample_weight, resolve_loss(loss))
     problem = make_problem(
         X,
         y,
@@ -87,6 +99,7 @@ def robust_path(
         gap=gap,
         penalty_factors=penalty_factors,
         keep_data=keep_data,
+        method=method,
     )
     with reporting(progress):
         return solve_path(problem, z, strict)

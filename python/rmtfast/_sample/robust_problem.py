@@ -16,6 +16,7 @@ from .._targets import as_column, class_indices, classes_of, indicators, require
 from .._validation import Floats, as_count, as_factors, as_floats, as_groups, as_weights
 
 MAX_ITERATIONS = 1000
+_FLOAT_TOLERANCE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ def resolve_loss(loss: str | losses.Loss) -> losses.Loss:
         return losses.resolve(loss)
     except ValueError as error:
         raise ValueError(str(error).replace(", or an object", ", softmax, or an object")) from None
+
+
+def core_loss(loss: losses.Loss) -> _core.Loss:
+    return _core.Loss.softmax() if isinstance(loss, Softmax) else loss.core()
 
 
 def _add_decisions(attributes: dict[str, Any]) -> None:
@@ -91,10 +96,12 @@ class Problem(Result):
     gap: int
     factors: Floats
     keep_data: bool
+    method: str
+    tolerance: float
 
     _migrations = (
         added(groups=np.empty(0, np.intp), gap=0),
-        added(factors=np.empty(0), keep_data=True),
+        added(factors=np.empty(0), keep_data=True, method="direct", tolerance=0.0),
     )
     _transient = ("core",)
 
@@ -109,11 +116,18 @@ class Problem(Result):
     def options(self) -> _core.RobustOptions:
         solver = self.max_iterations, self.mixed_precision
         return _core.RobustOptions(
-            self.fit_intercept, self.weights, *solver, self.groups, self.gap, self.factors
+            self.fit_intercept,
+            self.weights,
+            *solver,
+            self.groups,
+            self.gap,
+            self.factors,
+            self.method,
+            self.tolerance,
         )
 
     def core_loss(self) -> _core.Loss:
-        return _core.Loss.softmax() if self.is_softmax else self.loss.core()
+        return core_loss(self.loss)
 
     @cached_property
     def core(self) -> _core.Robust:
@@ -154,6 +168,11 @@ class Problem(Result):
         return replace(self, loss=losses.Huber(threshold))
 
 
+def _holds_sparse_floats(X: Any) -> bool:
+    """The core takes a sparse matrix in float64, so it cannot tell."""
+    return hasattr(X, "nnz") and X.dtype == np.float32
+
+
 def make_problem(
     X: Any,
     y: ArrayLike,
@@ -168,8 +187,13 @@ def make_problem(
     gap: int = 0,
     penalty_factors: ArrayLike | None = None,
     keep_data: bool = False,
+    method: str = "auto",
+    tolerance: float = 0.0,
 ) -> Problem:
-    """With the softmax or a margin loss, or with `classify`, y holds labels."""
+    """With the softmax or a margin loss, or with `classify`, y holds labels.
+
+    With a `tolerance`, fits may stop at that share of the objective from their minimum.
+    """
     samples, loss = as_samples(X), resolve_loss(loss)
     n = len(samples)
     weights = as_weights(sample_weight, n)
@@ -200,4 +224,6 @@ def make_problem(
         as_count("gap", gap, 0),
         as_factors(penalty_factors),
         bool(keep_data),
+        method,
+        max(tolerance, _FLOAT_TOLERANCE * _holds_sparse_floats(X)),
     )

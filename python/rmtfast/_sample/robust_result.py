@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, losses
 from .._calibration import linked_log_probabilities
-from .._data import Absent, linear_scores, rows_not_kept
+from .._data import Absent, Columns, linear_scores, rows_not_kept
 from .._errors import Doubt, doubts_of, warn_accuracy, without_accuracy_warnings
 from .._fingerprint import Fingerprint
 from .._result import Report, Result, checked_report, edge_note, format_table, per_z
@@ -41,7 +41,77 @@ def _one_surface(state: dict[str, Any]) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RobustPath(Result, HeldOutPath):
+class ConvexPath(Result, HeldOutPath):
+    """The curves and the fits of a convex loss, wherever its rows lie: see `RobustPath`."""
+
+    z: Floats
+    loo_loss: Floats
+    train_loss: Floats
+    loo_error_rate: Floats | None
+    doubtful: NDArray[np.bool_]
+    best_z: float
+    best_loss: float
+    best_error_rate: float | None
+    best_z_at_edge: Literal["lower", "upper"] | None
+    refitted: bool
+    method: Method
+    report: Report
+
+    @property
+    def loss(self) -> losses.Loss:
+        raise NotImplementedError
+
+    def predict(self, X_new: Any, z: float | None = None) -> Floats:
+        """The scores of new rows; for the Poisson loss, their rates."""
+        z = self.best_z if z is None else as_scalar("z", z)
+        return self._numbers(linear_scores(X_new, self.coef(z), self.intercept(z), self._columns()))
+
+    def coef(self, z: ArrayLike | None = None) -> Floats:
+        """(p,), or (p, k) for several classes, at `z` or else at `best_z`."""
+        return self._at(z, lambda z: self._coefficients(z)[:-1])
+
+    def intercept(self, z: ArrayLike | None = None) -> Floats | float:
+        """A number, or one for each of several classes. Zero without `fit_intercept`."""
+        return self._at(z, lambda z: self._coefficients(z)[-1])
+
+    def __repr__(self) -> str:
+        n, p = self._shape()
+        loss = self.loss.name if isinstance(self.loss, losses.Custom) else self.loss
+        best = f"best z = {self.best_z:.4g}: held-out loss {self.best_loss:.4g}"
+        columns: dict[str, Floats | NDArray[np.str_]]
+        columns = {"z": self.z, "loo_loss": self.loo_loss, "train_loss": self.train_loss}
+        if self.loo_error_rate is not None:
+            best += f", error rate {self.best_error_rate:.2%}"
+            columns["loo_error_rate"] = self.loo_error_rate
+        if np.any(self.doubtful):
+            columns["doubtful"] = np.where(self.doubtful, "yes", "no")
+        lines = [
+            f"{type(self).__name__}: {loss}, n = {n}, p = {p}",
+            best,
+            *edge_note(self.best_z_at_edge),
+        ]
+        return "\n".join([*lines, format_table(columns)])
+
+    def _at(self, z: ArrayLike | None, read: Callable[[float], NDArray[Any]]) -> Any:
+        grid, scalar = self._grid(z)
+        return _per_class(per_z(np.stack([read(value) for value in grid]), scalar))
+
+    def _numbers(self, scores: Floats) -> Floats:
+        return scores if self.classes is not None else self.loss.prediction(scores)
+
+    def _shape(self) -> tuple[int, int]:
+        raise NotImplementedError
+
+    def _columns(self) -> Columns:
+        return None
+
+    def _coefficients(self, z: float) -> Floats:
+        """(p + 1)×d, with the intercept last."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RobustPath(ConvexPath):
     """What `robust_path` returns.
 
     Methods take any z: None for `best_z`, a scalar, or an array, which adds a leading axis. What
@@ -69,21 +139,10 @@ class RobustPath(Result, HeldOutPath):
     refitted : bool
         Whether the held-out scores at `best_z` come from real refits, rather than one step.
     method : {"direct", "iterative"}
-        The solver that ran.
+        The solver that ran. The iterative one refits every fold at `best_z` alone. Its curves are
+        those of a few folds, moved to pass through the values there.
     """
 
-    z: Floats
-    loo_loss: Floats
-    train_loss: Floats
-    loo_error_rate: Floats | None
-    doubtful: NDArray[np.bool_]
-    best_z: float
-    best_loss: float
-    best_error_rate: float | None
-    best_z_at_edge: Literal["lower", "upper"] | None
-    refitted: bool
-    method: Method
-    report: Report
     _problem: Problem
     _fits: dict[float, Fit]
     # At each z of the grid that has no fit: (p + 1)×d, with the intercept last, yet to be polished.
@@ -104,20 +163,6 @@ class RobustPath(Result, HeldOutPath):
     def classes(self) -> NDArray[Any] | None:  # type: ignore[override]
         """The sorted labels, as given; of two, the second is +1. None for a regression."""
         return self._problem.classes
-
-    def predict(self, X_new: Any, z: float | None = None) -> Floats:
-        """The scores of new rows; for the Poisson loss, their rates."""
-        z = self.best_z if z is None else as_scalar("z", z)
-        scores = linear_scores(X_new, self.coef(z), self.intercept(z), self._problem.X.columns)
-        return self._numbers(scores)
-
-    def coef(self, z: ArrayLike | None = None) -> Floats:
-        """(p,), or (p, k) for several classes, at `z` or else at `best_z`."""
-        return self._at(z, lambda z: self._coefficients(z)[:-1])
-
-    def intercept(self, z: ArrayLike | None = None) -> Floats | float:
-        """A number, or one for each of several classes. Zero without `fit_intercept`."""
-        return self._at(z, lambda z: self._coefficients(z)[-1])
 
     def train_scores(self, z: ArrayLike | None = None) -> Floats:
         """Each row's score from the fit to all rows."""
@@ -147,22 +192,11 @@ class RobustPath(Result, HeldOutPath):
         """The intercepts that go with `loo_coef`."""
         return self._without(z, rows)[:, -1]
 
-    def __repr__(self) -> str:
-        n, p = self._problem.X.shape
-        loss = self.loss.name if isinstance(self.loss, losses.Custom) else self.loss
-        best = f"best z = {self.best_z:.4g}: held-out loss {self.best_loss:.4g}"
-        columns: dict[str, Floats | NDArray[np.str_]]
-        columns = {"z": self.z, "loo_loss": self.loo_loss, "train_loss": self.train_loss}
-        if self.loo_error_rate is not None:
-            best += f", error rate {self.best_error_rate:.2%}"
-            columns["loo_error_rate"] = self.loo_error_rate
-        if np.any(self.doubtful):
-            columns["doubtful"] = np.where(self.doubtful, "yes", "no")
-        lines = [f"RobustPath: {loss}, n = {n}, p = {p}", best, *edge_note(self.best_z_at_edge)]
-        return "\n".join([*lines, format_table(columns)])
+    def _shape(self) -> tuple[int, int]:
+        return self._problem.X.shape
 
-    def _numbers(self, scores: Floats) -> Floats:
-        return scores if self.classes is not None else self.loss.prediction(scores)
+    def _columns(self) -> Columns:
+        return self._problem.X.columns
 
     def _decisions(self, z: float) -> Floats:
         return self._held_out(z).loo_decisions
@@ -194,10 +228,6 @@ class RobustPath(Result, HeldOutPath):
             raise rows_not_kept()
         self._fingerprint.require_unchanged(self._problem.X)
         return self._problem
-
-    def _at(self, z: ArrayLike | None, read: Callable[[float], NDArray[Any]]) -> Any:
-        grid, scalar = self._grid(z)
-        return _per_class(per_z(np.stack([read(value) for value in grid]), scalar))
 
     @cached_property
     def _polished(self) -> dict[float, Floats]:
@@ -258,30 +288,45 @@ def _per_class(values: NDArray[Any]) -> Any:
     return values[..., 0][()] if values.shape[-1] == 1 else values
 
 
-def path_from(problem: Problem, path: _core.RobustPath, scalar: bool, strict: bool) -> RobustPath:
-    fits, best, classifies = path.fits, path.best, problem.classes is not None
-    edge: Any = path.edge
+def curves_of(
+    path: _core.RobustPath, classifies: bool, scalar: bool, strict: bool
+) -> dict[str, Any]:
+    """The fields of a `ConvexPath`, but for its method."""
+    fits, best = path.fits, path.best
 
     def curve(name: str) -> Any:
         return per_z(np.array([getattr(fit, name) for fit in fits]), scalar)
 
-    others = [fit for fit in fits if fit.z != best.z]
+    return {
+        "z": curve("z"),
+        "loo_loss": curve("loo_loss"),
+        "train_loss": curve("train_loss"),
+        "loo_error_rate": curve("loo_error_rate") if classifies else None,
+        "doubtful": curve("doubtful"),
+        "best_z": best.z,
+        "best_loss": best.loo_loss,
+        "best_error_rate": best.loo_error_rate if classifies else None,
+        "best_z_at_edge": path.edge,
+        "refitted": best.refitted,
+        "report": checked_report(path.report, strict),
+    }
+
+
+def starts_of(path: _core.RobustPath) -> dict[float, Floats]:
+    """The coefficients of the grid's fits that are yet to be polished."""
+    rough = [fit for fit in path.fits if fit.z != path.best.z and not fit.loo_scores.size]
+    return {fit.z: np.vstack([fit.coef, fit.intercept]) for fit in rough}
+
+
+def path_from(problem: Problem, path: _core.RobustPath, scalar: bool, strict: bool) -> RobustPath:
+    best, method = path.best, cast(Method, problem.core.method)
+    others = [fit for fit in path.fits if fit.z != best.z]
     return RobustPath(
-        z=curve("z"),
-        loo_loss=curve("loo_loss"),
-        train_loss=curve("train_loss"),
-        loo_error_rate=curve("loo_error_rate") if classifies else None,
-        doubtful=curve("doubtful"),
-        best_z=best.z,
-        best_loss=best.loo_loss,
-        best_error_rate=best.loo_error_rate if classifies else None,
-        best_z_at_edge=edge,
-        refitted=best.refitted,
-        method="direct",
-        report=checked_report(path.report, strict),
+        **curves_of(path, problem.classes is not None, scalar, strict),
+        method=method,
         _problem=problem,
         _fits={fit.z: Fit.of(fit) for fit in [*others, best] if fit.loo_scores.size},
-        _starts={f.z: np.vstack([f.coef, f.intercept]) for f in others if not f.loo_scores.size},
+        _starts=starts_of(path),
         # The report has already warned of the best z.
         _doubts={fit.z: doubts_of(fit.report.warnings) for fit in others} | {best.z: ()},
         _strict=strict,

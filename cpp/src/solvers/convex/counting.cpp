@@ -1,4 +1,6 @@
 // The scalar solver's held-out figures, from its steps or from refits.
+#include "solvers/convex/counting.hpp"
+
 #include "base/report.hpp"
 #include "search/bracketed.hpp"
 #include "solvers/convex/solver.hpp"
@@ -31,6 +33,8 @@ struct ConstantFit {
 };
 
 }  // namespace
+
+double constant_score(const Loss& loss, double share) { return ConstantFit(loss, share).score; }
 
 void Solver::count_errors(RobustFit& fit, const fit::HeldOut& held_out, bool all_refitted) const {
   const Loss& loss = *objectives_[0].loss;

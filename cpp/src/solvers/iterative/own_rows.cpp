@@ -1,0 +1,123 @@
+// The iterative solver on a fit::Problem: one chunk, and the problem's own rules for its rows.
+#include "base/checks.hpp"
+#include "solvers/convex/counting.hpp"
+#include "solvers/iterative/chunk.hpp"
+#include "solvers/iterative/convex_solver.hpp"
+
+namespace rmtfast::iterative {
+namespace {
+
+ChunkRows rows_of(const fit::Problem& problem, const fit::HeldOut& held_out) {
+  ChunkRows rows{problem.loss,
+                 problem.outputs,
+                 held_out.classes,
+                 problem.set.Y,
+                 held_out.shares,
+                 held_out.loss_shares,
+                 {}};
+  rows.roles.setConstant(held_out.folds.count(), held_out.count(), kFitted);
+  for (Index k = 0; k < held_out.folds.count(); ++k) {
+    const fit::Fold fold = held_out.folds[k];
+    for (const Index row : fold.left_out) rows.roles(k, row) = kLeftOut;
+    for (const Index row : fold.scored) rows.roles(k, row) = kScored;
+  }
+  return rows;
+}
+
+class OwnPasses : public PassesOf<OwnPasses> {
+ public:
+  OwnPasses(const fit::Problem& problem, fit::HeldOut held_out, const Vector& centre)
+      : held_out_(std::move(held_out)),
+        chunk_({problem.set.X, centre}, rows_of(problem, held_out_)) {}
+
+  template <class T>
+  Matrix sum_slopes(const Pass& pass, const Batch<T>& at, Batch<T>& gradient, Block<T>& moments) {
+    return chunk_.slopes(pass, at, gradient, moments, std::get<Block<T>>(curvature_),
+                         std::get<Block<T>>(work_));
+  }
+  template <class T>
+  Vector sum_products(const Batch<T>& V, Batch<T>& product) {
+    return chunk_.hessian_times<T>(std::get<Block<T>>(curvature_).view(), V, product,
+                                   std::get<Block<T>>(work_));
+  }
+
+  void hold_out(double, Index fold, MatrixRef fit) override {
+    const IndexVector scored = held_out_.folds[fold].scored;
+    const Design& X = chunk_.design();
+    const Index p = X.cols();
+    const Matrix own =
+        multiply({X.X.select_rows(scored), X.centre}, fit.middleCols(0, p).transpose());
+    scores_.resize(held_out_.count(), fit.rows());
+    for (Index c = 0; c < own.cols(); ++c)
+      for (Index i = 0; i < own.rows(); ++i) scores_(scored[i], c) = own(i, c) + fit(c, p);
+  }
+
+  void count(RobustFit& fit) override {
+    fit.loo_scores = std::exchange(scores_, {});
+    if (!held_out_.classifies()) return;
+    const Loss& loss = *chunk_.rows().loss;
+    const auto score_of = [&](double share) {
+      return loss.is_softmax() ? std::log(share) : convex::constant_score(loss, share);
+    };
+    const auto shift = [&](const fit::Departure& d) {
+      return score_of(d.share_left()) - score_of(d.share);
+    };
+    // With classes of equal size, a softmax needs about half of what ridge does.
+    const double stretch = !loss.is_softmax() ? 1 : held_out_.classes.count > 2 ? 0.5 : 0;
+    fit.loo_decisions = held_out_.decisions(fit.loo_scores, shift, stretch);
+    fit.loo_error_rate = held_out_.error_rate(fit.loo_decisions);
+  }
+
+ private:
+  fit::HeldOut held_out_;
+  Chunk chunk_;
+  std::tuple<Block<float>, Block<double>> curvature_, work_;
+  Matrix scores_;
+};
+
+RowSummary summary_of(const fit::Problem& problem) {
+  const sample::TrainingSet& set = problem.set;
+  RowSummary summary;
+  summary.loss = problem.loss;
+  summary.fit_intercept = set.intercept;
+  summary.rows = set.rows();
+  summary.single_precision = set.X.single_precision();
+  ColumnMoments columns = column_moments(set.X, set.weights, set.intercept);
+  summary.mean = std::move(columns.mean);
+  summary.variances = std::move(columns.variance);
+  summary.class_shares = problem.held_out.class_shares;
+  summary.target_weights = problem.held_out.shares;
+  if (covariance_pays(set.rows(), set.X.cols(), product_entries(set.X))) {
+    summary.covariance =
+        column_gram<double>({set.X, summary.mean, problem.held_out.shares.cwiseSqrt()});
+    linalg::mirror_lower(summary.covariance);
+  }
+  return summary;
+}
+
+}  // namespace
+
+std::unique_ptr<ConvexSolver> convex_solver(const fit::Problem& problem) {
+  constexpr double kCheapPass = 2e5;
+  // Groups differ far more than rows do.
+  constexpr Index kLeastSurveyedGroups = 5;
+  const double n = problem.rows(), p = problem.set.X.cols(), d = problem.outputs;
+  require_memory((24 * n + 100 * p) * d, join("the scores and coefficients of ", d, " columns"));
+  fit::HeldOut held_out = problem.refitted_folds();
+  MatrixOf<bool> lost(held_out.folds.count(), held_out.classes.count);
+  for (Index k = 0; held_out.classifies() && k < lost.rows(); ++k)
+    lost.row(k) = held_out.classes_lost(held_out.folds[k].left_out);
+  Outline outline(summary_of(problem), problem.set.Y, lost, problem.penalty.indicator());
+  outline.floats = outline.floats && problem.mixed_precision;
+  outline.cheap = (product_entries(problem.set.X) + 10 * (n + p)) * d <= kCheapPass;
+  outline.most_width = std::min<Index>(outline.most_width, 1e8 / n);
+  if (!problem.held_out.folds.are_single_rows())
+    outline.least_surveyed_folds = kLeastSurveyedGroups;
+  outline.can_choose_z = held_out.can_choose_z;
+  outline.max_iterations = problem.max_iterations;
+  outline.tolerance = problem.tolerance;
+  auto passes = std::make_unique<OwnPasses>(problem, std::move(held_out), outline.centre);
+  return std::make_unique<ConvexSolver>(std::move(outline), std::move(passes));
+}
+
+}  // namespace rmtfast::iterative
