@@ -62,6 +62,7 @@ nav:
       - start/tutorial.md
       - start/notation.md
   - Guides:
+      - guides/text.md
       - guides/compare.md
       - guides/more-data.md
       - guides/width.md
