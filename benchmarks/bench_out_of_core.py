@@ -38,7 +38,7 @@ def test_memory_map(side_by_side, folder, share):
     loaded = np.array(X[:n])
 
     def path(rows):
-        return ridge_path(rows, y[: len(rows)], Z, fit_intercept=True).loo_mse
+        return ridge_path(rows, y[: len(rows)], Z).loo_mse
 
     def mapped(count):
         nonlocal X  # A new map, kept open so that its pages are not counted as our memory.

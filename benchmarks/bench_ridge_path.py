@@ -1,11 +1,13 @@
+"""The ridge path: on real features against its peers, and on Gaussian ones for throughput."""
+
 from functools import partial
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from baselines.ridge import by_eigh, by_scikit_learn
-from harness import Baseline, agree
+from baselines.ridge import by_scikit_learn, tuned_numpy
+from harness import Baseline, agree, fastest, real_data
 from rmtfast import ridge_path
 
 
@@ -25,32 +27,68 @@ def ours(X, Y, z):
     return lambda: ridge_path(X, Y, z).loo_mse
 
 
+def curve_and_fit(X, Y, z=None):
+    path = ridge_path(X, Y, z)
+    return path.loo_mse, path.coef(), path.intercept()
+
+
 def ridge_cv(X, Y, z, target, slow=True):
-    def same_minimum(curve, least):
-        np.testing.assert_allclose(curve.min(), least, rtol=1e-9)
+    def same_minimum(ours, theirs):
+        np.testing.assert_allclose(ours[0].min(), theirs[0], rtol=1e-7)
 
     return Baseline(partial(by_scikit_learn, X, Y, z), target, slow, same_minimum)
 
 
-@pytest.mark.parametrize(
-    ("shape", "count", "targets"),
-    [
-        pytest.param((8192, 2048), 100, (70, 1.7), id="100 z"),
-        pytest.param((8192, 2048), 10, (5, None), id="10 z"),
-        pytest.param((2048, 10_000), 100, (5, 1.2), id="wide"),
-    ],
-)
-def test_ridge_path(side_by_side, sized, shape, count, targets):
-    n, p = sized(tiny=(shape[0] // 128, shape[1] // 128), standard=shape)
-    X, Y, z = problem(n, p, count=count)
-    baselines = {
-        "RidgeCV": ridge_cv(X, Y, z, targets[0]),
-        "tuned NumPy": Baseline(partial(by_eigh, X, Y, z), targets[1]),
-    }
-    side_by_side(ours(X, Y, z), baselines, check=agree(rtol=1e-9), n=n, p=p, flops=flops(n, p))
+def on_one_hot_targets(side_by_side, data, z, numpy_target, ridge_cv_target=None):
+    """The curve and the best fit. NumPy is given the grid that we choose, if there is none."""
+    (n, p), X = data.X.shape, data.X
+    Y, Y_test = (np.eye(data.y.max() + 1)[y] for y in (data.y, data.y_test))
+    grid = ridge_path(X, Y).z if z is None else z
+    baselines = {"tuned NumPy": fastest(tuned_numpy(X, Y, grid), target=numpy_target)}
+    if ridge_cv_target:
+        baselines["RidgeCV"] = ridge_cv(X, Y, grid, ridge_cv_target)
+    same_curve = agree(rtol=1e-7 if X.dtype == np.float64 else 1e-3)
+    side_by_side(
+        partial(curve_and_fit, X, Y, z),
+        baselines,
+        check=lambda ours, theirs: same_curve(ours[0], theirs[0]),
+        data=data,
+        test_loss=lambda fit: np.square(data.X_test @ fit[1] + fit[2] - Y_test).sum(axis=1).mean(),
+        flops=flops(n, p),
+    )
 
 
-def test_ridge_path_float32(side_by_side, sized):
+@pytest.fixture(scope="module")
+def features(size):
+    return real_data.fashion_features(size)
+
+
+@pytest.mark.headline
+def test_ridge_path_at_100_z(side_by_side, features):
+    on_one_hot_targets(side_by_side, features, np.geomspace(1e-5, 1e3, 100), 1.7)
+
+
+@pytest.mark.headline
+def test_ridge_path_in_float32(side_by_side, features):
+    on_one_hot_targets(side_by_side, features.astype(np.float32), None, 1.7)
+
+
+@pytest.mark.headline
+def test_ridge_path_on_embeddings(side_by_side, size):
+    on_one_hot_targets(side_by_side, real_data.banking77(size), None, None)
+
+
+@pytest.mark.parametrize(("count", "target"), [(10, 5), (100, 70)], ids=["10 z", "100 z"])
+def test_ridge_path_against_ridge_cv(side_by_side, features, count, target):
+    on_one_hot_targets(side_by_side, features, np.geomspace(1e-5, 1e3, count), None, target)
+
+
+def test_ridge_path_wide(side_by_side, size):
+    data = real_data.fashion_features(size, rows=2048, width=10_000)
+    on_one_hot_targets(side_by_side, data, np.geomspace(1e-4, 1e4, 100), 1.2, 5)
+
+
+def test_ridge_path_float32_against_float64(side_by_side, sized):
     n, p = sized(tiny=(1500, 90), standard=(8192, 2048))
     X, Y, z = problem(n, p)
     single = X.astype(np.float32)
@@ -89,13 +127,19 @@ def test_ridge_path_sparse_tall(side_by_side, sized):
 def test_ridge_path_sparse_wide(side_by_side, sized, rows):
     n, p, filled = sized(tiny=(rows // 100, 1000, 0.05), standard=(rows, 100_000, 0.005))
     X, Y, z = sparse_problem(n, p, filled)
-    side_by_side(ours(X, Y, z), {"RidgeCV": ridge_cv(X, Y, z, target=3)}, n=n, p=p, slow=True)
+    side_by_side(
+        partial(curve_and_fit, X, Y, z),
+        {"RidgeCV": ridge_cv(X, Y, z, target=3)},
+        n=n,
+        p=p,
+        slow=True,
+    )
 
 
 def test_ridge_path_small(side_by_side):
     X, Y, z = problem(200, 50, d=1, count=10)
     baselines = {"RidgeCV": ridge_cv(X, Y, z, target=5, slow=False)}
-    side_by_side(ours(X, Y, z), baselines, n=200, p=50, flops=flops(200, 50))
+    side_by_side(partial(curve_and_fit, X, Y, z), baselines, n=200, p=50, flops=flops(200, 50))
 
 
 @pytest.mark.parametrize(

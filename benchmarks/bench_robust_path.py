@@ -6,19 +6,19 @@ import pytest
 from sklearn.model_selection import GroupKFold
 
 from baselines.robust_path import cross_validated_z, logistic_xi
-from harness import Baseline, agree, fastest, optional_peer
+from harness import Baseline, agree, at_its_best, fastest, optional_peer, real_data
 from rmtfast import robust_path, xi
 
 Z = np.geomspace(1e-6, 1, 20)
+SOLVERS = ("newton-cholesky", "lbfgs")
 
 
 @pytest.fixture(scope="module")
-def features(mnist, sized):
+def features(size, sized):
     """ReLU features of digits, labelled odd or even."""
     n, p = sized(tiny=(200, 12), standard=(4096, 1024))
-    images, digits = mnist
-    W = np.random.default_rng(0).standard_normal((images.shape[1], p)) / np.sqrt(images.shape[1])
-    return np.maximum(images[:n] @ W, 0), digits[:n] % 2
+    data = real_data.mnist(size).first(n).relu_features(p)
+    return data.X, data.y % 2
 
 
 def path_flops(n, p):
@@ -50,12 +50,9 @@ def test_xi(side_by_side, sized):
 
 def test_logistic_path(side_by_side, features):
     (X, y), (n, p) = features, features[0].shape
-    solvers = {
-        solver: partial(cross_validated_z, X, y, Z, solver)
-        for solver in ("newton-cholesky", "lbfgs")
-    }
+    solvers = at_its_best(partial(cross_validated_z, X, y, Z), SOLVERS)
     side_by_side(
-        lambda: robust_path(X, y, Z, fit_intercept=True),
+        lambda: robust_path(X, y, Z),
         {"LogisticRegressionCV": fastest(solvers, target=20, slow=True)},
         check=same_model(X, y),
         n=n,
@@ -67,7 +64,7 @@ def test_logistic_path(side_by_side, features):
 def test_logistic_path_in_float64(side_by_side, features):
     (X, y), (n, p) = features, features[0].shape
     side_by_side(
-        lambda: robust_path(X, y, Z, fit_intercept=True, mixed_precision=False),
+        lambda: robust_path(X, y, Z, mixed_precision=False),
         n=n,
         p=p,
         flops=path_flops(n, p),
@@ -88,7 +85,7 @@ def test_logistic_best_z(side_by_side, features):
         return 1 / (2 * n * model.C_), model.coef_[0]
 
     side_by_side(
-        lambda: robust_path(X, y, Z, fit_intercept=True),
+        lambda: robust_path(X, y, Z),
         {"bbai": Baseline(peer, target=4, slow=True)},
         check=same_model(X, y),
         n=n,
@@ -102,12 +99,9 @@ def test_logistic_path_with_groups(side_by_side, features):
     (X, y), (n, p) = features, features[0].shape
     groups = np.arange(n) // 8
     folds = list(GroupKFold(5).split(X, y, groups))
-    solvers = {
-        solver: partial(cross_validated_z, X, y, Z, solver, folds)
-        for solver in ("newton-cholesky", "lbfgs")
-    }
+    solvers = at_its_best(partial(cross_validated_z, X, y, Z, cv=folds), SOLVERS)
     side_by_side(
-        lambda: robust_path(X, y, Z, fit_intercept=True, groups=groups),
+        lambda: robust_path(X, y, Z, groups=groups),
         {"LogisticRegressionCV": fastest(solvers, target=10, slow=True)},
         check=same_model(X, y),
         n=n,

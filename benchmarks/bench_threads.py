@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 
 import rmtfast
-from bench_softmax import embeddings
-from harness import Baseline, agree
+from harness import Baseline, agree, on_threads, real_data
 
 
 def resolvent(rng, shrink):
@@ -40,8 +38,8 @@ def robust_path(rng, shrink):
 
 
 def softmax_path(rng, shrink):
-    X, y = embeddings(10_003 // shrink, 384 // shrink, max(4, 77 // shrink), noise=4)
-    return lambda: rmtfast.robust_path(X, y, loss="softmax").best_loss
+    data = real_data.banking77("standard" if shrink == 1 else "tiny")
+    return lambda: rmtfast.robust_path(data.X, data.y, loss="softmax").best_loss
 
 
 TARGETS = {
@@ -57,10 +55,5 @@ TARGETS = {
 @pytest.mark.parametrize("kernel", TARGETS)
 def test_two_threads(side_by_side, sized, kernel):
     work = kernel(np.random.default_rng(0), sized(tiny=32, standard=1))
-
-    def on(threads):
-        with threadpool_limits(threads):
-            return work()
-
-    baselines = {"one thread": Baseline(lambda: on(1), target=TARGETS[kernel])}
-    side_by_side(lambda: on(2), baselines, check=agree(rtol=1e-5, atol=1e-12))
+    baselines = {"one thread": Baseline(on_threads(1, work), target=TARGETS[kernel])}
+    side_by_side(on_threads(2, work), baselines, check=agree(rtol=1e-5, atol=1e-12))

@@ -21,8 +21,8 @@ from threadpoolctl import threadpool_limits
 
 import bench_threads
 import rmtfast
-from bench_analyze import ten_classes
 from bench_ridge_path import ours, sparse_problem
+from harness import real_data
 from harness.measure import pause
 
 SAMPLES_PER_SECOND = 2000
@@ -34,9 +34,8 @@ def sparse_ridge_path(rng, shrink):
 
 
 def analyze(rng, shrink):
-    X = np.empty((8192 // shrink, 2048 // shrink))
-    y = ten_classes(X, rng)
-    return lambda: rmtfast.analyze(X, y)
+    data = real_data.fashion_features("standard", 7000 // shrink, 1800 // shrink)
+    return lambda: rmtfast.analyze(data.X, data.y, loss="ridge")
 
 
 def features(rng, shrink):

@@ -30,13 +30,14 @@ def logistic_xi(u, kappa):
     return result
 
 
-def cross_validated_z(X, y, z, solver, cv=5):
+def cross_validated_z(X, y, z, solver, n_jobs, cv=5):
     """The z with the least log-loss over the folds, and the coefficients there."""
     model = LogisticRegressionCV(
         Cs=np.sort(1 / (2 * len(X) * z)),
         cv=cv,
         scoring="neg_log_loss",
         solver=solver,
+        n_jobs=n_jobs,
         tol=1e-6,
         max_iter=10_000,
     )

@@ -7,6 +7,8 @@ TOPICS = {
     "Estimators": ("estimators",),
     "Many outputs": ("ridge_outputs",),
     "Kernels": ("ridge_outputs:kernel",),
+    "Large n and p": ("iterative_ridge", "iterative_convex"),
+    "On a cluster": ("dask",),
     "Softmax": ("softmax",),
     "Other losses": ("robust_path",),
     "Forecasts in size": ("forecast",),
