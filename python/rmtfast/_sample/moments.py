@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._data import as_samples
+from .._data import Columns, as_samples, column_order
 from .._errors import Doubt, warn_accuracy
 from .._runtime import Progress, reporting
 from .._storage.pickles import require_known_format
@@ -42,12 +42,30 @@ class _Contents:
     core: _core.Moments = field(default_factory=_core.Moments)
     classes: NDArray[Any] | None = None
     one_output: bool = False
+    columns: Columns = None
 
     def combined(self, other: "_Contents", remove: bool) -> "_Contents":
         if not other.core.count:
             return self
         if not self.core.count and not remove:
             return other
+        if (order := column_order(other.columns, self.columns, "X")) is not None:
+            other = other._with_columns(np.argsort(order))
+        return replace(
+            self._combined_by_class(other, remove), columns=self.columns or other.columns
+        )
+
+    def _with_columns(self, picked: NDArray[np.intp]) -> "_Contents":
+        core = _core.Moments()
+        for label in self.core.labels:
+            held = self.core.of_class(label)
+            sums = {name: getattr(held, name) for name in _STORED}
+            sums |= {name: sums[name][picked] for name in ("x_mean", "cross")}
+            sums["gram"] = held.gram[np.ix_(picked, picked)]
+            core = core.combined(_core.Moments(label, _core.Sums(**sums)), remove=False)
+        return replace(self, core=core)
+
+    def _combined_by_class(self, other: "_Contents", remove: bool) -> "_Contents":
         if self.classes is None or other.classes is None:
             if self.core.count and self.classes is not other.classes:
                 raise ValueError("labels must be given with every batch, or with none")
@@ -66,7 +84,8 @@ class Moments:
     """Counts, means, centred Gram and cross products of batches of rows, per class if labelled.
 
     Sums are float64 whatever the input, and take p² numbers for each class. `add`, `remove` and
-    `merge` work in place and return the accumulator; one that fails changes nothing.
+    `merge` work in place and return the accumulator; one that fails changes nothing. The columns
+    of frames are matched by name.
     """
 
     def __init__(self) -> None:
@@ -224,6 +243,8 @@ class Moments:
         arrays["one_output"] = np.array(contents.one_output)
         if contents.classes is not None:
             arrays["classes"] = contents.classes[contents.core.labels]
+        if contents.columns is not None:
+            arrays["columns"] = np.array(contents.columns)
         return arrays
 
     def __getstate__(self) -> dict[str, Any]:
@@ -250,6 +271,10 @@ class MomentModel(RidgeFits):
         self.one_output = moments._filled().one_output
         self.moments, self.fit_intercept = moments.copy(), bool(fit_intercept)
 
+    @property
+    def columns(self) -> Columns:
+        return self.moments._contents.columns
+
     @cached_property
     def core(self) -> _core.MomentRidge:
         contents = self.moments._contents
@@ -264,7 +289,8 @@ class MomentModel(RidgeFits):
 def _batch(
     X: Any, Y: ArrayLike | None, labels: ArrayLike | None, sample_weight: ArrayLike | None
 ) -> _Contents:
-    data = as_samples(X).core()
+    samples = as_samples(X)
+    data = samples.core()
     targets = np.empty((data.rows, 0)) if Y is None else as_floats("Y", Y, 1, 2)
     classes, places = (
         (None, np.empty(0, np.intp))
@@ -272,7 +298,7 @@ def _batch(
         else encode_labels("labels", labels, data.rows)
     )
     core = _core.Moments.of(data, targets, as_weights(sample_weight, data.rows), places)
-    return _Contents(core, classes, targets.ndim == 1)
+    return _Contents(core, classes, targets.ndim == 1, samples.columns)
 
 
 def _covariance(sums: _core.Sums) -> Floats:
@@ -311,4 +337,12 @@ def _from_arrays(arrays: Mapping[str, Any]) -> _Contents:
         values: dict[str, Any] = {name: array[a] for name, array in stored.items()}
         sums = _core.Sums(**{**values, "count": int(counts[a])})
         core = core.combined(_core.Moments(int(places[a]), sums), remove=False)
-    return _Contents(core, classes, bool(flag))
+    return _Contents(core, classes, bool(flag), _stored_columns(arrays, core.shape[0]))
+
+
+def _stored_columns(arrays: Mapping[str, Any], p: int) -> Columns:
+    if (names := arrays.get("columns")) is None:
+        return None
+    if names.dtype.kind != "U" or names.shape != (p,) or len(set(names)) != p:
+        raise ValueError("is damaged: each column must have a name of its own")
+    return tuple(names.tolist())

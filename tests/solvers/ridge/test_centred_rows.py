@@ -26,9 +26,9 @@ def test_paths_warn(noise, rng):
         (X - w @ X / w.sum(), w),
     ]:
         with warned():
-            path = ridge_path(A, y, 1.0, sample_weight=weights)
-        with warned():
-            path.loo_scores()
+            path = ridge_path(A, y, 1.0, fit_intercept=False, sample_weight=weights)
+        assert len(path.report.warnings) == 1
+        path.loo_scores()  # The path has said it once.
 
 
 @pytest.mark.parametrize("options", [{}, {"cv": 3}, {"cv": 15}, {"scoring": "r2"}])
@@ -55,4 +55,4 @@ def test_no_warning_where_nothing_leaks(noise, rng):
     one_centred = rng.standard_normal(X.shape)
     one_centred[:, 0] = 1e3 * X[:, 0]
     for A in (X[:, :10], rng.standard_normal(X.shape), one_centred, 0 * X):
-        assert not ridge_path(A, y).report.warnings
+        assert not ridge_path(A, y, fit_intercept=False).report.warnings

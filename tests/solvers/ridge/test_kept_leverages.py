@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 import rmtfast
+from rmtfast._runtime import reporting
 from rmtfast._sample.forecast import forecast_from_path
 from rmtfast._sample.ridge_model import RidgeModel
 from rmtfast._sample.ridge_path import path_of
@@ -25,6 +26,13 @@ def after_path(X, Y, z=None, **options):
     model = RidgeModel(X, Y, **options)
     model.keeps_leverages = True
     return model, path_of(model, z)
+
+
+def scores_and_whether_afresh(model, z):
+    totals = []
+    with reporting(lambda stage, done, total: totals.extend([total] * (done == 0))):
+        held = model.core.leave_one_out_after_path(z, 0.0)
+    return held, totals[-1] == len(held.scores)  # Kept leverages end with a check on a few rows.
 
 
 def hat_matrix_scores(X, Y, z, intercept, weights):
@@ -46,7 +54,8 @@ def test_scores_between_the_nodes(kind):
     model, path = after_path(X, Y, **options)
     assert_allclose(path.loo_mse, rmtfast.ridge_path(X, Y, **options).loo_mse, rtol=1e-8)
     for z in (path.best_z, path.z[3], 1e7):
-        held = model.core.scores_from_kept_leverages(z, 0.0)
+        held, afresh = scores_and_whether_afresh(model, z)
+        assert not afresh
         scores, leverages = hat_matrix_scores(X, Y, z, intercept, weights)
         assert_allclose(held.scores, scores, rtol=0, atol=1e-7)
         assert_allclose(held.leverages[:, 0], leverages, rtol=0, atol=1e-7)
@@ -59,10 +68,9 @@ def test_scores_that_need_a_pass_of_their_own(kind):
         "groups": {"groups": np.arange(len(X)) // 2},
         "a row of no weight": {"sample_weight": np.arange(len(X)) > 0},
     }.get(kind, {})
-    model, path = after_path(X, Y, 0.01, **options)
+    model, _ = after_path(X, Y, 0.01, **options)
     if not options:  # The check against fresh leverages notices.
         X[::2] *= 1.001
-    assert model.core.scores_from_kept_leverages(path.best_z, 0.0) is None
     assert_allclose(model.scores_after_path(0.01)[0], model.leave_one_out(0.01)[0], rtol=0)
 
 
@@ -103,9 +111,10 @@ def test_stripes_cover_each_row_once_on_any_number_of_threads():
 
 
 def test_leverages_from_floats_still_give_the_scores():
-    X, _, Y = sample(4000, 512)
+    X, _, Y = sample(4200, 512)
     model, path = after_path(X, Y, fit_intercept=True)
-    held = model.core.scores_from_kept_leverages(path.best_z, 0.0)
+    held, afresh = scores_and_whether_afresh(model, path.best_z)
+    assert not afresh
     assert_allclose(held.scores, model.leave_one_out(path.best_z)[0], rtol=0, atol=1e-7)
 
 

@@ -131,3 +131,17 @@ def test_threads_lose_no_batch(data):
         list(pool.map(moments.add, np.split(data[0], 100)))
     assert moments.count == 200
     assert_allclose(moments.covariance, np.cov(data[0].T, bias=True), atol=1e-12)
+
+
+@pytest.mark.parametrize("labels", [None, np.arange(200) % 3])
+def test_frames_go_by_column_name(data, tmp_path, labels):
+    X, Y = data
+    frame = pytest.importorskip("pandas").DataFrame(X).add_prefix("x")
+    turned = frame[np.roll(frame.columns, 1)]
+    parts = [{"labels": None if labels is None else labels[rows]} for rows in np.s_[:90, 90:]]
+    Moments().add(frame[:90], Y[:90], **parts[0]).save(tmp_path / "first.npz")
+    moments = Moments.load(tmp_path / "first.npz").add(turned[90:], Y[90:], **parts[1])
+    assert_allclose(moments.covariance, np.cov(X.T, bias=True), atol=1e-12)
+    assert_allclose(moments.ridge_path(0.1).predict(turned), ridge_path(X, Y, 0.1).predict(X))
+    with pytest.raises(ValueError, match=r"lacks \['x0'\] and has \['y'\]"):
+        moments.add(frame.rename(columns={"x0": "y"}), Y, labels=labels)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_limits
 
 from oracles.float_leverages import errors_by_eigh, problem
@@ -24,25 +25,24 @@ def path_and_stages(X, Y, z, **options):
 
 
 @pytest.mark.parametrize(
-    ("kind", "severity", "in_floats", "passes"),
+    ("kind", "severity"),
     [
-        ("weights", 3, True, 1),
-        ("leverage", 30, True, 1),  # Its five rows take doubles.
-        ("spectrum", 1e4, False, 1),
-        ("twins", 5, False, 2),
+        ("weights", 3),
+        ("leverage", 30),  # Its five rows take doubles.
+        ("twins", 5),  # So does the row that tells them apart.
+        ("relu", 300),
+        ("spectrum", 1e4),
     ],
 )
-def test_leverages_take_floats_only_where_the_error_keeps_its_digits(
-    rng, kind, severity, in_floats, passes
-):
+def test_one_pass_takes_floats_wherever_the_error_keeps_its_digits(rng, kind, severity):
     X, Y, weights = problem(rng, kind, *FLOAT_SHAPE, severity)
     z = [1e-7, 0.1, 10]
     path, stages = path_and_stages(X, Y, z, sample_weight=weights)
-    assert stages.count("Leave-one-out") == passes
+    assert stages.count("Leave-one-out") == 1
     assert_allclose(path.loo_mse_by_output, errors_by_eigh(X, Y, z, True, weights), rtol=1e-7)
     # Leverages that are asked for come from doubles.
     difference = abs(path.leverages(z[0]).sum() / path.dof[0] - 1)
-    assert difference < 1e-8 and (difference > 1e-12) == in_floats
+    assert 1e-12 < difference < 1e-7
 
 
 @pytest.mark.simd
@@ -109,8 +109,8 @@ def test_panels_side_by_side_give_what_one_thread_gives(rng, dtype):
 @pytest.mark.parametrize(
     ("shape", "grams"), [((4100, 100), 1), ((1200, 100), 2), ((100, 1200), 2)], ids=str
 )
-@pytest.mark.parametrize("z", [[1e-7, 1], None])
-def test_floats_that_are_too_coarse_are_not_reduced(rng, shape, grams, z):
+def test_floats_that_are_too_coarse_are_not_reduced(rng, shape, grams):
+    z = [1e-7, 1]
     scales = np.geomspace(1, 1e-3, min(shape))
     X = rng.standard_normal(shape) * (scales if shape[0] > shape[1] else scales[:, None])
     X, y = X.astype(np.float32), rng.standard_normal(len(X))
@@ -126,3 +126,45 @@ def test_floats_that_suffice_are_kept(rng, shape):
     exact = path_and_stages(X.astype(float), y, [1e-7, 1])[0]
     assert stages.count("Gram matrix") == 1
     assert 1e-12 < abs(path.loo_mse / exact.loo_mse - 1).max() < 1e-4
+
+
+def features_of_digits(rng, width):
+    images, labels = load_digits(return_X_y=True)
+    X = np.maximum(images @ rng.standard_normal((64, width)) / 128, 0)
+    return X[:, (X > 0).sum(axis=0) > 20].astype(np.float32), np.eye(10)[labels]
+
+
+def test_a_default_grid_keeps_floats_that_suffice_at_its_minimum(rng):
+    X, Y = features_of_digits(rng, 400)
+    path, stages = path_and_stages(X, Y, None)
+    assert stages == ["Gram matrix", "Tridiagonal form", "Orthogonal basis", "Leave-one-out"]
+    exact, z = ridge_path(X.astype(float), Y), path.best_z
+    assert exact.z[0] < path.z[0] < z / 3 and path.best_z_at_edge is None
+    assert z == pytest.approx(exact.best_z, rel=1e-2)
+    by_numpy = errors_by_eigh(X.astype(float), Y, path.z, True, np.ones(len(X)))
+    assert_allclose(path.loo_mse_by_output, by_numpy, rtol=1e-4)
+    assert 1e-9 < np.linalg.norm(path.coef() - exact.coef(z)) / np.linalg.norm(exact.coef(z)) < 1e-3
+    assert_allclose(path.loo_scores(), exact.loo_scores(z), rtol=0, atol=1e-3)
+    assert_allclose(path.coef(1e-9), exact.coef(1e-9), rtol=1e-6)
+
+
+@pytest.mark.parametrize("n", [1200, 4100])
+@pytest.mark.parametrize("hidden", ["a small column", "the difference of two columns"])
+def test_a_default_grid_finds_a_minimum_that_floats_cannot_see(rng, n, hidden):
+    X, signal = rng.standard_normal((n, 100)), rng.standard_normal(n)
+    X[:, 0] = 1e-5 * signal + (hidden != "a small column") * X[:, 1]
+    y = 0.3 * X[:, 2] + signal + rng.standard_normal(n)  # Floats see a minimum for column 2 alone.
+    path = ridge_path(X.astype(np.float32), y)
+    assert path.best_z < 1e-10 and path.best_mse < 1.3
+
+
+@pytest.mark.parametrize("shape", [(1500, 130), (130, 1500)])
+def test_floats_suffice_beside_a_few_large_eigenvalues(rng, shape):
+    """The condition number is about 1e4, but their rounding is made in doubles or is spread out."""
+    factors = rng.choice([-1, 1], (shape[0], 2)) @ rng.choice([-1, 1], (2, shape[1]))
+    X = (rng.standard_normal(shape) + 5.5 * factors).astype(np.float32)
+    y = X[:, 0] - X[:, 1] + rng.standard_normal(len(X))
+    single, double = ridge_path(X, y, 1e-3), ridge_path(X.astype(float), y, 1e-3)
+    error = abs(single.loo_scores() - double.loo_scores()).max() / y.std()
+    assert 1e-9 < error < 1e-3
+    assert np.linalg.norm(single.coef() - double.coef()) < 1e-3 * np.linalg.norm(double.coef())

@@ -20,7 +20,9 @@ def test_a_gap_equals_refits(rng, shape, block, intercept):
     n, z = shape[0], [0.01, 1.0]
     X, Y, w = rng.standard_normal(shape), rng.standard_normal((n, 2)), rng.uniform(0.2, 3, n)
     groups = None if block is None else np.arange(n) // block % 3
-    path = ridge_path(X, Y, z, fit_intercept=intercept, sample_weight=w, groups=groups, gap=2)
+    path = ridge_path(
+        X, Y, z, fit_intercept=intercept, sample_weight=w, groups=groups, gap=2, keep_data=True
+    )
     for k in range(2):
         scores = held_out_scores(X, Y, z[k], intercept, w, groups, gap=2)
         assert_allclose(path.loo_scores(z[k]), scores, atol=1e-10)
@@ -31,9 +33,7 @@ def test_a_gap_equals_refits(rng, shape, block, intercept):
 def test_rows_of_zero_weight_keep_their_places(rng):
     X, y, w = rng.standard_normal((30, 5)), rng.standard_normal(30), 1.0 * (np.arange(30) % 4 > 0)
     scores = ridge_path(X, y, 0.1, sample_weight=w, gap=3).loo_scores()
-    assert_allclose(
-        scores[w > 0], held_out_scores(X, y, 0.1, False, w, gap=3)[w > 0, 0], atol=1e-10
-    )
+    assert_allclose(scores[w > 0], held_out_scores(X, y, 0.1, True, w, gap=3)[w > 0, 0], atol=1e-10)
 
 
 @pytest.mark.parametrize("gap", [-1, 1.5, True, 9, 2**62])

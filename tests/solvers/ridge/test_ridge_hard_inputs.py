@@ -132,7 +132,7 @@ def test_extreme_scales(rng, shape, scale):
 @pytest.mark.parametrize("shape", SIDES)
 def test_a_grid_as_wide_as_float64(rng, shape):
     X, y = rng.standard_normal(shape), rng.standard_normal(shape[0])
-    path = ridge_path(X, y, [1e-200, 1e-20, 1, 1e200])
+    path = ridge_path(X, y, [1e-200, 1e-20, 1, 1e200], fit_intercept=False)
     expected = [mse(y, held_out_scores(X, y, z)) for z in (1e-20, 1e-20, 1)]
     assert_allclose(path.loo_mse, [*expected, np.mean(y**2)], rtol=1e-10)
 

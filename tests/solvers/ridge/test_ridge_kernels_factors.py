@@ -42,7 +42,7 @@ def assert_equals_refits(rng, refit, X, X_new, intercept, block, z=0.02, **optio
     Y, w = rng.standard_normal((n, 2)) + 1, rng.uniform(0.3, 3, n) * (np.arange(n) != 4)
     groups, alpha, gap = np.arange(n) // block, z * w.sum(), int(block > 1)
     options |= {"fit_intercept": intercept, "sample_weight": w}
-    path = ridge_path(X, Y, z, groups=groups if gap else None, gap=gap, **options)
+    path = ridge_path(X, Y, z, groups=groups if gap else None, gap=gap, keep_data=True, **options)
     scores = np.empty(Y.shape)
     for group in np.unique(groups):
         far = abs(np.arange(n)[:, None] - np.flatnonzero((groups == group) & (w > 0))) > gap
@@ -127,4 +127,4 @@ def test_penalty_factors_through_the_svd(rng, shape):
 )
 def test_bad_input_is_refused_by_name(X, options, message):
     with pytest.raises(ValueError, match=message):
-        ridge_path(X, np.arange(4), 1.0, **options)
+        ridge_path(X, np.arange(4), 1.0, fit_intercept=False, **options)

@@ -53,7 +53,7 @@ def test_a_memory_map_equals_refits(rng, tmp_path, shape, block):
 def test_streaming_changes_no_curve(rng, kind):
     X, Y, w = problem(rng, 20, 30 if kind == "huge column" else 6)
     options = {"factors": {"penalty_factors": np.arange(6)}, "kernel": {"kernel": "precomputed"}}
-    options = {"sample_weight": w, **options.get(kind, {})}
+    options = {"sample_weight": w, "fit_intercept": False, **options.get(kind, {})}
     X = X @ X.T if kind == "kernel" else X
     X[:, 0] *= 1e9 if kind == "huge column" else 1
     z = np.geomspace(1e-2, 1e2, 50)
@@ -125,7 +125,7 @@ def test_a_bad_output_is_named(rng):
 @pytest.mark.parametrize("shape", [(30, 6, 2), (15, 30, 2)])
 def test_a_changed_x_is_refused_wherever_it_would_be_read(rng, shape):
     X, Y, _ = problem(rng, *shape)
-    path = ridge_path(X, Y, 0.1)
+    path = ridge_path(X, Y, 0.1, keep_data=True)
     coef, scores, before = path.coef(), path.loo_scores(), X[3, 2]
     X[3, 2] += 1e-3
     queries = [path.loo_scores, path.leverages, pickle.loads(pickle.dumps(path)).coef]
@@ -142,7 +142,7 @@ def test_a_changed_x_is_refused_wherever_it_would_be_read(rng, shape):
 
 def test_a_changed_y_is_refused_if_it_was_not_copied(rng):
     X, Y, _ = problem(rng, 12, 3)
-    path, model = ridge_path(X, Y, 0.1), RidgeCV([1.0]).fit(X, Y)
+    path, model = ridge_path(X, Y, 0.1), RidgeCV([1.0], keep_data=True).fit(X, Y)
     Y[0, 0] += 1
     for query in (path.coef, lambda: model.predict_interval(X)):
         with pytest.raises(ValueError, match=r"[Yy] has changed"):

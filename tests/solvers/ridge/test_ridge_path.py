@@ -138,13 +138,13 @@ def test_the_default_grid_copes_with_no_signal_and_no_noise(rng):
     assert ridge_path(X, Y, fit_intercept=True).best_mse < 1e-10
     y = rng.standard_normal(100)
     assert ridge_path(X, y, fit_intercept=True).best_mse <= y.var() * (100 / 99) ** 2 * 1.0001
-    assert_allclose(ridge_path(0 * X, y).loo_mse, (y**2).mean())
+    assert_allclose(ridge_path(0 * X, y, fit_intercept=False).loo_mse, (y**2).mean())
     assert ridge_path(X, 0 * y).best_mse == 0
 
 
 def test_the_result_is_immutable_and_pickles(rng):
     X, Y = problem(rng, 30, 5)
-    path = ridge_path(X, Y, fit_intercept=True, groups=np.arange(30) % 7)
+    path = ridge_path(X, Y, groups=np.arange(30) % 7, keep_data=True)
     with pytest.raises(ValueError, match="read-only"):
         path.loo_mse[0] = 0
     with pytest.raises(AttributeError):

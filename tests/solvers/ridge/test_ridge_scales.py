@@ -56,7 +56,9 @@ def test_folds_find_a_sharp_minimum_between_grid_points(seed):
 def test_a_large_offset_in_every_column(rng):
     X, y = rng.standard_normal((14, 30)) + 1e6, rng.standard_normal(10)
     _, S, _ = precise(X[:10], y, X[10:], 0.1, False)
-    assert_allclose(ridge_path(X[:10], y, 0.1).predict(X[10:]), S @ y, atol=1e-7)
+    assert_allclose(
+        ridge_path(X[:10], y, 0.1, fit_intercept=False).predict(X[10:]), S @ y, atol=1e-7
+    )
 
 
 def test_the_smoother_reports_rounding(rng):
