@@ -62,6 +62,7 @@ def test_a_callback_may_call_rmtfast_and_hears_only_the_outer_call(rng):
 )
 def test_thread_limits_where_no_blas_can_be_asked(monkeypatch, veclib, openmp, threads):
     monkeypatch.setattr(_runtime, "blas_pools", list)
+    monkeypatch.setattr(_core, "blas_threads", int)
     monkeypatch.setattr(_core, "usable_cores", lambda: 8)
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", veclib)
     monkeypatch.setenv("OMP_NUM_THREADS", openmp)

@@ -40,10 +40,12 @@ def blas_pools() -> list[Any]:
 
 
 def _thread_count() -> int:
-    """As many as BLAS may use, and no more than the process has cores."""
+    """As many as the BLAS that we call may use, and no more than the process has cores."""
     cores = _core.usable_cores()
-    if pools := blas_pools():
-        return min(cores, *(pool.num_threads or 1 for pool in pools))
+    if threads := _core.blas_threads():
+        return min(cores, threads)
+    if pools := blas_pools():  # Ours is among them, and another may be a serial one.
+        return min(cores, max(pool.num_threads or 1 for pool in pools))
     for name in _THREAD_VARIABLES:
         outermost = os.environ.get(name, "").partition(",")[0].strip()
         if outermost.isdecimal() and int(outermost) > 0:
