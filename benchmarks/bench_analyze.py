@@ -1,59 +1,110 @@
 """The whole job, against a peer's search alone and against its own path."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegressionCV
 
-from harness import Baseline, agree
-from rmtfast import analyze, ridge_path
+from harness import Baseline, agree, at_its_best, fastest, real_data
+from rmtfast import analyze, load_dataset, ridge_path, robust_path
 
 
-@pytest.fixture(scope="module")
-def intents(size):
-    """(X, y, X_test, y_test): Banking77's embeddings, or at tiny size some digits."""
-    if size == "tiny":
-        X, y = load_digits(return_X_y=True)
-        return X[:1200:3] / 16, y[:1200:3], X[1::3] / 16, y[1::3]
-    if not (path := os.environ.get("RMTFAST_BANKING77")):
-        pytest.skip("set RMTFAST_BANKING77 to the .npz of Banking77's embeddings")
-    with np.load(path) as arrays:
-        X, X_test = (arrays[name].astype(np.float32) for name in ("X_train", "X_test"))
-        return X, arrays["y_train"], X_test, arrays["y_test"]
+def error_on(split):
+    return lambda predicted: float(np.mean(predicted != split.y_test))
+
+
+def whole_job(split, **options):
+    analysis = analyze(split.X, split.y, **options)
+    assert str(analysis)
+    return analysis.head.predict(split.X_test)
+
+
+def about_as_good(split, within):
+    def check(ours, theirs):
+        assert error_on(split)(ours) < error_on(split)(theirs) + within
+
+    return check
+
+
+@pytest.mark.headline
+def test_auto_against_its_own_softmax_path(side_by_side, size, sized):
+    split = real_data.banking77(size)
+
+    def path():
+        return robust_path(split.X, split.y, loss="softmax").predict(split.X_test).argmax(axis=1)
+
+    side_by_side(
+        lambda: whole_job(split),
+        {"1.5 softmax paths": Baseline(path, target=1, scale=1.5, slow=True)},
+        check=about_as_good(split, sized(tiny=0.05, standard=0.002)),
+        data=split,
+        test_loss=error_on(split),
+        slow=True,
+    )
 
 
 @pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning"
 )
-def test_auto_on_banking77(side_by_side, intents, sized):
-    X, y, X_test, y_test = intents
+def test_auto_on_banking77(side_by_side, size, sized):
+    split = real_data.banking77(size).first(sized(tiny=300, standard=10_003))
 
-    def ours():
-        analysis = analyze(X, y, loss="auto")
-        assert str(analysis)
-        return np.mean(analysis.head.predict(X_test) != y_test)
-
-    def theirs():
-        return np.mean(LogisticRegressionCV().fit(X, y).predict(X_test) != y_test)
+    def theirs(solver, n_jobs):
+        search = LogisticRegressionCV(sized(tiny=3, standard=10), solver=solver, n_jobs=n_jobs)
+        return search.fit(split.X, split.y).predict(split.X_test)
 
     side_by_side(
-        ours,
-        {"LogisticRegressionCV": Baseline(theirs, target=4, slow=True)},
-        check=agree(rtol=0, atol=sized(tiny=0.05, standard=0.01)),
-        n=len(X),
-        p=X.shape[1],
+        lambda: whole_job(split),
+        fastest(at_its_best(theirs, ["lbfgs"]), target=4, slow=True),
+        check=about_as_good(split, sized(tiny=0.05, standard=0.01)),
+        data=split,
+        test_loss=error_on(split),
+        slow=True,
+    )
+
+
+def test_text_from_a_file(side_by_side, size):
+    """Banking77's questions as text: at most 11.5% on the test file, claimed within 1.5 points."""
+    if size == "tiny" or not (folder := os.environ.get("RMTFAST_TEXT")):
+        pytest.skip("needs Banking77's CSV files in RMTFAST_TEXT, and the standard size")
+
+    def ours():
+        data = load_dataset(Path(folder, "banking77_train.csv"), target="category")
+        new = load_dataset(Path(folder, "banking77_test.csv"), encoding=data.encoding)
+        analysis = analyze(data, test=(new.X, new.y))
+        assert analysis.test.error <= 0.115 and abs(analysis.test.error - analysis.error) <= 0.015
+        return analysis.test.error
+
+    side_by_side(ours, {}, test_loss=float, n=10_003, slow=True)
+
+
+def test_the_network_with_ten_times_the_rows(side_by_side, sized):
+    """Both sizes have more rows than the layer has units, from where its cost is linear."""
+    rng, n = np.random.default_rng(0), sized(tiny=50, standard=5000)
+    X = rng.standard_normal((10 * n, 10))
+    y = X[:, 0] * X[:, 1] + rng.standard_normal(10 * n)
+
+    def job(rows):
+        return analyze(X[:rows], y[:rows]).heads["network"].error
+
+    side_by_side(
+        lambda: job(10 * n),
+        {"ten of a tenth": Baseline(lambda: job(n), target=1, scale=10, slow=True)},
+        check=agree(rtol=sized(tiny=1, standard=0.1)),
+        n=10 * n,
+        p=10,
         slow=True,
     )
 
 
 def against_the_path(side_by_side, X, y):
     def path():
-        return ridge_path(X, y, classify=True, fit_intercept=True).best_mse
+        return ridge_path(X, y, classify=True).best_mse
 
     side_by_side(
-        lambda: analyze(X, y).loo_mse,
+        lambda: analyze(X, y, loss="squared").loo_mse,
         {"two of ridge_path": Baseline(path, target=1, scale=2, slow=True)},
         check=agree(rtol=1e-5),
         n=len(X),

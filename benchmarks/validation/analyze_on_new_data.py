@@ -1,4 +1,4 @@
-"""The error that `analyze(loss="auto")` claims, beside what its saved head gets on new data.
+"""The error that `analyze` claims, beside what its saved head gets on new data.
 
 python benchmarks/validation/analyze_on_new_data.py [--rows N]
 
@@ -56,7 +56,7 @@ def main():
     print(f"{'data':<24}{'rows':>6}  {'head':<8}{'claimed':>22}{'on new rows':>22}  gap in s.e.")
     worst = 0.0
     for name, train, new, options in problems(parser.parse_args().rows):
-        found = analyze(*train, loss="auto", test=new, forecast=False, **options)
+        found = analyze(*train, test=new, forecast=False, **options)
         with tempfile.TemporaryDirectory() as folder:
             found.head.save(Path(folder, "head.npz"))
             predicted = Head.load(Path(folder, "head.npz")).predict(new[0])

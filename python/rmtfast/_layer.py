@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,7 @@ from ._runtime import Progress, reporting
 from ._theory.mixture import Mixture
 from ._validation import Floats, as_count, as_floats, as_scalar
 
+_MOST_LEARNING_ROWS = 2000
 ACTIVATIONS = ("relu", "erf", "tanh", "sigmoid", "abs", "cos", "identity")
 
 
@@ -44,6 +45,12 @@ class Layer(Result):
         )
         features.core()  # Refuses wrong shapes now, not at the first read.
         return features
+
+    def with_input_scales(self, scales: Floats) -> "Layer":
+        return Layer(self.weights * scales, self.bias, self.activation)
+
+    def first(self, width: int) -> "Layer":
+        return Layer(self.weights[:width].copy(), self.bias[:width].copy(), self.activation)
 
     def mixture(self, inputs: Mixture, progress: Progress = None) -> Mixture:
         """The moments of the features of Gaussian inputs."""
@@ -154,6 +161,42 @@ def random_layer(
     layer = Layer(handle.weights, handle.bias, activation)
     vars(layer)["handle"] = handle  # The arrays are views of its memory.
     return layer
+
+
+class InputScales(NamedTuple):
+    """`scales` joins those of two halves of the rows. `halves` is 0 or 1 for each row."""
+
+    scales: Floats
+    by_half: list[Floats]
+    halves: NDArray[np.intp]
+
+
+def learn_input_scales(
+    layer: Layer,
+    inputs: Samples,
+    Y: Floats,
+    weights: Floats | None,
+    groups: NDArray[np.intp] | None,
+    random_state: Any,
+    most_rows: int = _MOST_LEARNING_ROWS,
+) -> InputScales:
+    """Factors for the layer's inputs, by how much a ridge head uses each. No group is parted."""
+    rng, n = np.random.default_rng(_as_seed(random_state)), len(inputs)
+    units = np.arange(n) if groups is None else groups
+    halves = (rng.permutation(units.max() + 1) % 2)[units]
+    kept = rng.permutation(n if weights is None else np.flatnonzero(weights))
+    by_half = []
+    for half in range(2):
+        rows = np.sort(kept[halves[kept] == half][: min(most_rows, _MOST_LEARNING_ROWS) // 2])
+        own_groups = units[rows] if 2 < len(np.unique(units[rows])) < len(rows) else units[:0]
+        own_weights = np.empty(0) if weights is None else weights[rows]
+        some = inputs.select_rows(rows).core()
+        by_half.append(
+            _core.input_scales(layer.handle, some, Y[rows], own_weights, own_groups)
+            if len(rows) > 2
+            else np.ones(inputs.shape[1])
+        )
+    return InputScales(np.sqrt(np.mean(np.square(by_half), axis=0)), by_half, halves)
 
 
 def _as_seed(random_state: Any) -> int:

@@ -14,7 +14,10 @@ def test_the_ranking_has_paired_errors_by_group(rng):
     y = X[:, :3].sum(axis=1) + rng.standard_normal(60)[groups]
     views = {"part": X[:, 1:], "whole": X[:, :3], "padded": X[:, :4]}
     found = compare(views, y, groups=groups, loss="squared")
-    errors = {name: analyze(view, y, groups=groups).loo_errors for name, view in views.items()}
+    errors = {
+        name: analyze(view, y, groups=groups, loss="squared").loo_errors
+        for name, view in views.items()
+    }
     assert list(found.analyses) == sorted(views, key=lambda name: errors[name].mean())
     for entry in found.ranking[1:]:
         by_group = np.bincount(groups, errors[found.best] - errors[entry.name]) / 4
@@ -41,5 +44,42 @@ def test_messages_name_the_representation(rng):
         compare({"a": X, "b": X[1:]}, y)
     with pytest.raises(ValueError, match="two or more"):
         compare({"a": X}, y)
+    with pytest.raises(ValueError, match="under each of the names"):
+        compare({"a": X, "b": X}, y, test=(X, y))
+    X = rng.standard_normal((60, 40))
     with pytest.warns(AccuracyWarning, match="^twice: .* repeat another"):
-        compare({"once": X, "twice": np.tile(X[:30], (2, 1))}, y, z=1)
+        compare({"once": X, "twice": np.tile(X[:30], (2, 1)) + 1e-6 * X}, y, z=1, loss="squared")
+
+
+def test_test_rows_are_scored_for_each(rng):
+    X = rng.standard_normal((300, 4))
+    y = X[:, 0] + rng.standard_normal(300)
+    views, new = ({"a": part[:, :2], "b": part[:, 2:]} for part in (X[:100], X[100:]))
+    found = compare(views, y[:100], test=(new, y[100:]), features=0)
+    for name, analysis in found.analyses.items():
+        errors = (analysis.head.predict(new[name]) - y[100:]) ** 2
+        assert_allclose(analysis.test.error, errors.mean())
+        assert f"{errors.mean():.4g}" in repr(found)
+
+
+def test_a_rare_class_is_ranked_by_the_log_loss(rng):
+    X = rng.standard_normal((5000, 3))
+    y = rng.random(5000) < 1 / (1 + np.exp(2.8 - 0.6 * X[:, 0]))
+    found = compare({"noise": rng.standard_normal(X.shape), "real": X}, y, loss="squared")
+    assert found.ranking[0].error == found.ranking[1].error
+    assert found.metric == "log_loss" and "real is clearly the best" in repr(found)
+
+
+def test_three_groups_seldom_crown_one_of_two_equals(rng):
+    groups, crowned = np.arange(90) // 30, 0
+    for _ in range(40):
+        latent = rng.standard_normal(3)[groups] + rng.standard_normal(90)
+        views = {
+            name: latent[:, None]
+            + 2 * rng.standard_normal((3, 5))[groups]
+            + rng.normal(size=(90, 5))
+            for name in "ab"
+        }
+        y = latent + 0.5 * rng.standard_normal(90)
+        crowned += "is clearly" in repr(compare(views, y, groups=groups, loss="squared"))
+    assert crowned <= 4

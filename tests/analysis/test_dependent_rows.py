@@ -15,21 +15,59 @@ def is_honest(found):
 @pytest.mark.parametrize("loss", ["squared", "auto"])
 def test_repeated_customers(loss):
     (X, y, groups), new = customers(60, seed=0), customers(600, seed=1)
-    with pytest.warns(AccuracyWarning, match="--groups"):
-        naive = analyze(X, y, test=new, forecast=False)
-    assert naive.error < naive.test.error / 2 and "Caution" in repr(naive)
+    unnamed = analyze(X, y, loss=loss, test=new, forecast=False)
+    assert is_honest(unnamed) and "300 rows have a copy" in repr(unnamed)
+    assert len(set(zip(unnamed.rows.groups, groups, strict=True))) == unnamed.rows.independent == 60
     found = analyze(X, y, groups=groups, loss=loss, test=new)
     assert is_honest(found) and not found.cautions and "in 60 groups" in repr(found)
     by_group = np.bincount(groups, found.loo_errors) / np.bincount(groups)
     assert_allclose(found.error_se, by_group.std(ddof=1) / 60**0.5)
 
 
+def test_near_copies_are_a_caution(rng):
+    X, y, _ = customers(60, seed=0)
+    with pytest.warns(AccuracyWarning, match="--groups"):
+        found = analyze(X + 1e-6 * rng.standard_normal(X.shape), y, loss="squared", forecast=False)
+    assert "Caution" in repr(found)
+
+
+@pytest.mark.parametrize("kind", ["votes", "one category", "dose", "mixed"])
+def test_repeats_that_chance_explains_are_left_alone(rng, kind):
+    pandas = pytest.importorskip("pandas")
+    party, n = rng.random((1500, 1)) < 0.5, 1500
+    X = pandas.DataFrame(
+        {
+            "votes": np.where(party ^ (rng.random((n, 16)) < 0.15), "aye", "nay"),
+            "one category": rng.choice([f"c{level}" for level in range(100)], n),
+            "dose": rng.integers(50, size=n),
+            "mixed": rng.choice(list("abcdefghijklmnop"), (n, 4), p=[0.7] + [0.02] * 15),
+        }[kind]
+    ).add_prefix("x")
+    if kind == "mixed":
+        X["u"], X["v"] = rng.standard_normal((2, n))
+    found = analyze(X, rng.standard_normal(n), loss="squared", z=1, forecast=False)
+    assert found.rows.groups is None and not found.cautions
+
+
+def test_a_file_sorted_by_class_and_subject_keeps_each_class_in_every_fit(rng):
+    subjects = np.arange(1200) // 6
+    y = subjects // 10
+    X = (
+        5 * np.eye(20)[y]
+        + rng.standard_normal((200, 20))[subjects]
+        + rng.normal(size=(1200, 20)) / 3
+    )
+    found = analyze(X, y, loss="squared", forecast=False)
+    assert found.rows.independent == 10 and found.error < 0.1
+
+
 def test_an_autocorrelated_series():
     (X, y), new = series(1200, seed=0), series(8000, seed=1)
     with pytest.warns(AccuracyWarning, match="--ordered"):
-        naive = analyze(X, y, test=new, forecast=False)
+        naive = analyze(X, y, ordered=False, loss="squared", test=new, forecast=False)
     assert naive.error < naive.test.error / 2
-    found = analyze(X, y, ordered=True, test=new)
+    found = analyze(X, y, loss="squared", test=new)
+    assert found.error == analyze(X, y, ordered=True, loss="squared", forecast=False).error
     assert is_honest(found) and "20 blocks with a gap of 30 rows" in repr(found)
 
 
@@ -46,7 +84,8 @@ def test_a_file_sorted_by_its_target_is_no_series(rng, kind):
     }[kind]
     order = np.argsort(y, kind="stable")
     task = "auto" if kind == "classes" else "regression"
-    assert not analyze(X[order], y[order], task=task, z=1e-9, forecast=False).cautions
+    found = analyze(X[order], y[order], task=task, loss="squared", z=1e-9, forecast=False)
+    assert found.rows.groups is None
 
 
 def test_weights_reach_the_fit_the_standard_error_and_the_forecast(rng):
@@ -55,8 +94,8 @@ def test_weights_reach_the_fit_the_standard_error_and_the_forecast(rng):
     w = np.where(np.arange(200) < 150, 2.5, 0)
     y[150:] = 1e3
     weighted, part = (
-        analyze(X, y, sample_weight=w, standardize=True),
-        analyze(X[:150], y[:150], standardize=True),
+        analyze(X, y, sample_weight=w, standardize=True, loss="squared"),
+        analyze(X[:150], y[:150], standardize=True, loss="squared"),
     )
     for name in ("best_z", "error", "error_se", "loo_r2", "delta"):
         assert_allclose(getattr(weighted, name), getattr(part, name), rtol=1e-5)

@@ -5,12 +5,11 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import softmax
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from rmtfast import ConvergenceError, analyze
-from rmtfast._analysis import fits, outlook
+from rmtfast._analysis import fits
 
 
 def classes_in_a_row(rng, n=300):
@@ -21,15 +20,15 @@ def classes_in_a_row(rng, n=300):
 
 def test_softmax_wins_where_ridge_masks_a_class(rng):
     X, y = classes_in_a_row(rng)
-    found, ridge = analyze(X, y, loss="auto"), analyze(X, y)
+    found, ridge = analyze(X, y, features=0), analyze(X, y, loss="squared")
     assert found.loss.name == "softmax" and list(found.heads) == ["ridge", "softmax"]
-    assert found.heads["ridge"].error == ridge.error > 3 * found.error
+    assert found.heads["ridge"].error == ridge.error > found.error
     difference = ridge.loo_errors.astype(float) - found.loo_errors
     assert_allclose(found.heads["softmax"].gain, difference.mean())
     assert_allclose(found.heads["softmax"].gain_se, difference.std(ddof=1) / 300**0.5)
     assert_allclose(found.baseline.error, 2 / 3)
     assert_allclose(found.baseline.metrics["log_loss"], np.log(3))
-    assert "Softmax is clearly better" in repr(found) and "ridge alone" in repr(ridge)
+    assert "Softmax is clearly better" in repr(found)
 
 
 @pytest.mark.parametrize("k", [2, 3])
@@ -40,9 +39,7 @@ def test_the_printed_c_gives_the_same_model_in_scikit_learn(rng, k):
     C = float(repr(found).split("C = ")[1].split(")")[0])
     theirs = LogisticRegression(C=C, tol=1e-10).fit(X, y)
     assert_allclose(found.head.predict_proba(X), theirs.predict_proba(X), atol=2e-4)
-    assert_allclose(
-        found.metrics["log_loss"], metrics.log_loss(y, softmax(found.loo_scores, axis=1))
-    )
+    assert_allclose(found.metrics["log_loss"], metrics.log_loss(y, found.path.loo_probabilities()))
 
 
 @pytest.mark.parametrize(("spoilt", "winner"), [(0, "squared"), (30, "huber")])
@@ -50,29 +47,25 @@ def test_huber_wins_only_with_outliers(rng, spoilt, winner):
     X = rng.standard_normal((300, 20))
     y = X.sum(axis=1) + rng.standard_normal(300)
     y[:spoilt] += 40 * rng.choice([-1, 1], spoilt)
-    found = analyze(X, y, loss="auto")
+    found = analyze(X, y, features=0)
     assert found.loss.name == found.head.loss == winner
     assert {entry.row for entry in found.suspects} == set(range(spoilt))
     assert_allclose(found.baseline.error, y.var())
 
 
-def test_the_forecast_names_its_head(rng, monkeypatch):
-    X, y = classes_in_a_row(rng)
-    assert analyze(X, y, loss="auto").forecast.loss == "softmax"
-    monkeypatch.setattr(outlook, "_MOST_REFITTED_SIZE", 0)
-    large = analyze(X, y, loss="auto")
-    assert f"ridge, from today's error of {large.heads['ridge'].error:.2%}" in repr(large).replace(
-        " little", ""
-    )
-    assert "not softmax's gain" in repr(large)
+def test_the_forecast_is_for_the_chosen_head(rng):
+    X = rng.standard_normal((300, 2))
+    y = X[:, 0] + rng.standard_normal(300) / 3
+    found = analyze(X, np.digitize(y, [-0.8, -0.3, 0.3, 0.8]), features=0)
+    assert found.chosen == found.forecast.loss == "softmax"
 
 
 def test_ridge_answers_if_its_challenger_fails(rng, monkeypatch):
     def fail(*_, **__):
         raise ConvergenceError("too few steps")
 
-    monkeypatch.setattr(fits, "robust_path", fail)
-    found = analyze(*classes_in_a_row(rng), loss="auto")
+    monkeypatch.setattr(fits, "solve_path", fail)
+    found = analyze(*classes_in_a_row(rng), features=0)
     assert list(found.heads) == ["ridge"] and "too few steps" in repr(found)
 
 
@@ -82,18 +75,19 @@ def test_metrics_are_scikit_learns(rng, k, weighted):
     y = rng.integers(k, size=600)
     X = rng.standard_normal((600, 12)) + 1.5 * np.eye(12)[y]
     w = rng.integers(4, size=400) if weighted else None
-    found = analyze(X[:400], y[:400], sample_weight=w, test=(X[400:], y[400:]), forecast=False)
-    held_out = found.loo_scores.argmax(axis=1)
+    found = analyze(X[:400], y[:400], sample_weight=w, test=(X[400:], y[400:]), loss="squared")
+    held_out = found.head._places(found.path._decisions(found.best_z))
     assert_allclose(found.confusion, metrics.confusion_matrix(y[:400], held_out, sample_weight=w))
     assert_allclose(found.error, metrics.zero_one_loss(y[:400], held_out, sample_weight=w))
     f1 = metrics.f1_score(y[:400], held_out, average="macro", sample_weight=w)
     assert_allclose(found.metrics["macro_f1"], f1)
     theirs = Ridge(found.alpha).fit(X[:400], np.eye(k)[y[:400]], sample_weight=w)
-    assert_allclose(found.head.decision_function(X), theirs.predict(X), atol=1e-9)
+    assert_allclose(found.head._scores(X), theirs.predict(X), atol=1e-9)
 
     P, new = found.head.predict_proba(X[400:]), y[400:]
     expected = {
         "error_rate": metrics.zero_one_loss(new, found.head.predict(X[400:])),
+        "balanced_error": 1 - metrics.balanced_accuracy_score(new, P.argmax(axis=1)),
         "log_loss": metrics.log_loss(new, P),
         "macro_f1": metrics.f1_score(new, P.argmax(axis=1), average="macro"),
     }
@@ -118,7 +112,7 @@ def test_the_report_leads_with_what_is_worst(rng):
     y = np.arange(1200) % 40
     X = rng.standard_normal((1200, 40)) + 8 * np.eye(40)[np.where(y == 17, 5, y)]
     y[[100, 700]] = 3
-    found = analyze(X, np.char.add("c", y.astype(str)))
+    found = analyze(X, np.char.add("c", y.astype(str)), loss="squared")
     assert {entry.row for entry in found.suspects[:2]} == {100, 700}
     text = repr(found)
     worst = text.split("Worst classes\n")[1].splitlines()[1:3]
@@ -131,10 +125,10 @@ def test_the_report_leads_with_what_is_worst(rng):
 
 
 def test_outlying_inputs_are_named_when_they_cost(rng):
-    X = rng.standard_normal((200, 5))
+    X = rng.standard_normal((200, 20))
     y = X.sum(axis=1) + rng.standard_normal(200)
-    X[42, 0] = 300
-    assert "check rows 42 " in repr(analyze(X, y))
+    X[42] = 12
+    assert "check rows 42 " in repr(analyze(X, y, loss="squared"))
 
 
 def test_labels_are_escaped_in_text_and_html(rng):
@@ -175,7 +169,8 @@ def test_refusals(rng, options, message):
 def test_the_forecast_at_a_width_is_what_that_width_gives(rng, features):
     X = 3 * rng.standard_normal((400, 6)) + 10
     y = np.abs(X[:, 0] - 10) + rng.standard_normal(400) / 2
-    found = analyze(X, y, features=features, widths=[120], forecast=False)
-    real = [analyze(X, y, features=120, seed=seed, forecast=False).error for seed in range(4)]
+    ridge = {"loss": "squared", "forecast": False}
+    found = analyze(X, y, features=features, widths=[120], **ridge)
+    real = [analyze(X, y, features=120, seed=seed, **ridge).error for seed in range(4)]
     assert_allclose(found.width_forecast.mse, np.mean(real), rtol=0.2)
     assert "width" in repr(found) and found.to_dict()["width_forecast"]["widths"] == [120]

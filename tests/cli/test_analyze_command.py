@@ -38,8 +38,8 @@ def command(*arguments, **options):
 
 
 def test_the_default_job(capsys):
-    found = run_json(capsys, "analyze")
-    assert (found["format_version"], found["n_samples"], found["n_features"]) == (1, 1797, 1024)
+    found = run_json(capsys, "analyze", "--loss", "squared")
+    assert (found["format_version"], found["n_samples"], found["n_features"]) == (2, 1797, 1024)
     assert 0.003 < found["loo_error_rate"] < 0.02
     assert found["alpha"] == pytest.approx(1797 * found["best_z"])
     assert found["forecast"]["mse"][0] < found["loo_mse"]
@@ -63,10 +63,37 @@ def test_a_table_is_standardised_and_says_so(capsys, files, tmp_path):
         for i, (a, b, c) in enumerate(np.c_[X[:, :2], y].tolist())
     ]
     (tmp_path / "t.csv").write_text("\r\n".join(["id;Big;small;Kind", *rows]), "utf-16")
-    arguments = ["analyze", "t.csv", "--target", "kind", "--drop", "id"]
+    arguments = ["analyze", "t.csv", "--target", "kind", "--drop", "id", "--charset", "utf-16"]
     expected = rmtfast.analyze(X[:, :2], y, standardize=True)
     assert run_json(capsys, *arguments)["loo_mse"] == pytest.approx(expected.loo_mse)
     assert main(arguments) == 0 and "standardised" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("option", ["--weights", "--exposure"])
+def test_the_test_file_has_its_own_weights(capsys, rng, tmp_path, monkeypatch, option):
+    monkeypatch.chdir(tmp_path)
+    x, w = rng.standard_normal(400).round(3), rng.choice([0.25, 2], 400)
+    y = rng.poisson(w * np.exp(x / 2))
+    for name, part in ("a.csv", slice(200)), ("b.csv", slice(200, None)):
+        np.savetxt(name, np.c_[x, w, y][part], "%g", ",", header="x,w,y", comments="")
+    arguments = ["--target", "y", "--task", "regression", "--features", "0", option, "w"]
+    found = run_json(capsys, "analyze", "a.csv", "--test", "b.csv", *arguments)
+    name = "sample_weight" if option == "--weights" else "exposure"
+    test = x[200:, None], y[200:], {name: w[200:]}
+    options = {"task": "regression", "features": 0, "standardize": True, name: w[:200]}
+    expected = rmtfast.analyze(x[:200, None], y[:200], test=test, **options)
+    assert found["test"]["weighted"] and found["test"]["error"] == pytest.approx(
+        expected.test.error
+    )
+
+
+def test_compare_scores_a_test_file_for_each(capsys, files):
+    X, y = files
+    np.savez("part.npz", X=X[:, :2], y=y)
+    names = ["both.npz", "part.npz"]
+    found = run_json(capsys, "compare", *names, "--loss", "squared", "--test", *names)
+    head = rmtfast.analyze(X[:, :2], y, loss="squared").head
+    assert found["ranking"][1]["analysis"]["test"]["error"] == np.mean(head.predict(X[:, :2]) != y)
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
@@ -89,7 +116,7 @@ def test_output_files(capsys, files, tmp_path, loss):
         (["analyze", "nan.npy", "--labels", "y.npy"], "X[5, 2] is NaN"),
         (["analyze", "nan.npy", "--labels", "y.npy", "--features", "8"], "X[5, 2] is NaN"),
         (["analyze", "--labels", "y.npy"], "--labels needs DATA"),
-        (["analyze", "both.npz", "--activation", "erf"], "--features"),
+        (["analyze", "both.npz", "--activation", "erf", "--features", "0"], "--features"),
         (["analyze", "both.npz", "--features", "-1"], "--features"),
         (["analyze", "both.npz", "--features", str(10**13)], "memory"),
         (["analyze", "both.npz", "--output", "both.npz"], "must not replace"),
@@ -118,5 +145,5 @@ def test_import_leaves_the_heavy_packages_alone():
 
 
 def test_mnist(mnist):
-    analysis = rmtfast.analyze(mnist[0][:3000], mnist[1][:3000], features=512)
+    analysis = rmtfast.analyze(mnist[0][:3000], mnist[1][:3000], features=512, loss="squared")
     assert 0.07 < analysis.loo_error_rate < 0.14 and analysis.diagnosis.passed

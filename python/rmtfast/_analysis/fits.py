@@ -1,6 +1,7 @@
 """One loss's path at its best z: its head, its held-out scores, and how well they do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,102 +9,139 @@ from numpy.typing import ArrayLike
 
 from .. import losses
 from .._data import Samples
+from .._runtime import stage
 from .._sample.ridge_model import RidgeModel
 from .._sample.ridge_path import RidgePath, path_of
-from .._sample.robust_path import RobustPath, robust_path
-from .._sample.robust_problem import Softmax
+from .._sample.robust_path import RobustPath, solve_path
+from .._sample.robust_problem import Problem, Softmax, make_problem
 from .._validation import Floats
 from .head import Head
 from .inputs import Preparation
-from .performance import Outcome, judge
-from .rows import Rows
-from .targets import Targets
+from .intake import Sample
+from .performance import Judge, Outcome
 
 # A calibration has one number for each class, and a sample of this many scores fixes them.
-_MOST_CALIBRATION_ENTRIES = 2**20
+_MOST_CALIBRATION_ENTRIES = 2**18
 _LEAST_CALIBRATION_ROWS_PER_CLASS = 50
+# The last digits of an iterative fit would take a third of its time.
+_SPARSE_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`scores`, (n, d), and for classes the same as new rows would get them.
+
+    `deltas` is (n,) or (n, d), and None where the path has no leverages.
+    """
+
+    scores: Floats
+    decisions: Floats
+    deltas: Floats | None
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`scores` are held out, (n, d). `deltas` is (n,) or (n, d), and None for groups or softmax."""
+    """A candidate. `features` is its path's X."""
 
+    name: str
     loss: losses.Loss
+    features: Samples
     path: RidgePath | RobustPath
     head: Head
-    scores: Floats
-    deltas: Floats | None
+    held_out: HeldOut
     outcome: Outcome
-
-    @property
-    def name(self) -> str:
-        return self.outcome.performance.name
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """What the fits of all losses share."""
+    """What the fits of all losses share. `clips` is whether `steps` clip any training cell."""
 
-    features: Samples
-    preparation: Preparation
-    targets: Targets
-    rows: Rows
+    sample: Sample
+    steps: Preparation
+    clips: bool
+    judge: Judge
     z: ArrayLike | None
     seed: int
+    keep_data: bool
 
-    def ridge(self) -> Fit:
+    @cached_property
+    def features(self) -> Samples:
+        steps = self.steps if self.clips else replace(self.steps, low=None, high=None)
+        return steps.stored_features(self.sample.samples)
+
+    def require_memory(self, loss: losses.Loss) -> None:
+        """Refuses a job that memory cannot hold, with no pass over X."""
+        X = self.steps.features(self.sample.samples)
+        _ = (self._model(X) if isinstance(loss, losses.Squared) else self._problem(X, loss)).core
+
+    def fit(self, loss: losses.Loss) -> Fit:
+        with stage(f"Fitting {head_name(loss)}"):
+            found = self.ridge_path() if isinstance(loss, losses.Squared) else self._convex(loss)
+            return self.finished(head_name(loss), *found)
+
+    def ridge_path(self) -> tuple[RidgePath, HeldOut]:
         """The path, the held-out scores and later the forecast share one pass for leverages."""
-        model = ridge_model(self.features, self.targets, self.rows)
+        model = self._model(self.features)
         model.keeps_leverages = True
-        path = path_of(model, self.z, self.targets.classes)
+        path = path_of(model, self.z, self.sample.targets.classes)
         scores, leverages = model.scores_after_path(path.best_z)
+        model.watch()
         deltas = None
         if leverages is not None:
             deltas = leverages / np.maximum(1 - leverages, np.finfo(float).eps)
         decisions = model.core.decisions(scores) if model.classify else scores
-        return self._finished(losses.Squared(), path, scores, decisions, deltas)
+        return path, HeldOut(_columns(scores), _columns(decisions), deltas)
 
-    def convex(self, loss: losses.Loss) -> Fit:
-        path = robust_path(
-            self.features,
-            self.targets.values,
-            self.z,
-            loss=loss,
-            fit_intercept=True,
-            classify=self.targets.classes is not None,
-            **self.rows.options(),
-        )
-        has_kappa = self.rows.groups is None and not isinstance(loss, Softmax)
-        deltas = 2 * path.best_z * path.kappa() if has_kappa else None
+    def finished(self, name: str, path: Any, held_out: HeldOut) -> Fit:
+        targets, loss = self.sample.targets, getattr(path, "loss", losses.Squared())
+        coef, intercept = np.array(path.coef(), order="C"), np.array(path.intercept())
+        head = Head(loss.name, path.best_z, coef, intercept, targets.classes, self.steps)
+        if head.classes is None and isinstance(loss, losses.Custom):  # Whatever its label is.
+            head = replace(head, _predicts="score")
+        if head.classes is not None and not isinstance(loss, Softmax):
+            head = self._calibrated(head, held_out.decisions, len(head.classes))
+        outcome = self.judge.outcome(head, held_out.decisions, targets, self.sample.rows)
+        return Fit(name, loss, self.features, path, head, held_out, outcome)
+
+    def _convex(self, loss: losses.Loss) -> tuple[RobustPath, HeldOut]:
+        path = solve_path(self._problem(self.features, loss), self.z)
+        has_kappa = self.sample.rows.groups is None and not isinstance(loss, Softmax)
+        deltas = 2 * path.best_z * path.kappa() if has_kappa and path.method == "direct" else None
         scores = path.loo_scores()
         decisions = scores if path.classes is None else path._decisions(path.best_z)
-        return self._finished(path.loss, path, scores, decisions, deltas)
+        return path, HeldOut(_columns(scores), _columns(decisions), deltas)
 
-    def _finished(
-        self, loss: losses.Loss, path: Any, scores: Floats, decisions: Floats, deltas: Floats | None
-    ) -> Fit:
-        scores, decisions = scores.reshape(len(scores), -1), decisions.reshape(len(scores), -1)
-        coef, intercept = np.array(path.coef(), order="C"), np.array(path.intercept())
-        head = Head(loss.name, path.best_z, coef, intercept, self.targets.classes, self.preparation)
-        if head.classes is not None and not isinstance(loss, Softmax):
-            head = self._calibrated(head, decisions, len(head.classes))
-        outcome = judge(head_name(loss), head, decisions, self.targets, self.rows)
-        return Fit(loss, path, head, scores, deltas, outcome)
+    def _options(self) -> dict[str, Any]:
+        classify = self.sample.targets.classes is not None
+        shared = {"fit_intercept": True, "classify": classify, "keep_data": self.keep_data}
+        return {"sample_weight": None, **shared, **self.sample.rows.options()}
+
+    def _model(self, X: Samples) -> RidgeModel:
+        targets = self.sample.targets
+        Y = targets.values if targets.classes is None else targets.matrix()
+        return RidgeModel(X, Y, **self._options())
+
+    def _problem(self, X: Samples, loss: losses.Loss) -> Problem:
+        tolerance = _SPARSE_TOLERANCE if hasattr(self.sample.samples, "matrix") else 0.0
+        y = self.sample.targets.values
+        return make_problem(X, y, loss, tolerance=tolerance, **self._options())
 
     def _calibrated(self, head: Head, scores: Floats, k: int) -> Head:
-        used = np.flatnonzero(self.rows.kept)
+        rows = self.sample.rows
+        used = np.flatnonzero(rows.kept)
         most = max(_MOST_CALIBRATION_ENTRIES // k, _LEAST_CALIBRATION_ROWS_PER_CLASS * k)
+        weights = np.ones(len(used)) if rows.weights is None else rows.weights[used]
+        places = self.sample.targets.places[used]
         if len(used) > most:
-            used = np.sort(np.random.default_rng(self.seed).choice(used, most, replace=False))
-        weights = np.ones(len(used)) if self.rows.weights is None else self.rows.weights[used]
-        return head._calibrated(scores[used], self.targets.places[used], weights)
+            # Each class is thinned to its part of `most`, and its rows weigh more for it.
+            chances = np.minimum(1, most / k / np.bincount(places))[places]
+            drawn = np.random.default_rng(self.seed).random(len(used)) < chances
+            used, places, weights = used[drawn], places[drawn], (weights / chances)[drawn]
+        return head._calibrated(scores[used], places, weights)
 
 
-def ridge_model(features: Samples, targets: Targets, rows: Rows) -> RidgeModel:
-    Y = targets.values if targets.classes is None else targets.matrix()
-    return RidgeModel(
-        features, Y, fit_intercept=True, classify=targets.classes is not None, **rows.options()
-    )
+def _columns(scores: Floats) -> Floats:
+    return scores.reshape(len(scores), -1)
 
 
 def head_name(loss: losses.Loss) -> str:

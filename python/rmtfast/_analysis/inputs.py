@@ -1,22 +1,17 @@
 """What the head sees: the data as they are, encoded, standardised, or through a random layer."""
 
-import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from .. import _core
 from .._data import Samples, Standardised, as_samples
-from .._datasets.encoding import ColumnEncoding
-from .._datasets.tables.features import TELLING_ROWS, Numbers, counts_rows
-from .._datasets.tables.frame import frame_table
+from .._datasets import ColumnEncoding, is_frame
 from .._layer import Layer, random_layer
 from .._result import Result
 from .._storage.pickles import added
-from .._storage.refusal import quote
 from .._validation import Floats, as_count
-from .rows import Rows
+
+BIAS = 1.0  # The standard deviation of b, in a layer that `analyze` draws.
 
 # Features that would take more than this are computed afresh in every pass.
 _MOST_STORED_BYTES = 2**27
@@ -56,7 +51,7 @@ class Preparation(Result):
     def encoded(self, X: Any, name: str = "X") -> tuple[Samples, tuple[str, ...]]:
         """New rows as numbers, and what is new about them. A table's columns are found by name."""
         notes: Any = ()
-        if self.encoding is not None and hasattr(X, "columns"):
+        if self.encoding is not None and is_frame(X):
             X, notes = self.encoding.transform(X)
             notes = [note for note in notes if note not in self.encoding.notes]
         samples = as_samples(X, name)
@@ -85,43 +80,13 @@ class Preparation(Result):
         return as_samples(self.layer.lazy(self.scaled(samples)).to_array())
 
 
-def encode(X: Any) -> tuple[Samples, ColumnEncoding | None]:
-    """X as numbers, and for a DataFrame the encoding that gives them."""
-    pandas = sys.modules.get("pandas")
-    if pandas is None or not isinstance(X, pandas.DataFrame) or X.empty:
-        return as_samples(X), None
-    if all(dtype.kind in "biuf" for dtype in X.dtypes):
-        means = X.mean(skipna=False).to_numpy(float, na_value=np.nan)
-        if np.isfinite(means).all():
-            return as_samples(X), _column_for_column(X, means.tolist())
-    encoding = ColumnEncoding.fit(X)
-    return as_samples(encoding.transform(X)[0]), encoding
-
-
-def _column_for_column(X: Any, means: list[float]) -> ColumnEncoding:
-    """A frame of finite numbers is a matrix already: each column keeps its coefficient."""
-    names, notes = frame_table(X.iloc[:1]).names, []
-    for name, (_, column) in zip(names, X.items(), strict=True):
-        if column.dtype.kind in "iu" and len(X) >= TELLING_ROWS and counts_rows(column.to_numpy()):
-            notes.append(f"column {quote(name)} counts the rows; if it is an id, leave it out")
-    features = tuple(Numbers(name, mean, False) for name, mean in zip(names, means, strict=True))
-    encoding = ColumnEncoding(features, (), tuple(names))
-    return replace(encoding, notes=(*encoding.transform(X.iloc[:1])[1], *notes))
-
-
-def centre_and_scale(X: Samples, rows: Rows, by_column: bool) -> tuple[Floats, Floats]:
-    weights = np.empty(0) if rows.weights is None else rows.weights
-    centre, variance = _core.column_moments(X.core(), weights)
-    if not by_column:  # One scale for all, which keeps faint pixels faint.
-        variance = np.full_like(variance, variance.mean())
-    return centre, np.sqrt(np.where(variance > 0, variance, 1))
-
-
 def draw_layer(features: Any, n_inputs: int, activation: str, seed: int) -> Layer | None:
     if features is None:
         return None
     if not hasattr(features, "get_params"):
-        return random_layer(n_inputs, as_count("features", features), activation, random_state=seed)
+        if not (width := as_count("features", features, 0)):
+            return None
+        return random_layer(n_inputs, width, activation, random_state=seed, bias=BIAS)
     from .._features import RandomFeatures
 
     if not isinstance(features, RandomFeatures):

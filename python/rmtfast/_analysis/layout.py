@@ -35,7 +35,8 @@ def shortened(text: str, longest: int = _LONGEST_CELL) -> str:
 
 def _text_lines(section: Section) -> list[str]:
     lines = [_wrapped(section.title, 2)] if section.title else []
-    lines += [_wrapped(f"{name:<8}{text}", 8) for name, text in section.facts.items()]
+    indent = max(8, *(len(name) + 1 for name in ["", *section.facts]))
+    lines += [_wrapped(f"{name:<{indent}}{text}", indent) for name, text in section.facts.items()]
     columns = []
     for name, values in section.table.items():
         cells = [name, *map(shortened, values)]

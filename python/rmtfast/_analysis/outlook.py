@@ -1,39 +1,37 @@
 """Whether more data, or a wider layer, would pay."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data import Samples
-from .._errors import ConvergenceError, without_accuracy_warnings
+from .._errors import ConvergenceError
 from .._layer import InfiniteLayer, random_layer
+from .._runtime import stage
 from .._sample.forecast import Forecast, forecast_from_path
 from .._sample.width import WidthForecast, forecast_width
 from .._validation import Floats, as_floats
 from .fits import Fit, Fitter
-from .inputs import Preparation, centre_and_scale
+from .inputs import BIAS
 from .rows import Rows
+from .scaling import centre_and_scale
 
 _FORECAST_FACTORS = np.array([2, 4, 16])
 # The kernel of an infinite layer is n×n. With more rows than this, a pilot layer stands in for it.
 _MOST_KERNEL_ROWS = 3000
 _PILOT_WIDTH = 2048
-_MOST_REFITTED_SIZE = 5e7  # Rows times coefficients.
 
 
-def more_data(chosen: Fit, first: Fit, fitter: Fitter, notes: list[str]) -> Forecast | None:
-    """The forecast for the chosen head, from its path; or a note on why there is none.
-
-    Any head but ridge is refitted on subsamples, which takes longer than all the rest. So on a
-    large problem the forecast is for the first head: ridge, unless the user named another.
-    """
-    rows = fitter.rows
-    fit = chosen if rows.count * chosen.head.coef.size <= _MOST_REFITTED_SIZE else first
-    if rows.independent < 3:
+def more_data(fit: Fit, fitter: Fitter, metric: str, notes: list[str]) -> Forecast | None:
+    """The forecast for a head, from its path; or a note on why there is none."""
+    rows = fitter.sample.rows
+    if rows.independent < 3 or metric == "loss":
         return None
+    z = fit.path.best_z if fitter.z is not None and np.size(fitter.z) == 1 else None
     try:
-        with without_accuracy_warnings():  # The report says what is out of reach.
-            z = fit.path.best_z if fitter.z is not None and np.size(fitter.z) == 1 else None
-            return forecast_from_path(fit.path, rows.kept.sum() * _FORECAST_FACTORS, z, fitter.seed)
+        with stage("Forecasting more data"):
+            sizes = rows.kept.sum() * _FORECAST_FACTORS
+            return forecast_from_path(fit.path, sizes, z, fitter.seed)
     except (ValueError, ConvergenceError, MemoryError) as error:
         notes.append(f"no forecast for more data: {error}")
         return None
@@ -51,26 +49,26 @@ def checked_widths(widths: ArrayLike, rows: Rows) -> Floats:
     return np.sort(values)
 
 
-def other_widths(widths: Floats, inputs: Samples, fitter: Fitter, activation: str) -> WidthForecast:
-    """From the head's own layer; or, if it has none, for the one that `features` would draw."""
-    X, law, steps = fitter.features, None, fitter.preparation
+def other_widths(
+    widths: Floats, fitter: Fitter, activation: str, notes: list[str]
+) -> WidthForecast | None:
+    """From the layer that `features` gave; or, if it gave none, for the one that it would draw."""
+    X, law, steps, sample = fitter.features, None, fitter.steps, fitter.sample
+    if sample.rows.options():
+        notes.append("no forecast for other widths, as the rows depend on each other")
+        return None
     if steps.layer is None:
-        centre, scale = steps.centre, steps.scale
-        if centre is None:
-            centre, scale = centre_and_scale(inputs, fitter.rows, by_column=False)
-        if len(inputs) <= _MOST_KERNEL_ROWS:
-            law, layer = InfiniteLayer(activation), None
+        by_column = steps.scale is not None
+        steps = replace(steps, centre=None, scale=None)
+        centre, scale = centre_and_scale(steps.scaled(sample.samples), sample.rows, by_column)
+        if len(X) <= _MOST_KERNEL_ROWS:
+            law, layer = InfiniteLayer(activation, bias=BIAS), None
         else:
-            width = int(min(widths[-1], _PILOT_WIDTH))
-            layer = random_layer(steps.n_inputs, width, activation, random_state=fitter.seed)
-        X = Preparation(steps.n_inputs, None, centre, scale, layer).stored_features(inputs)
-    targets = fitter.targets
-    return forecast_width(
-        X,
-        targets.values,
-        widths,
-        layer=law,
-        task=targets.task,
-        fit_intercept=True,
-        seed=fitter.seed,
-    )
+            shape = steps.n_inputs, int(min(widths[-1], _PILOT_WIDTH))
+            layer = random_layer(*shape, activation, random_state=fitter.seed, bias=BIAS)
+        X = replace(steps, centre=centre, scale=scale, layer=layer).stored_features(sample.samples)
+    targets = sample.targets
+    with stage("Forecasting other widths"):
+        return forecast_width(
+            X, targets.values, widths, layer=law, task=targets.task, seed=fitter.seed
+        )

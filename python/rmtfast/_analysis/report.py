@@ -10,45 +10,30 @@ from .. import losses
 from .._sample.robust_problem import Softmax
 from .fits import head_name
 from .layout import Section, shortened
-from .performance import CLEARLY, Performance
+from .performance import Performance
+from .wording import figure, interval_text, metric_name, rounded
+from .words import strongest_words
 
 if TYPE_CHECKING:
     from .result import Analysis
 
-_MOST_CLASSES = 5
+_MOST_CLASSES = 3
 _MOST_CONFUSIONS = 3
 _MOST_SUSPECTS = 3
+_MOST_COLUMNS = 5
+_MOST_WORDS, _MOST_WORDED_CLASSES = 4, 2
 _MOST_OUTPUTS = 8
 _MOST_THEORY_CLASSES = 30
 _WORTHWHILE_GAIN = 0.05  # Of today's error.
 
 _SCALINGS = {"columns": "standardised", "overall": "centred and scaled"}
-_METRICS = {
-    "log_loss": ("log loss", ".3f"),
-    "top5_error_rate": ("top-5 error", ".2%"),
-    "macro_f1": ("macro-F1", ".3f"),
-    "auc": ("AUC", ".4f"),
-    "r2": ("R²", ".4f"),
-    "mae": ("mean absolute error", "#.4g"),
-}
+_ALSO = ("auc", "log_loss", "top5_error_rate", "macro_f1", "d2", "r2", "mae")
 
 
 def sections(analysis: Analysis, theory: bool) -> list[Section]:
-    parts = [_summary, _heads, _classes, _outputs, _suspects, _more_data, _wider_layer, _notes]
-    if theory:
-        parts += [_score_law, _concentration]
+    parts = [_summary, _heads, _thresholds, _classes, _outputs, _suspects, _more_data]
+    parts += [_wider_layer, _notes, *([_score_law, _concentration] if theory else [])]
     return [section for part in parts if (section := part(analysis)) is not None]
-
-
-def error_text(value: float, se: float | None, task: str, sign: str = "") -> str:
-    """An error rate or an MSE, or a difference of them, with its standard error."""
-    if task == "classification":
-        return f"{value:{sign}.2%}" + ("" if se is None else f" ± {se:.2%}")
-    return _rounded(value, 4, sign) + ("" if se is None else f" ± {_rounded(se, 2)}")
-
-
-def error_name(task: str) -> str:
-    return "error" if task == "classification" else "MSE"
 
 
 def worst_classes(analysis: Analysis, count: int) -> list[int]:
@@ -69,9 +54,11 @@ def commonest_confusions(analysis: Analysis, count: int) -> list[tuple[str, str,
 
 
 def forecast_origin(analysis: Analysis) -> tuple[str, tuple[float, float]]:
-    """The head that the forecast is for, with its error today and that error's standard error."""
+    """The head that the forecast is for, with its metric today and that one's standard error."""
     assert analysis.forecast is not None
-    name = "ridge" if analysis.forecast.loss == "squared" else analysis.forecast.loss
+    name = analysis.chosen
+    if analysis.forecast.loss != analysis.loss.name:  # In the pickles of large analyses, once.
+        name = "ridge"
     today = analysis.heads[name]
     return name, (today.error, today.error_se)
 
@@ -80,49 +67,97 @@ def _mistakes(confusion: Any) -> Any:
     return confusion - np.diag(confusion.diagonal())
 
 
-def _rounded(value: float, digits: int, sign: str = "") -> str:
-    rounded = float(f"{value:.{digits}g}")
-    return f"{rounded:{sign},.0f}" if 1e3 <= abs(rounded) < 1e12 else f"{rounded:{sign}g}"
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
-def _summary(analysis: Analysis) -> Section:
-    a, task = analysis, analysis.task
-    name = "Error" if a.classes else "MSE"
-    facts = {"Data": _data(a), name: f"{error_text(a.error, a.error_se, task)} held out"}
-    if a.classes and a.error == 0:  # The rule of three.
-        facts[name] = f"none held out, so probably below {min(1, 3 / a.rows.independent):.2%}"
-    baseline = error_text(a.baseline.error, None, task)
-    facts[name] += f", against {baseline} for always answering the {a.baseline.name}"
+def _leading(a: Analysis) -> list[str]:
+    """The metrics of the first line. Where the error rate cannot tell, it is not among them."""
+    tells_little = a.metric == "log_loss" and "auc" in a.metrics
+    return ["auc", a.metric] if tells_little else [a.metric]
+
+
+def _summary(a: Analysis) -> Section:
+    best = a.heads[a.chosen]
+    plain, claim = best._error_name, f"{_figures(best, _leading(a))} held out"
+    if a.metric == plain:
+        claim = claim.removeprefix(f"{metric_name(plain)} ")
+    claim += f" (95%: {interval_text(best.interval, a.metric)})"
+    baseline = figure(a.baseline.value, a.metric)
+    facts = {"Data": _data(a)}
+    title = _capitalised(metric_name(plain)) if a.metric == plain else "Result"
+    facts[title] = f"{claim}, against {baseline} for the {a.baseline.name}"
+    if a.metric != plain:
+        baseline = figure(a.baseline.error, plain)
+        facts[_capitalised(metric_name(plain))] = (
+            f"{figure(a.error, plain, a.error_se)}, against {baseline} for the {a.baseline.name}"
+        )
     if a.test is not None:
-        facts["Test"] = _test(a, a.test)
-    shown = [
-        f"{label} {a.metrics[key]:{layout}}"
-        for key, (label, layout) in _METRICS.items()
-        if a.metrics.get(key) is not None
-    ]
-    if shown:
-        facts["Also"] = ", ".join(shown)
+        facts["Test"] = _test(a, best, a.test)
+    further = ["d2"] if "d2" in a.metrics else [key for key in _ALSO if key not in _leading(a)]
+    if shown := _figures(best, further):
+        facts["Also"] = shown
     facts |= {"Head": _head(a), "Best z": _regulariser(a)}
-    return Section(facts=facts, lines=[f"Caution: {caution}." for caution in a.cautions])
+    if a.penalties:
+        ordered = sorted(a.penalties.items(), key=lambda item: item[1])
+        facts["Blocks"] = "penalties " + ", ".join(
+            f"×{rounded(factor, 2)} on {shortened(name)}" for name, factor in ordered
+        )
+    return Section(facts=facts | _reasons(a), lines=[f"Caution: {text}." for text in a.cautions])
+
+
+def _figures(entry: Performance, metrics: list[str]) -> str:
+    """Those of the metrics that it has. The one that it is judged by has its standard error."""
+    return ", ".join(
+        f"{metric_name(key)} "
+        + figure(entry.metrics[key], key, entry.value_se if key == entry.metric else None)
+        for key in dict.fromkeys(metrics)
+        if entry.metrics.get(key) is not None
+    )
+
+
+def _reasons(a: Analysis) -> dict[str, str]:
+    """The columns, and the words, that the head leans on."""
+    facts = {}
+    if a.importances.is_known and len(a.importances) > 1 and a.loo_loss > 0:
+        shares = [(column, rise / a.loo_loss) for column, rise in a.importances.items()]
+        if shown := [
+            f"{shortened(column) if isinstance(column, str) else f'column {column}'} {share:+,.0%}"
+            for column, share in shares[:_MOST_COLUMNS]
+            if share >= 0.005
+        ]:
+            facts["Columns"] = f"the held-out loss without each: {', '.join(shown)}"
+    for words in list(strongest_words(a.head, _MOST_WORDS).values())[:1]:
+        facts["Words"] = "; ".join(
+            f"{shortened(str(label), 24)}: {', '.join(shortened(word, 16) for word in own)}"
+            for label, own in list(words.items())[:_MOST_WORDED_CLASSES]
+        )
+    return facts
 
 
 def _data(a: Analysis) -> str:
     rows = a.rows
-    samples = f"{a.n_samples:,} {'' if rows.weights is None else 'weighted '}samples"
+    are_counts = isinstance(a.loss, losses.Poisson)
+    samples = f"{a.n_samples:,} {'' if rows.weights is None or are_counts else 'weighted '}samples"
     if rows.groups is not None and not rows.ordered:
         samples += f" in {rows.independent:,} groups"
     inputs = f"{a.n_inputs:,} inputs" + (f" ({_SCALINGS[a.scaling]})" if a.scaling else "")
     if a.activation:
         inputs += f" → {a.n_features:,} {a.activation} features"
-    return (
-        f"{samples}, {f'{len(a.classes)} classes' if a.classes else 'continuous targets'}, {inputs}"
-    )
+    numbers = "counts" if are_counts else "continuous targets"
+    return f"{samples}, {f'{len(a.classes)} classes' if a.classes else numbers}, {inputs}"
 
 
-def _test(a: Analysis, test: Performance) -> str:
-    text = f"{error_text(test.error, test.error_se, a.task)} on {test.n_samples:,} new rows"
-    noise = np.hypot(test.error_se, a.error_se) + (1 / test.n_samples if a.classes else 0)
-    if test.error - a.error > 3 * noise:
+def _test(a: Analysis, claim: Performance, test: Performance) -> str:
+    plain = test._error_name
+    text = _figures(test, [*_leading(a), plain])
+    if a.metric == plain:
+        text = text.removeprefix(f"{metric_name(plain)} ")
+    text += f" on {test.n_samples:,} new rows"
+    if claim.weighted != test.weighted:
+        return f"{text}, which {'have' if test.weighted else 'lack'} weights, so do not compare"
+    better, worse = (test, claim) if a.metric == "auc" else (claim, test)
+    if worse.interval[0] > better.interval[1]:
         text += ", clearly worse: they differ in kind, or the training rows depend on each other"
     return text
 
@@ -131,11 +166,15 @@ def _head(a: Analysis) -> str:
     rows, name = a.rows, head_name(a.loss)
     if threshold := getattr(a.loss, "threshold", None):
         name += f" (threshold {threshold:.3g})"
+    if a.chosen != head_name(a.loss):
+        name = f"{a.chosen}: a random layer with learnt input scales, then {name}"
     method = "leave-one-out" if rows.groups is None else "leave-one-group-out"
     if rows.ordered:
         method = f"hold-out of {rows.independent} blocks with a gap of {rows.gap:,} rows"
-    exactness = "exact" if isinstance(a.loss, losses.Squared) else "approximate"
-    return f"{name} with an intercept, {exactness} {method}"
+    if getattr(a.path, "refitted", False):
+        return f"{name} with an intercept, held out by refits"
+    is_exact = isinstance(a.loss, losses.Squared) and a.path.method == "direct"
+    return f"{name} with an intercept, {'exact' if is_exact else 'approximate'} {method}"
 
 
 def _regulariser(a: Analysis) -> str:
@@ -153,33 +192,38 @@ def _regulariser(a: Analysis) -> str:
 
 def _heads(a: Analysis) -> Section | None:
     if len(a.heads) < 2:
-        if not isinstance(a.loss, losses.Squared) or (not a.classes and a.loo_scores.ndim == 2):
-            return None
-        other = "softmax" if a.classes else "huber"
-        return Section(lines=[f"This is ridge alone: --loss auto also tries {other}."])
-    entries, second = [a.baseline, *a.heads.values()], "log_loss" if a.classes else "mae"
-    label, layout = _METRICS[second]
-    chosen, other = head_name(a.loss), entries[-1].name
+        return None
+    entries, first = list(a.heads.values()), next(iter(a.heads))
     table = {
-        "head": [entry.name for entry in entries],
-        error_name(a.task): [error_text(e.error, e.error_se, a.task) for e in entries],
-        "gain over ridge": [
-            "" if e.gain is None else error_text(e.gain, e.gain_se, a.task, "+") for e in entries
+        "head": list(a.heads),
+        metric_name(a.metric): [figure(e.value, a.metric, e.value_se) for e in entries],
+        f"gain over {first} (95%)": [
+            interval_text(span, a.metric, "+") if (span := e.gain_interval) else "" for e in entries
         ],
-        label: [format(entry.metrics[second], layout) for entry in entries],
     }
-    title = f"Ridge stays: {other} is not clearly better"
-    if chosen != "ridge":
-        won = a.heads[chosen]
-        by_error = (won.gain or 0) > CLEARLY * (won.gain_se or 0)
-        title = f"{chosen.capitalize()} is clearly better than ridge" + (
-            "" if by_error else f" in {label}, and no worse in MSE"
-        )
+    usual = ("log_loss", "error_rate") if a.classes else ("mae", "mse")
+    second = next(key for key in usual if key != a.metric)
+    table[metric_name(second)] = [figure(e.metrics[second], second) for e in entries]
+    title = f"{first.capitalize()} stays: no other head is clearly better"
+    if a.decided_by is not None:
+        subject = a.chosen.capitalize() if a.chosen == a.loss.name else f"The {a.chosen}"
+        title = f"{subject} is clearly better in {metric_name(a.decided_by)}"
     return Section(title, table=table, text_columns=("head",))
 
 
+def _thresholds(a: Analysis) -> Section | None:
+    if not (levels := a.metrics.get("thresholds")):
+        return None
+    table = {"probability from": [f"{level['probability']:g}" for level in levels]}
+    for prefix, entry in ("", a.heads[a.chosen]), ("test ", a.test):
+        for name in ("precision", "recall") if entry else ():
+            shares = [level[name] for level in entry.metrics["thresholds"]] if entry else []
+            table[prefix + name] = ["none" if s is None else f"{s:.1%}" for s in shares]
+    return Section(f"Finding the rare class, {shortened(str(levels[0]['label']))}", table=table)
+
+
 def _classes(a: Analysis) -> Section | None:
-    if not (worst := worst_classes(a, _MOST_CLASSES)):
+    if "thresholds" in a.metrics or not (worst := worst_classes(a, _MOST_CLASSES)):
         return None
     entries = [a.classes[place] for place in worst]
     table = {
@@ -191,10 +235,11 @@ def _classes(a: Analysis) -> Section | None:
     if a.confusion is not None and len(a.classes) > 2:
         rivals = _mistakes(a.confusion)[worst].argmax(axis=1)
         table["most often taken for"] = [str(a.classes[rival].label) for rival in rivals]
-        lines = ["Commonest confusions, as shares of all errors"] + [
-            f"  {share:6.1%}  {shortened(label)} → {shortened(taken)}"
+        pairs = (
+            f"{shortened(label, 30)} → {shortened(taken, 30)} {share:.1%}"
             for label, taken, share in commonest_confusions(a, _MOST_CONFUSIONS)
-        ]
+        )
+        lines = [f"Commonest confusions, as shares of all errors: {', '.join(pairs)}"]
     text_columns = ("class", "most often taken for")
     return Section("Worst classes", table=table, lines=lines, text_columns=text_columns)
 
@@ -227,14 +272,17 @@ def _suspects(a: Analysis) -> Section | None:
         )
     if not (shown := a.suspects[:_MOST_SUSPECTS]):
         return Section(lines=lines) if lines else None
+    some = f"{len(shown)} of {len(a.suspects):,}, " if len(shown) < len(a.suspects) else ""
     table = {"row": [number(entry.row) for entry in shown]}
     if not a.classes:
         table["target"] = [f"{entry.label:.6g}" for entry in shown]
         table["held-out prediction"] = [f"{entry.predicted:.6g}" for entry in shown]
-        return Section(f"Targets most probably wrong (rows {counted})", table=table, lines=lines)
+        return Section(
+            f"Targets most probably wrong ({some}rows {counted})", table=table, lines=lines
+        )
     table["labelled"] = [str(entry.label) for entry in shown]
     table["looks like"] = [str(entry.predicted) for entry in shown]
-    title = f"Rows most probably mislabelled (numbered {counted})"
+    title = f"Rows most probably mislabelled ({some}numbered {counted})"
     return Section(title, table=table, lines=lines, text_columns=("labelled", "looks like"))
 
 
@@ -242,32 +290,38 @@ def _more_data(a: Analysis) -> Section | None:
     if (forecast := a.forecast) is None:
         return None
     name, (today, _) = forecast_origin(a)
+    subject = f"the {name}" if name == "network" else name
     gains: Any = forecast.error_gain if a.classes else forecast.mse_gain
     intervals: Any = forecast.error_gain_interval if a.classes else forecast.mse_gain_interval
-    if gains is None or not (known := np.flatnonzero(np.isfinite(gains))).size:
-        return Section(lines=[f"More data: these rows cannot tell what {name} would gain."])
-    if today == 0:
+    metric = "error_rate" if a.classes else "mse"
+    if not (known := np.flatnonzero(np.isfinite(gains))).size:
+        return Section(lines=[f"More data: these rows cannot tell what {subject} would gain."])
+    if (worthwhile := _worthwhile_gain(a, today)) == 0:
         return None
-    if (intervals[known, 0] > 0)[-1] and gains[known[-1]] >= _WORTHWHILE_GAIN * today:
-        title = f"More data would pay for {name}"
-    elif intervals[known[-1], 1] < 2 * _WORTHWHILE_GAIN * today and not forecast.is_bound.any():
-        title = f"More data would give {name} little"
+    if (intervals[known, 0] > 0)[-1] and gains[known[-1]] >= worthwhile:
+        title = f"More data would pay for {subject}"
+    elif intervals[known[-1], 1] < 2 * worthwhile and not forecast.is_bound.any():
+        title = f"More data would give {subject} little"
     else:
-        title = f"More data may pay for {name}"
-
-    def text(value: float) -> str:
-        return error_text(value, None, a.task)
-
+        title = f"More data may pay for {subject}"
     table = {
         "samples": [f"{size:,}" for size in forecast.sizes[known]],
-        "gain": [("at least " if forecast.is_bound[i] else "") + text(gains[i]) for i in known],
-        f"{forecast.level:.0%} interval": [" to ".join(map(text, intervals[i])) for i in known],
+        "gain": [
+            ("at least " if forecast.is_bound[i] else "") + figure(gains[i], metric) for i in known
+        ],
+        f"{forecast.level:.0%} interval": [interval_text(intervals[i], metric) for i in known],
     }
-    lines = []
-    if name != (chosen := head_name(a.loss)):
-        lines = [f"This is not {chosen}'s gain: --loss {chosen} forecasts that, more slowly."]
-    title += f", from today's {error_name(a.task)} of {text(today)}"
-    return Section(title, table=table, lines=lines)
+    title += f", from today's {metric_name(metric)} of {figure(today, metric)}"
+    return Section(title, table=table)
+
+
+def _worthwhile_gain(a: Analysis, today: float) -> float:
+    """A share of today's error. Most of a log loss or a deviance may be noise that no head can
+    remove, so there it is a share of what the head has gained so far, if that is less.
+    """
+    if a.metric in ("log_loss", "poisson_deviance"):
+        today = min(today, max(a.baseline.value - today, 0.01 * today))
+    return _WORTHWHILE_GAIN * (1 - today if a.metric == "auc" else today)
 
 
 def _wider_layer(a: Analysis) -> Section | None:
@@ -276,17 +330,21 @@ def _wider_layer(a: Analysis) -> Section | None:
     errors: Any = forecast.error_rate if a.classes else forecast.mse
     if not (known := np.flatnonzero(np.isfinite(errors))).size:
         return Section(lines=["Other widths: these rows cannot tell."])
+    plain = "error_rate" if a.classes else "mse"
     table = {
         "width": [f"{forecast.widths[i]:,.0f}" for i in known],
-        error_name(a.task): [
-            ("at most " if forecast.is_bound[i] else "") + error_text(errors[i], None, a.task)
-            for i in known
+        metric_name(plain): [
+            ("at most " if forecast.is_bound[i] else "") + figure(errors[i], plain) for i in known
         ],
     }
-    title = "Ridge at other widths" if a.activation else "Ridge behind a random layer"
+    title = (
+        "Ridge at other widths"
+        if a.activation and a.chosen != "network"
+        else "Ridge behind a random layer"
+    )
     if "ridge" in a.heads:
-        today = error_text(a.heads["ridge"].error, None, a.task)
-        title += f", from today's {error_name(a.task)} of {today}"
+        today = figure(a.heads["ridge"].error, plain)
+        title += f", from today's {metric_name(plain)} of {today}"
     return Section(title, table=table)
 
 
@@ -299,7 +357,7 @@ def _score_law(a: Analysis) -> Section | None:
     if a.delta is not None:
         facts["δ"] = f"{a.delta:.4g}"
     if a.classes and a.loo_r2 is not None:
-        facts["MSE"] = error_text(a.loo_mse, a.loo_mse_se, "regression")
+        facts["MSE"] = figure(a.loo_mse, "mse", a.loo_mse_se)
     lines = []
     if (predicted := a.gaussian_error_rate) is not None:
         facts["Error"] = f"{predicted:.2%} by the Gaussian law, and {a.error:.2%} as counted"

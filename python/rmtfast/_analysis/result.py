@@ -19,18 +19,21 @@ from .._targets import Task
 from .._validation import Floats, Label
 from ..concentration import Diagnosis
 from .head import Head
+from .importances import Importances
+from .intervals import Interval
 from .layout import as_html, as_text
-from .migrations import add_judgement, code_cautions
-from .performance import Performance, Suspect
+from .migrations import add_judgement, add_metric, code_cautions
+from .performance import Performance, Suspect, Terms
 from .report import sections
 from .rows import Rows
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _PLAIN_FIELDS = (
     "task n_samples n_inputs n_features activation scaling best_z best_z_at_edge alpha delta "
     "loo_loss loo_mse loo_mse_se loo_r2 loo_error_rate loo_error_rate_se gaussian_error_rate "
-    "metrics confusion outliers notes"
+    "metrics confusion outliers notes "
+    "metric error error_se error_interval chosen decided_by penalties"
 )
 _FORECAST_FIELDS = (
     "sizes z mse mse_interval error_rate error_interval in_reach is_bound reasons "
@@ -73,11 +76,23 @@ class Analysis(Result):
     head : Head
         The model, fitted on all rows.
     error, error_se : float
-        Its held-out error rate, or for numbers its mean squared error.
+        Its held-out error rate; for numbers its mean squared error; for counts its deviance.
+    error_interval : tuple of float
+        The 95% interval of `error`, as (low, high).
     metrics : dict
         Its held-out metrics: see `Performance`.
+    metric : str
+        The one that heads and the forecast are judged by.
     heads : dict of Performance
-        Each head that was tried, by name.
+        Each head that was tried, by name: "ridge", a loss's name, or "network".
+    chosen : str
+        The name of `head` among them.
+    decided_by : str or None
+        The metric in which it was clearly better than those before it; None if it was the first.
+    penalties : dict of float
+        Each block's penalty as a multiple of the least, if the table has several.
+    importances : mapping
+        For each column of the table, the rise in the held-out loss without it, the greatest first.
     baseline : Performance
         Of always answering the commonest class, or the mean.
     test : Performance or None
@@ -85,16 +100,19 @@ class Analysis(Result):
     confusion : ndarray of shape (k, k), or None
         The rows, or their weight, of each class (down) that are taken for each class (across).
     suspects : tuple of Suspect
-        Up to 100 rows whose label or target is most probably wrong, the worst first.
+        The rows whose label or target is most probably wrong, the worst first.
     outliers : tuple of int
         Rows far from all others in X, if they sway the fit.
     loo_scores, loo_errors : ndarray
-        Each row's held-out scores; and its squared error, or whether it is misclassified.
+        Each row's held-out scores; and its part in `error`, such as whether it is misclassified.
+    path : RidgePath or RobustPath
+        The head's own. The network's has seen every row through its input scales, so its held-out
+        loss is a little lower than `loo_scores` would give.
     loo_r2 : float or None
         None for a margin loss.
     classes : tuple of ClassReport
     forecast : Forecast or None
-        The error with 2, 4 and 16 times the rows, for the head that its `loss` names.
+        The error with 2, 4 and 16 times the rows, for this head.
     width_forecast : WidthForecast or None
         Ridge's error at each of `widths`.
     cautions, notes : tuple of str
@@ -138,19 +156,34 @@ class Analysis(Result):
     notes: tuple[str, ...]
     y: NDArray[Any]
     rows: Rows
+    chosen: str
+    decided_by: str | None
+    penalties: dict[str, float]
+    importances: Importances
+    _terms: Terms
     file_rows: NDArray[np.intp] | None = None
 
-    _migrations = (add_judgement, code_cautions)
+    _migrations = (add_judgement, code_cautions, add_metric)
 
     @property
     def error(self) -> float:
-        """The held-out error rate, or for numbers the mean squared error."""
-        return self.loo_mse if self.loo_error_rate is None else self.loo_error_rate
+        """The held-out error rate, mean squared error or deviance."""
+        return self.heads[self.chosen].error
 
     @property
     def error_se(self) -> float:
         """The standard error of `error`."""
-        return self.loo_mse_se if self.loo_error_rate_se is None else self.loo_error_rate_se
+        return self.heads[self.chosen].error_se
+
+    @property
+    def error_interval(self) -> Interval:
+        """The 95% interval of `error`, as (low, high)."""
+        return self.heads[self.chosen].error_interval
+
+    @property
+    def metric(self) -> str:
+        """What heads and the forecast are judged by."""
+        return self.heads[self.chosen].metric
 
     @property
     def alpha(self) -> float:
@@ -176,9 +209,13 @@ class Analysis(Result):
             "n_groups": None if rows.groups is None else rows.independent,
             "ordered": rows.ordered,
             "gap": rows.gap,
-            "heads": [asdict(entry) for entry in self.heads.values()],
-            "baseline": asdict(self.baseline),
-            "test": self.test and asdict(self.test),
+            "heads": [entry._to_dict() for entry in self.heads.values()],
+            "baseline": self.baseline._to_dict(),
+            "test": self.test and self.test._to_dict(),
+            "importances": [
+                {"column": column, "rise": rise}
+                for column, rise in (self.importances.items() if self.importances.is_known else ())
+            ],
             "classes": [asdict(entry) for entry in self.classes],
             "suspects": [
                 {**asdict(entry), "file_row": self._file_row(entry.row)} for entry in self.suspects

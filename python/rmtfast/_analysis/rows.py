@@ -64,6 +64,18 @@ class Rows(Result):
             return int(self.kept.sum())
         return len(np.unique(self.groups[self.kept]))
 
+    @property
+    def units(self) -> float:
+        """`independent`, less what unequal weights or sizes lose: Kish's (Σw)²/Σw²."""
+        weights = np.ones(self.count) if self.weights is None else self.weights / self.weights.max()
+        if self.groups is not None:
+            weights = np.bincount(self.groups, weights)
+        return float(weights.sum() ** 2 / np.square(weights).sum())
+
+    @property
+    def core_weights(self) -> Floats:
+        return np.empty(0) if self.weights is None else self.weights
+
     def options(self) -> dict[str, Any]:
         """The arguments by which a path learns of all this."""
         given = {"sample_weight": self.weights, "groups": self.groups, "gap": self.gap or None}

@@ -46,7 +46,11 @@ class Screen:
         return np.sort(rows[found]), worst
 
     def duplicates(self, dimension: float) -> Indices:
-        """Rows that equal another; or nearly do, if `dimension` is too high for that by chance."""
+        """Rows that equal another; or nearly do, if `dimension` is too high for that by chance.
+
+        Indicators add nothing to it here, as many independent rows share all of theirs.
+        """
+        dimension = min(dimension, _columns_of_many_values(self._first_blocks))
         rows, classes, distances, fingerprints = self._columns()
         if _ties_by_chance(self._first_blocks):
             return rows[:0]
@@ -106,6 +110,11 @@ def _repeated(cells: Floats) -> NDArray[np.bool_]:
     found = np.zeros(len(cells), dtype=bool)
     found[order[1:][tied]] = found[order[:-1][tied]] = True
     return found
+
+
+def _columns_of_many_values(blocks: list[Floats]) -> int:
+    ascending = np.sort(np.concatenate([block[: 256 // len(blocks)] for block in blocks]), axis=0)
+    return int(((np.diff(ascending, axis=0) != 0).sum(axis=0) > 1).sum())
 
 
 def _ties_by_chance(blocks: list[Floats]) -> bool:

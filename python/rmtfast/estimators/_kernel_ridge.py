@@ -107,7 +107,7 @@ class KernelRidgeCV(RidgeRegressorHead):
     def _without_rows(self) -> dict[str, Any]:
         return super()._without_rows() if self.kernel == "precomputed" else {}
 
-    def _fit_features(self, X: Any, weights: Floats | None) -> None:
+    def _fit_features(self, X: Any, Y: Floats, weights: Floats | None, groups: Any = None) -> None:
         names = ["precomputed", *sorted(PAIRWISE_KERNEL_FUNCTIONS)]
         if not (callable(self.kernel) or (isinstance(self.kernel, str) and self.kernel in names)):
             raise ValueError(f"kernel must be a callable or one of {names}, but is {self.kernel!r}")

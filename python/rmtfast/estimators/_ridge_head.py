@@ -52,7 +52,9 @@ class RidgeHead(LinearHead):
     _rows: TrainingRows | None = None  # What `fit` saw.
     _moments: Moments | None = None  # The sums of all rows, once `partial_fit` has been called.
 
-    def _fit_features(self, X: Any, weights: Floats | None) -> None:
+    def _fit_features(
+        self, X: Any, Y: Floats, weights: Floats | None, groups: ArrayLike | None = None
+    ) -> None:
         """Learn whatever `_features` needs."""
 
     def _training_features(self, X: Any) -> Any:
@@ -186,7 +188,7 @@ class RidgeHead(LinearHead):
         groups: ArrayLike | None,
         classify: bool = False,
     ) -> Model:
-        self._fit_features(X, weights)
+        self._fit_features(X, Y, weights, groups)
         return kind(
             self._training_features(X),
             Y,
@@ -223,7 +225,7 @@ class RidgeHead(LinearHead):
         )
         grid = given_grid("alphas", self.alphas)
         if not self.__sklearn_is_fitted__():
-            self._fit_features(X, weights)
+            self._fit_features(X, Y, weights)
         elif Y.shape[1] != (known := len(np.atleast_2d(self._coef))):
             raise ValueError(f"y must have {known} column(s) as before, but has {Y.shape[1]}")
         moments = self._moments_so_far()

@@ -171,7 +171,7 @@ class RidgeCV(RidgeRegressorHead):
         self.keep_data = keep_data
         self.random_state = random_state
 
-    def _fit_features(self, X: Any, weights: Floats | None) -> None:
+    def _fit_features(self, X: Any, Y: Floats, weights: Floats | None, groups: Any = None) -> None:
         if self.gcv_mode not in (None, "auto"):
             raise ValueError(
                 f"gcv_mode must be None or 'auto', but is {self.gcv_mode!r}: the fit turns to an "
