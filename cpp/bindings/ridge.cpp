@@ -2,6 +2,7 @@
 
 #include "common.hpp"
 #include "grid_edge.hpp"
+#include "solver_method.hpp"
 
 #include "rmtfast/ridge_outputs.hpp"
 
@@ -28,6 +29,8 @@ const Registration ridge_registration(Stage::models, [](py::module_& m) {
       .def_readonly("best_z", &RidgeCurve::best_z)
       .def_readonly("best_z_by_output", &RidgeCurve::best_z_by_output)
       .def_readonly("best_mse", &RidgeCurve::best_mse)
+      .def_readonly("best_mse_noise", &RidgeCurve::best_mse_noise)
+      .def_property_readonly("method", [](const RidgeCurve& c) { return c.method; })
       .def_property_readonly("edge", [](const RidgeCurve& c) { return edge_name(c.edge); })
       .def_readonly("report", &RidgeCurve::report);
   py::class_<OutputErrors>(m, "OutputErrors")
@@ -43,12 +46,15 @@ const Registration ridge_registration(Stage::models, [](py::module_& m) {
   py::class_<Ridge>(m, "Ridge")
       .def(py::init([](const Data& X, MatrixRef Y, bool fit_intercept, const Vector& weights,
                        const IndexVector& groups, Index gap, bool kernel, const Vector& factors,
-                       bool classify) {
+                       bool classify, SolverMethod method) {
              const CoreCall call;
-             return Ridge(X, Y, {fit_intercept, weights, groups, gap, kernel, factors, classify});
+             return Ridge(X, Y,
+                          {fit_intercept, weights, groups, gap, kernel, factors, classify, method});
            }),
            "X"_a, "Y"_a, "fit_intercept"_a, "sample_weight"_a, "groups"_a, "gap"_a,
-           "precomputed_kernel"_a, "penalty_factors"_a, "classify"_a)
+           "precomputed_kernel"_a, "penalty_factors"_a, "classify"_a,
+           "method"_a = SolverMethod::automatic)
+      .def_property_readonly("method", &Ridge::method)
       .def_property_readonly("reductions", &Ridge::reductions)
       .def_property_readonly("fit_reads_rows", &Ridge::fit_reads_rows)
       .def_property_readonly("warnings", &Ridge::warnings)

@@ -6,6 +6,7 @@ import typing
 __all__: list[str] = ['ColumnRanges', 'Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'Robust', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'SubsampleErrors', 'Sums', 'Warning', 'WidthForecast', 'WidthPoint', 'best_ridge', 'block_penalties', 'calibrate', 'calibrated', 'choose_on_grid', 'class_fits', 'clipped', 'close_to_other_threads', 'column_moments', 'column_ranges', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'equivalent_matrix', 'explore_grid', 'feature_mixture', 'forecast_width', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'importances', 'input_scales', 'input_sensitivities', 'judge_classes', 'judge_numbers', 'layer_kernel', 'least_huber_scale', 'log_probabilities', 'lone_rows', 'measure_subsamples', 'multiply', 'require_finite_data', 'require_metric', 'require_streamable', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_theory', 'score_covariances', 'simd_level', 'standardised', 'telling_metric', 'to_array', 'usable_cores']
 __all__: list[str] = ['CHUNK_FOLDS', 'ChunkedRobust', 'ColumnRanges', 'Curvature', 'Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'Robust', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'RowChunk', 'RowSummary', 'SizeNeeded', 'Spectrum', 'Spike', 'SubsampleErrors', 'Sums', 'Warning', 'WidthForecast', 'WidthPoint', 'best_ridge', 'block_penalties', 'calibrate', 'calibrated', 'choose_on_grid', 'class_fits', 'clipped', 'close_to_other_threads', 'column_moments', 'column_ranges', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'covariance_pays', 'deterministic_equivalent', 'equivalent_matrix', 'explore_grid', 'feature_mixture', 'forecast_width', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'input_scales', 'input_sensitivities', 'judge_classes', 'judge_numbers', 'layer_kernel', 'least_huber_scale', 'log_probabilities', 'lone_rows', 'measure_subsamples', 'multiply', 'require_finite_data', 'require_metric', 'require_streamable', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_scale', 'robust_theory', 'score_covariances', 'simd_level', 'standardised', 'telling_metric', 'to_array', 'usable_cores']
 __all__: list[str] = ['ColumnRanges', 'Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'Robust', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'SubsampleErrors', 'Sums', 'Warning', 'WidthForecast', 'WidthPoint', 'best_ridge', 'blas_threads', 'block_penalties', 'calibrate', 'calibrated', 'choose_on_grid', 'class_fits', 'clipped', 'close_to_other_threads', 'column_moments', 'column_ranges', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'equivalent_matrix', 'explore_grid', 'feature_mixture', 'forecast_width', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'importances', 'input_scales', 'input_sensitivities', 'judge_classes', 'judge_numbers', 'layer_kernel', 'least_huber_scale', 'log_probabilities', 'lone_rows', 'measure_subsamples', 'multiply', 'require_finite_data', 'require_metric', 'require_streamable', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_theory', 'score_covariances', 'simd_level', 'standardised', 'telling_metric', 'to_array', 'usable_cores']
+__all__: list[str] = ['CHUNK_FOLDS', 'ChunkedRobust', 'ColumnRanges', 'Curvature', 'Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'Robust', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'RowChunk', 'RowSummary', 'SizeNeeded', 'Spectrum', 'Spike', 'SubsampleErrors', 'Sums', 'Warning', 'WidthForecast', 'WidthPoint', 'best_ridge', 'blas_threads', 'block_penalties', 'calibrate', 'calibrated', 'choose_on_grid', 'class_fits', 'clipped', 'close_to_other_threads', 'column_moments', 'column_ranges', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'covariance_pays', 'deterministic_equivalent', 'equivalent_matrix', 'explore_grid', 'feature_mixture', 'forecast_width', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'importances', 'input_scales', 'input_sensitivities', 'judge_classes', 'judge_numbers', 'layer_kernel', 'least_huber_scale', 'log_probabilities', 'lone_rows', 'measure_subsamples', 'multiply', 'require_finite_data', 'require_metric', 'require_streamable', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_scale', 'robust_theory', 'score_covariances', 'simd_level', 'standardised', 'telling_metric', 'to_array', 'usable_cores']
 class Warning:
     @property
     def code(self) -> str:
@@ -262,34 +263,6 @@ class Spectrum:
     @property
     def support(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
-class Spike:
-    @property
-    def location(self) -> float:
-        ...
-    @property
-    def vector(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
-        ...
-class Spectrum:
-    def __init__(self, mixture: Mixture) -> None:
-        ...
-    def cdf(self, x: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], Report]:
-        ...
-    def density(self, x: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], Report]:
-        ...
-    def quantile(self, q: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], Report]:
-        ...
-    @property
-    def atom(self) -> float:
-        ...
-    @property
-    def report(self) -> Report:
-        ...
-    @property
-    def spikes(self) -> list[Spike]:
-        ...
-    @property
-    def support(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
-        ...
 class Resolvent:
     def __init__(self, X: Data, z: typing.SupportsFloat | typing.SupportsIndex, normaliser: typing.SupportsFloat | typing.SupportsIndex) -> None:
         ...
@@ -345,6 +318,9 @@ class RidgeCurve:
     def best_mse(self) -> float:
         ...
     @property
+    def best_mse_noise(self) -> float:
+        ...
+    @property
     def best_z(self) -> float:
         ...
     @property
@@ -364,6 +340,9 @@ class RidgeCurve:
         ...
     @property
     def loo_mse_by_output(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
+        ...
+    @property
+    def method(self) -> str:
         ...
     @property
     def report(self) -> Report:
@@ -398,7 +377,7 @@ class OutputMinima:
     def z(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
         ...
 class Ridge:
-    def __init__(self, X: Data, Y: numpy.typing.ArrayLike, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], gap: typing.SupportsInt | typing.SupportsIndex, precomputed_kernel: bool, penalty_factors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], classify: bool) -> None:
+    def __init__(self, X: Data, Y: numpy.typing.ArrayLike, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], gap: typing.SupportsInt | typing.SupportsIndex, precomputed_kernel: bool, penalty_factors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], classify: bool, method: str = 'auto') -> None:
         ...
     def decisions(self, loo_scores: numpy.typing.ArrayLike) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
@@ -430,6 +409,9 @@ class Ridge:
         ...
     @property
     def fit_reads_rows(self) -> bool:
+        ...
+    @property
+    def method(self) -> str:
         ...
     @property
     def reductions(self) -> int:
@@ -504,7 +486,7 @@ class RobustFits:
     def report(self) -> Report:
         ...
 class RobustOptions:
-    def __init__(self, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], max_iterations: typing.SupportsInt | typing.SupportsIndex, mixed_precision: bool, groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], gap: typing.SupportsInt | typing.SupportsIndex, penalty_factors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], method: str) -> None:
+    def __init__(self, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], max_iterations: typing.SupportsInt | typing.SupportsIndex, mixed_precision: bool, groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], gap: typing.SupportsInt | typing.SupportsIndex, penalty_factors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], method: str, tolerance: typing.SupportsFloat | typing.SupportsIndex) -> None:
         ...
 class Robust:
     @staticmethod
@@ -525,10 +507,30 @@ class Robust:
         ...
     def path(self, z: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]) -> RobustPath:
         ...
-class WidthPoint:
-    @property
     @property
     def method(self) -> str:
+        ...
+class ColumnRanges:
+    @property
+    def greatest(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def least(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def lower_fence(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def upper_fence(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    @property
+    def wild_cells(self) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, 1]"]:
+        ...
+    @property
+    def wildest_row(self) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, 1]"]:
+        ...
+    @property
+    def wildest_value(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
         ...
 class WidthPoint:
     @property
@@ -660,28 +662,6 @@ class ChunkedRobust:
     def leave_one_out(self, z: typing.SupportsFloat | typing.SupportsIndex) -> RobustFit:
         ...
     def path(self, z: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]) -> RobustPath:
-        ...
-class ColumnRanges:
-    @property
-    def greatest(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
-        ...
-    @property
-    def least(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
-        ...
-    @property
-    def lower_fence(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
-        ...
-    @property
-    def upper_fence(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
-        ...
-    @property
-    def wild_cells(self) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, 1]"]:
-        ...
-    @property
-    def wildest_row(self) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, 1]"]:
-        ...
-    @property
-    def wildest_value(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
         ...
 class Estimate:
     @property

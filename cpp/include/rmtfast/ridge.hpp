@@ -1,19 +1,23 @@
-// Ridge regression at every z from one reduction, with exact leave-one-out:
+// Ridge regression at every z, with leave-one-out:
 //
 //   minimise Σ_i w_i ‖y_i − b − βᵀx_i‖² / Σw + z‖β‖²
+//
+// The direct solver reduces a Gram matrix once, and is exact. The iterative one forms none: it
+// estimates leverages from random probes of a fixed seed, and refits groups in at most 20 folds.
 #pragma once
 
 #include <memory>
 
 #include "rmtfast/data.hpp"
 #include "rmtfast/grid_edge.hpp"
+#include "rmtfast/solver_method.hpp"
 
 namespace rmtfast {
 
 struct RidgeOptions {
   bool fit_intercept = true;  // The intercept b is never penalised.
-  Vector sample_weight = {};   // Empty for equal weights.
-  IndexVector groups = {};     // Rows with one value here are left out together. Empty for none.
+  Vector sample_weight = {};  // Empty for equal weights.
+  IndexVector groups = {};    // Rows with one value here are left out together. Empty for none.
   // Rows this near to a group, or to a row if there are none, also leave the fit that scores it.
   Index gap = 0;
   // X is a kernel K, n×n. The coefficients are the dual ones, and new rows are K(new, train).
@@ -23,6 +27,9 @@ struct RidgeOptions {
   // Y codes classes: one-hot, as ±1 for each class, or as one column of ±1. The held-out MSE then
   // follows the rules of RobustFit::loo_loss, and errors can be counted.
   bool classify = false;
+  // Where the iterative solver cannot reach a z, `automatic` hands the problem to the direct one,
+  // if that fits in memory. Otherwise the result is NaN, and its report has not converged.
+  SolverMethod method = SolverMethod::automatic;
 };
 
 // For d outputs, the columns that belong to the k-th z start at k·d.
@@ -33,7 +40,7 @@ struct RidgeFit {
 };
 struct LeaveOneOut {
   Matrix scores;     // n × d·m. A row of zero weight gets the full fit's prediction.
-  Matrix leverages;  // n × m: the hat matrix's diagonal. Empty with groups or a gap.
+  Matrix leverages;  // n × m: the hat matrix's diagonal. Empty with groups, a gap or probes.
   Report report;
 };
 
@@ -58,6 +65,7 @@ class RMTFAST_API Ridge {
   double error_rate(MatrixRef loo_scores) const;
 
   // S (n × new rows) such that the predictions at X_new are SᵀY. Doubts go in `report`.
+  // It comes from the direct solver, whatever the method.
   Matrix smoother(const Data& X_new, double z, Report* report = nullptr) const;
   // The problem in which these rows have zero weight, from a downdate of the Gram matrix.
   // Its z is relative to its own Σw.
@@ -66,6 +74,8 @@ class RMTFAST_API Ridge {
   // The problem with other targets, on the same reduction.
   Ridge with_targets(MatrixRef Y) const;
 
+  // The solver that answers now: direct or iterative.
+  SolverMethod method() const;
   // How many reductions have been made from X, and whether `fit` reads X even with no new one.
   Index reductions() const;
   bool fit_reads_rows() const;
@@ -92,6 +102,8 @@ struct RidgeCurve {
   GridEdge edge = GridEdge::none;
   Report report;
   Vector best_z_by_output = {};  // The same minimum of each column of loo_mse_by_output.
+  SolverMethod method = SolverMethod::direct;
+  double best_mse_noise = 0;  // The standard deviation that random probes leave in best_mse.
 };
 
 // An empty z stands for a grid that is fitted to the data and extends until it holds the minimum.

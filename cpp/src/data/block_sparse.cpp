@@ -1,6 +1,7 @@
 // The block products of a sparse A = S − dcᵀ, as SparseDesign splits it.
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "base/checks.hpp"
 #include "data/block_operator.hpp"

@@ -2,14 +2,14 @@
 
 import copy
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._data import Columns, as_samples
-from .._errors import warn_accuracy, without_accuracy_warnings
+from .._errors import ConvergenceError, warn_accuracy, without_accuracy_warnings
 from .._fingerprint import Fingerprint
 from .._result import Versioned, checked_report, per_z
 from .._storage.pickles import added
@@ -27,6 +27,8 @@ from .._validation import (
 
 _MOST_SCORES = 2**24  # Held at a time, to count errors.
 
+Answer = TypeVar("Answer", _core.RidgeCurve, _core.RidgeFit, _core.LeaveOneOut)
+
 
 def query_grid(z: ArrayLike) -> tuple[Floats, bool]:
     """z as a vector, and whether it was a scalar. A query has no default grid."""
@@ -39,6 +41,13 @@ def unstack(columns: Floats, count: int, one_output: bool, scalar: bool) -> Any:
     """The core's (..., d·m) as a new (m, ..., d) array, less the axes that the caller had not."""
     values = np.moveaxis(columns.reshape(*columns.shape[:-1], count, -1), -2, 0)
     return per_z(np.array(values[..., 0] if one_output else values, order="C"), scalar)
+
+
+def _solved(answer: Answer) -> Answer:
+    """Refuses what the iterative solver could not reach."""
+    if not answer.report.converged:
+        raise ConvergenceError(answer.report.message)
+    return answer
 
 
 class RidgeFits(Versioned):
@@ -87,7 +96,7 @@ class HeldOutFits(RidgeFits):
     """Fits that still have their rows, and so can leave them out."""
 
     def leave_one_out(self, z: ArrayLike) -> tuple[Any, Any]:
-        """The held-out scores, and the leverages (None with groups or a gap)."""
+        """The held-out scores, and the leverages (None with groups, a gap or probes)."""
         raise NotImplementedError
 
     def leave_each_out(self, z: ArrayLike) -> Floats:
@@ -121,6 +130,7 @@ class RidgeModel(HeldOutFits):
         added(gap=0),
         added(kernel=False, factors=np.empty(0), fingerprint=None),
         added(classify=False),
+        added(method="direct"),
     )
 
     def __init__(
@@ -135,6 +145,7 @@ class RidgeModel(HeldOutFits):
         kernel: str | None = None,
         penalty_factors: ArrayLike | None = None,
         classify: bool = False,
+        method: str = "auto",
         keep_data: bool = False,
     ) -> None:
         self.X, self.keep_data = as_samples(X), bool(keep_data)
@@ -151,7 +162,7 @@ class RidgeModel(HeldOutFits):
                 "as X, or use estimators.KernelRidgeCV"
             )
         self.kernel = kernel is not None
-        self.factors = as_factors(penalty_factors)
+        self.factors, self.method = as_factors(penalty_factors), method
         self.fingerprint: Fingerprint | None = None
         self._lock_arrays()
 
@@ -187,7 +198,9 @@ class RidgeModel(HeldOutFits):
     def core(self) -> _core.Ridge:
         self.require_unchanged()
         options = self.fit_intercept, self.weights, self.groups, self.gap, self.kernel, self.factors
-        return _core.Ridge(self.X.core(), self._core_targets(), *options, self.classify)
+        return _core.Ridge(
+            self.X.core(), self._core_targets(), *options, self.classify, self.method
+        )
 
     @property
     def total_weight(self) -> float:
@@ -196,7 +209,10 @@ class RidgeModel(HeldOutFits):
 
     def curve(self, z: Floats) -> _core.RidgeCurve:
         """The path on a grid, or on the default one if z is empty."""
-        return self.core.path(z, self.keeps_leverages)
+        curve = _solved(self.core.path(z, self.keeps_leverages))
+        if curve.method == "direct":  # So that a copy does not start anew with the other solver.
+            self.method = "direct"
+        return curve
 
     def errors_by_output(self, z: Floats) -> Floats:
         """The held-out MSE, (z, d)."""
@@ -208,7 +224,7 @@ class RidgeModel(HeldOutFits):
         core = self.core
         reductions = core.reductions
         try:
-            return core.fit_each(z) if each else core.fit(z)
+            return _solved(core.fit_each(z) if each else core.fit(z))
         finally:
             # On the p×p side a fit needs no pass over X, unless it makes a better reduction.
             if self.fingerprint and (core.fit_reads_rows or core.reductions > reductions):
@@ -230,12 +246,10 @@ class RidgeModel(HeldOutFits):
     def leave_one_out(self, z: ArrayLike) -> tuple[Floats, Any]:
         grid, scalar = query_grid(z)
         self.require_unchanged()
-        held = self.core.leave_one_out(grid)
+        held = _solved(self.core.leave_one_out(grid))
         self._check_scores(held.report)
         scores = unstack(held.scores, len(grid), self.one_output, scalar)
-        return scores, None if self.groups.size or self.gap else per_z(
-            held.leverages.T.copy(), scalar
-        )
+        return scores, per_z(held.leverages.T.copy(), scalar) if held.leverages.size else None
 
     def scores_after_path(self, z: float, tolerance: float = 0.0) -> tuple[Floats, Any]:
         """`leave_one_out`, from the path's own leverages if it kept them and they are as accurate.
@@ -243,7 +257,7 @@ class RidgeModel(HeldOutFits):
         A `tolerance`, relative to the spread of Y, accepts larger errors than the path allows.
         """
         self.require_unchanged()
-        held = self.core.leave_one_out_after_path(z, tolerance)
+        held = _solved(self.core.leave_one_out_after_path(z, tolerance))
         self._check_scores(held.report)
         leverages = held.leverages[:, 0].copy() if held.leverages.size else None
         return unstack(held.scores, 1, self.one_output, True), leverages

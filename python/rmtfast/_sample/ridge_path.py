@@ -1,4 +1,4 @@
-"""Exact leave-one-out for ridge regression over a grid of z."""
+"""Leave-one-out for ridge regression over a grid of z."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -137,6 +137,8 @@ class RidgePath(RidgeCurve, HeldOutPath):
         Each output's own minimum within the grid's range.
     method : {"direct", "iterative"}
         The solver that ran.
+    best_loss_noise : float
+        The standard deviation that the iterative solver's random probes leave in `best_loss`.
     """
 
     loo_mse: Floats
@@ -145,8 +147,14 @@ class RidgePath(RidgeCurve, HeldOutPath):
     best_z_by_output: Floats
     classes: NDArray[Any] | None = None
     method: Method = "direct"
+    best_loss_noise: float = 0.0
 
-    _migrations = (added(classes=None), _add_best_z_by_output, _let_the_model_count_errors)
+    _migrations = (
+        added(classes=None),
+        _add_best_z_by_output,
+        _let_the_model_count_errors,
+        added(best_loss_noise=0.0),
+    )
 
     @property
     def loo_loss(self) -> Floats:
@@ -156,7 +164,14 @@ class RidgePath(RidgeCurve, HeldOutPath):
     @cached_property
     def loo_error_rate(self) -> Floats | float | None:
         """The weighted share of misclassified rows at each z. None without `classify`."""
-        return None if self.classes is None else self._model.error_rate(self.z)
+        if self.classes is None:
+            return None
+        reached = ~np.isnan(self.loo_mse)
+        if reached.all():
+            return self._model.error_rate(self.z)
+        rates = np.full(len(self.z), np.nan)
+        rates[reached] = self._model.error_rate(self.z[reached])
+        return rates
 
     @cached_property
     def best_error_rate(self) -> float | None:
@@ -171,6 +186,11 @@ class RidgePath(RidgeCurve, HeldOutPath):
 
     def leverages(self, z: ArrayLike | None = None) -> Floats:
         """The hat matrix's diagonal h, (n,). The class means of h/(1 − h) estimate δ."""
+        if self.method == "iterative":
+            raise ValueError(
+                "leverages are only estimated by the iterative solver: call ridge_path with "
+                "method='direct'"
+            )
         if (leverages := self._model.leave_one_out(self._or_best(z))[1]) is None:
             raise ValueError(
                 "leverages belong to single rows: call ridge_path without groups or a gap"
@@ -205,7 +225,8 @@ class RidgePath(RidgeCurve, HeldOutPath):
 
     def _headline(self) -> str:
         rate = self.best_error_rate
-        return super()._headline() + ("" if rate is None else f", error rate = {rate:.2%}")
+        errors = "" if rate is None else f", error rate = {rate:.2%}"
+        return super()._headline() + errors + ("" if self.method == "direct" else " (iterative)")
 
 
 def curve_fields(curve: _core.RidgeCurve, scalar: bool) -> dict[str, Any]:
@@ -213,7 +234,11 @@ def curve_fields(curve: _core.RidgeCurve, scalar: bool) -> dict[str, Any]:
     names = ["z", "train_mse", "gcv", "dof"]
     own = {}
     if curve.loo_mse.size:
-        own = {"best_z_by_output": np.array(curve.best_z_by_output)}
+        own = {
+            "best_z_by_output": np.array(curve.best_z_by_output),
+            "method": curve.method,
+            "best_loss_noise": curve.best_mse_noise,
+        }
         names += ["loo_mse", "loo_mse_by_output"]
     return {
         **{name: per_z(np.array(getattr(curve, name)), scalar) for name in names},
@@ -244,10 +269,11 @@ def ridge_path(
     kernel: Literal["precomputed"] | None = None,
     penalty_factors: ArrayLike | None = None,
     classify: bool = False,
+    method: Literal["auto"] | Method = "auto",
     keep_data: bool = False,
     progress: Progress = None,
 ) -> RidgePath:
-    """Minimise Σ w‖y − b − βᵀx‖²/Σw + z‖β‖² for every z, with exact leave-one-out errors.
+    """Minimise Σ w‖y − b − βᵀx‖²/Σw + z‖β‖² for every z, with leave-one-out errors.
 
     Parameters
     ----------
@@ -272,6 +298,10 @@ def ridge_path(
         The penalty is z Σ f_j β_j². A column of factor 0 is not penalised.
     classify : bool
         Take Y as a label for each row, and fit one-hot targets.
+    method : {"auto", "direct", "iterative"}
+        The direct solver is exact, and takes time that grows with min(n, p)³. The iterative one
+        needs only products with X: it estimates held-out errors to about 1%, and unites groups
+        into at most 20 folds. "auto" is direct wherever that is affordable.
     keep_data : bool
         Let a pickle of the path hold X, so that it answers at any z.
     progress : bool or callable
@@ -296,6 +326,7 @@ def ridge_path(
         kernel=kernel,
         penalty_factors=penalty_factors,
         classify=bool(classify),
+        method=method,
         keep_data=keep_data,
     )
     with reporting(progress):

@@ -25,7 +25,8 @@ def has_many_outputs(X_shape: tuple[int, int], Y: NDArray[Any]) -> bool:
 def model_for(X: Any, Y: ArrayLike, **options: Any) -> RidgeModel:
     """The model that suits the number of outputs. The options are `RidgeModel`'s."""
     samples, targets = as_samples(X), as_real("Y", Y)
-    streams = has_many_outputs(samples.shape, targets) and not options.get("classify")
+    may_stream = not options.get("classify") and options.get("method") != "iterative"
+    streams = may_stream and has_many_outputs(samples.shape, targets)
     kind = StreamedModel if streams else RidgeModel
     return kind(samples, targets, **options)
 
@@ -34,6 +35,10 @@ class StreamedModel(RidgeModel):
     """Refers to Y if that is mapped from a file or is not float64. `core` holds a few outputs."""
 
     Y_fingerprint: Fingerprint | None = None
+
+    def __init__(self, X: Any, Y: ArrayLike, *, method: str = "auto", **options: Any) -> None:
+        """The outputs share a reduction, so the solver is the direct one."""
+        super().__init__(X, Y, method="direct" if method == "auto" else method, **options)
 
     def _own_targets(self, Y: Any) -> NDArray[Any]:
         _core.require_finite_data(as_samples(Y, "Y").core(), "Y")

@@ -203,7 +203,8 @@ class RidgeClassifierCV(RidgeClassifierHead):
     scoring : str, callable or None
         None is the negative mean squared error under leave-one-out, and accuracy under `cv`.
     cv : int, splitter, list of splits or None
-        None is exact leave-one-out. Folds are downdates of one Gram matrix.
+        None is leave-one-out. It is exact, and folds are downdates of one Gram matrix, unless n and
+        p are both so large that the iterative solver of `ridge_path` runs.
     class_weight : dict, "balanced" or None
         Multiplies `sample_weight`, in the fit, the score and the calibration.
     store_cv_results : bool

@@ -119,7 +119,8 @@ class RidgeCV(RidgeRegressorHead):
         outputs, a float32 or memory-mapped y is read in blocks under None, "r2" and
         "neg_mean_squared_error". Any other scoring copies it to float64.
     cv : int, splitter, list of splits or None
-        None is exact leave-one-out. Folds are downdates of one Gram matrix.
+        None is leave-one-out. It is exact, and folds are downdates of one Gram matrix, unless n and
+        p are both so large that the iterative solver of `ridge_path` runs.
     gcv_mode : None or "auto"
         The method is chosen by the shape and the conditioning of X; other modes are refused.
     store_cv_results : bool

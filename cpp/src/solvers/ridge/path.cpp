@@ -56,8 +56,12 @@ RidgeCurve sample::held_out_curve(const Ridge::State& state, const Vector& grid,
 }
 
 RidgeCurve ridge_path(const Ridge& ridge, VectorRef grid, bool keep_leverages) {
-  RidgeCurve curve = keep_leverages ? path_keeping_leverages(ridge, grid)
-                                    : held_out_curve(ridge.state(), grid, Scales::near_minimum);
+  if (grid.size()) require_positive("z", grid);
+  auto iterated = ridge.state().iteratively([&](const lanczos::Solver& s) { return s.path(grid); });
+  if (iterated && !(iterated->report.converged && iterated->gcv.allFinite())) return *iterated;
+  RidgeCurve curve = iterated         ? std::move(*iterated)
+                     : keep_leverages ? path_keeping_leverages(ridge, grid)
+                                      : held_out_curve(ridge.state(), grid, Scales::near_minimum);
   check_for_wild_row(ridge, curve);
   return curve;
 }

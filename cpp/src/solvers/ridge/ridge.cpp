@@ -1,9 +1,11 @@
 #include "rmtfast/ridge.hpp"
 
 #include "base/checks.hpp"
+#include "base/report.hpp"
 
 #include "data/design.hpp"
 #include "fit/penalty.hpp"
+#include "rmtfast/head.hpp"
 #include "solvers/ridge/kept_leverages.hpp"
 #include "solvers/ridge/solver.hpp"
 
@@ -31,6 +33,17 @@ Matrix kept_rows(MatrixRef all, const IndexVector& kept) {
   return rows;
 }
 
+// The iterative solver may have united the groups.
+const fit::HeldOut& rules_in_force(const Ridge::State& state) {
+  const lanczos::Solver* const iterative = state.iterative();
+  return iterative ? iterative->rules() : state.held_out;
+}
+
+// A problem that is made from one with a reduction shares it.
+SolverMethod inherited_method(const Ridge::State& state) {
+  return state.iterative() ? state.method : SolverMethod::direct;
+}
+
 // Of the kept rows. A fit with an intercept alone gives each column its mean.
 Matrix kept_decisions(const Ridge::State& state, MatrixRef scores) {
   const Matrix& Y = state.solver.set().Y;
@@ -39,7 +52,7 @@ Matrix kept_decisions(const Ridge::State& state, MatrixRef scores) {
           "loo_scores must have the shape of Y, but has shape (", scores.rows(), ", ",
           scores.cols(), ")");
   const double span = Y.cols() == 1 ? 2 : 1 - Y.row(0).minCoeff();
-  return state.held_out.decisions(
+  return rules_in_force(state).decisions(
       kept_rows(scores, state.held_out.rows.kept),
       [=](const fit::Departure& d) { return span * (d.share_left() - d.share); });
 }
@@ -49,14 +62,49 @@ void require_grid(const Vector& z, Index numbers_per_z) {
   require_memory(8.0 * z.size() * numbers_per_z, join("results at ", z.size(), " values of z"));
 }
 
-RidgeFit reported_fit(const RidgeSolver& solver, const Shifts& shifts) {
-  Coefficients solved = solver.coefficients(shifts);
+RidgeFit reported_fit(const Ridge::State& state, const Shifts& shifts) {
+  const bool each = shifts.span < state.solver.set().Y.cols();
+  auto iterated =
+      state.iteratively([&](const lanczos::Solver& s) { return s.fit(shifts.z, each); });
+  if (iterated) return std::move(*iterated);
+  Coefficients solved = state.solver.coefficients(shifts);
   RidgeFit fit{std::move(solved.coef), std::move(solved.intercept), {}};
   warn_of_rounding(fit.report, "the coefficients", shifts.z, solved.rounding);
   return fit;
 }
 
+// Rows of zero weight get the predictions of the whole fit.
+LeaveOneOut iterated_scores(const Ridge::State& state, const lanczos::Solver& solver,
+                            const Vector& z) {
+  const RowSplit& rows = state.held_out.rows;
+  LeaveOneOut result = solver.leave_one_out(z);
+  if (rows.dropped.size() == 0) return result;
+  Matrix all = Matrix::Constant(state.X.rows(), result.scores.cols(), std::nan(""));
+  all(rows.kept, Eigen::all) = result.scores;
+  if (result.report.converged) {
+    const RidgeFit fit = solver.fit(z, false);
+    merge(result.report, fit.report);
+    if (fit.report.converged)
+      all(rows.dropped, Eigen::all) =
+          rmtfast::predict(state.X.select_rows(rows.dropped), fit.coef, fit.intercept);
+  }
+  result.scores = std::move(all);
+  return result;
+}
+
 }  // namespace
+
+Ridge::State::State(Data X, fit::HeldOut held_out, RidgeSolver solver, SolverMethod method)
+    : X(std::move(X)),
+      held_out(std::move(held_out)),
+      solver(std::move(solver)),
+      method(method),
+      chosen_iterative(lanczos::Solver::chosen(method, this->solver.set(), this->held_out)) {}
+
+const lanczos::Solver* Ridge::State::iterative() const {
+  return chosen_iterative && !chosen_iterative->has_handed_over() ? chosen_iterative.get()
+                                                                  : nullptr;
+}
 
 Ridge::Ridge(Data X, MatrixRef Y, RidgeOptions options) {
   TrainingSet given{X, Y.eigen(), std::move(options.sample_weight), options.fit_intercept};
@@ -70,17 +118,18 @@ Ridge::Ridge(Data X, MatrixRef Y, RidgeOptions options) {
     given.kernel_columns = complement({}, X.rows());
   }
   auto [set, rows] = checked_training_set(given, "Y");
-  require_workspace(set, gains_from_floats(X));
   if (rows.dropped.size()) require_finite_data("X", X);
   const fit::Classes classes = options.classify ? ridge_classes(Y, rows.kept) : fit::Classes();
   fit::HeldOut held_out(set, std::move(rows), classes, std::move(options.groups), options.gap);
-  state_ = std::make_shared<State>(State{X, std::move(held_out), RidgeSolver(std::move(set))});
+  state_ =
+      std::make_shared<State>(X, std::move(held_out), RidgeSolver(std::move(set)), options.method);
+  if (!state_->iterative()) require_workspace(state_->solver.set(), gains_from_floats(X));
 }
 
 RidgeFit Ridge::fit(VectorRef grid) const {
   const Vector z = grid;
   require_grid(z, state_->X.cols() * state_->solver.set().Y.cols());
-  return reported_fit(state_->solver, {z, state_->solver.set().Y.cols()});
+  return reported_fit(*state_, {z, state_->solver.set().Y.cols()});
 }
 
 RidgeFit Ridge::fit_each(VectorRef z) const {
@@ -88,7 +137,7 @@ RidgeFit Ridge::fit_each(VectorRef z) const {
   require(z.size() == d, "z must have one value for each of the ", d, " outputs, but has ",
           z.size());
   require_grid(z, state_->X.cols());
-  return reported_fit(state_->solver, {z, 1});
+  return reported_fit(*state_, {z, 1});
 }
 
 LeaveOneOut Ridge::leave_one_out(VectorRef grid) const {
@@ -97,6 +146,9 @@ LeaveOneOut Ridge::leave_one_out(VectorRef grid) const {
   const Index n = state.X.rows(), d = set.Y.cols(), m = grid.size();
   const Vector z = grid;
   require_grid(z, n * (d + 1));
+  auto iterated =
+      state.iteratively([&](const lanczos::Solver& s) { return iterated_scores(state, s, z); });
+  if (iterated) return std::move(*iterated);
   const fit::Folds& folds = state.held_out.folds;
   LeaveOneOut result{Matrix(n, d * m), Matrix::Zero(folds.are_single_rows() ? n : 0, m), {}};
   result.report.warnings = state.held_out.warnings;
@@ -134,7 +186,7 @@ Matrix Ridge::decisions(MatrixRef scores) const {
 }
 
 double Ridge::error_rate(MatrixRef scores) const {
-  return state_->held_out.error_rate(kept_decisions(*state_, scores));
+  return rules_in_force(*state_).error_rate(kept_decisions(*state_, scores));
 }
 
 Matrix Ridge::smoother(const Data& X_new, double z, Report* report) const {
@@ -166,14 +218,18 @@ Ridge Ridge::with_targets(MatrixRef Y) const {
           ")");
   require_finite("Y", Y);
   const fit::HeldOut& old = state.held_out;
-  RidgeSolver solver = state.solver.with_targets(kept_rows(Y, old.rows.kept));
+  RidgeSolver solver = state.solver.with_targets(kept_rows(Y, old.rows.kept), !state.iterative());
   fit::HeldOut held_out =
       old.classifies() ? fit::HeldOut(solver.set(), old.rows, {}, old.groups, old.gap) : old;
-  return Ridge(std::make_shared<State>(State{state.X, std::move(held_out), std::move(solver)}));
+  return Ridge(std::make_shared<State>(state.X, std::move(held_out), std::move(solver),
+                                       inherited_method(state)));
 }
 
 Index Ridge::reductions() const { return state_->solver.reductions(); }
-bool Ridge::fit_reads_rows() const { return state_->solver.set().is_wide(); }
+bool Ridge::fit_reads_rows() const { return state_->iterative() || state_->solver.set().is_wide(); }
+SolverMethod Ridge::method() const {
+  return state_->iterative() ? SolverMethod::iterative : SolverMethod::direct;
+}
 const std::vector<Warning>& Ridge::warnings() const { return state_->held_out.warnings; }
 
 Ridge Ridge::without(const IndexVector& rows) const {
@@ -186,13 +242,15 @@ Ridge Ridge::without(const IndexVector& rows) const {
   // Rows by whether they stay: as the caller numbers them, and as the solver does.
   std::map<Index, IndexVector> given = rows_by_label(stays);
   std::map<Index, IndexVector> kept = rows_by_label(stays(state.held_out.rows.kept));
-  RidgeSolver rest = state.solver.without(kept[false]);
+  RidgeSolver rest = state.iterative() ? RidgeSolver(state.solver.set().select_rows(kept[true]))
+                                       : state.solver.without(kept[false]);
   require_enough_rows(rest.set());
   const fit::HeldOut& old = state.held_out;
   fit::Classes classes{IndexVector::Zero(n), old.classes.count};
   if (old.classifies()) classes.labels(old.rows.kept) = old.classes.labels;
   fit::HeldOut held_out(rest.set(), {given[true], given[false]}, classes, old.groups, old.gap);
-  return Ridge(std::make_shared<State>(State{state.X, std::move(held_out), std::move(rest)}));
+  return Ridge(std::make_shared<State>(state.X, std::move(held_out), std::move(rest),
+                                       inherited_method(state)));
 }
 
 }  // namespace rmtfast

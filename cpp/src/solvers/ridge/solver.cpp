@@ -55,9 +55,10 @@ RidgeSolver RidgeSolver::without(const IndexVector& rows) const {
                      start ? std::make_shared<RidgeSystem>(std::move(*start)) : nullptr);
 }
 
-RidgeSolver RidgeSolver::with_targets(Matrix Y) const {
+RidgeSolver RidgeSolver::with_targets(Matrix Y, bool share_reduction) const {
   RidgeSolver other(TrainingSet{set_.X, std::move(Y), set_.weights, set_.intercept,
                                 set_.kernel_columns, set_.penalty_factors});
+  if (!share_reduction) return other;
   other.reductions_ = reductions_;
   const std::shared_ptr<const Reduction> r = system()->reduction;
   if (r->method == Method::single_gram && !may_use_floats(other.set_)) return other;

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "data/row_set.hpp"
 #include "fit/held_out.hpp"
+#include "solvers/iterative/ridge_solver.hpp"
 #include "solvers/ridge/fit.hpp"
 #include "solvers/ridge/leave_out.hpp"
 
@@ -31,8 +33,8 @@ class RidgeSolver {
   // The problem without these rows, which ascend. Its Gram matrix comes from this one's.
   RidgeSolver without(const IndexVector& rows) const;
 
-  // The problem with other targets, on this reduction.
-  RidgeSolver with_targets(Matrix Y) const;
+  // The problem with other targets, on this reduction if it is to be shared.
+  RidgeSolver with_targets(Matrix Y, bool share_reduction = true) const;
   Index reductions() const { return *reductions_; }
 
   // The fit, with `rounding` as `run` leaves it.
@@ -69,9 +71,25 @@ void warn_of_rounding(Report& report, const char* what, const Vector& z, const V
 namespace rmtfast {
 
 struct Ridge::State {
+  State(Data X, fit::HeldOut held_out, sample::RidgeSolver solver, SolverMethod method);
+
+  // The iterative solver while it answers, and otherwise null.
+  const lanczos::Solver* iterative() const;
+  // Its answer to a query, unless the direct solver is to give that.
+  template <class Query>
+  auto iteratively(Query query) const -> std::optional<decltype(query(*iterative()))> {
+    const lanczos::Solver* const asked = iterative();
+    if (!asked) return {};
+    auto answer = query(*asked);
+    if (asked->hands_over(answer.report)) return {};
+    return answer;
+  }
+
   Data X;  // Every row.
   fit::HeldOut held_out;
-  sample::RidgeSolver solver;                                           // On the kept rows.
+  sample::RidgeSolver solver;  // On the kept rows.
+  SolverMethod method;         // As it was asked for.
+  std::shared_ptr<const lanczos::Solver> chosen_iterative;
   mutable std::shared_ptr<const sample::KeptLeverages> leverages = {};  // Swapped atomically.
 };
 

@@ -12,11 +12,13 @@ from ..._sample.ridge_model import RidgeModel
 from ..._sample.ridge_path import RidgeCurve, path_of
 from ..._validation import Floats
 from .folds import Block, Folds, HeldOutScores, Rows, weighed_folds
-from .search import Choice, Rate, on_default_grid, on_given_grid
+from .search import Choice, Rate, choose, on_default_grid, on_given_grid
 
 _NUMBERS_PER_BLOCK = 2**22
 # With more folds than this, blocks of the hat matrix cost less than a reduction for each fold.
 _MOST_DOWNDATES = 10
+# The iterative solver refits so many groups side by side, and unites any more.
+_MOST_REFITS = 20
 _PER_DECADE = 4
 _NARROWEST_KERNEL_SCALE = 1e-4
 # Of the scores that probabilities are calibrated on, which are far noisier than this.
@@ -37,7 +39,7 @@ def choose_on_curve(
         alpha, least = curve.best_z * total_weight, curve.best_mse
         grid = np.union1d(curve.z * total_weight, alpha)
     else:
-        alpha, least = grid[mse.argmin()], mse.min()
+        alpha, least = grid[np.nanargmin(mse)], np.nanmin(mse)
     return Choice(grid, np.array([alpha]), np.array([-unit * least]), [curve.best_z_at_edge])
 
 
@@ -58,15 +60,26 @@ def by_leave_one_out(
 
     if grid is not None:
         return on_given_grid(rate or by_path, grid)
-    return on_default_grid(rate or by_path, path_of(model, None).z * weight)
+    return _on_grid_of_path(model, rate or by_path)
+
+
+def _on_grid_of_path(model: RidgeModel, rate: Rate) -> Choice:
+    path = path_of(model, None)
+    alphas = path.z * model.total_weight
+    if path.method == "direct":
+        return on_default_grid(rate, alphas)
+    # Each decade down triples the iterative solver's steps, so the grid gains only half of one.
+    alphas = np.r_[alphas[0] / 3, alphas]
+    return choose(alphas, *rate(alphas))
 
 
 def by_folds(model: RidgeModel, rate: Rate, grid: Floats | None) -> Choice:
     if grid is not None:
         return on_given_grid(rate, grid)
+    if model.core.method == "iterative":
+        return _on_grid_of_path(model, rate)
     # From far below the narrowest column's sum of squares to far above that of all columns.
     # It is the same for whole weights as for repeated rows.
-    _ = model.core  # Refuses a problem too large for memory, before a pass over X.
     squares = model.total_weight * _scales(model)
     squares = squares[squares > 0] if squares.any() else np.ones(1)
     decades = min(4 + np.log10(squares.sum() / squares.min()), 32)
@@ -148,7 +161,9 @@ def held_out_scores(
     if folds is None:
         return HatMatrixScores(model, [np.flatnonzero(scored)], model.classify)
     trains, tests = map(list, zip(*weighed_folds(folds, scored), strict=True))
-    if need_fits or len(tests) <= _MOST_DOWNDATES or not _is_partition(folds, len(model.Y)):
+    iterative = model.core.method == "iterative"
+    as_groups = len(folds) <= _MOST_REFITS if iterative else len(tests) > _MOST_DOWNDATES
+    if need_fits or not as_groups or not _is_partition(folds, len(model.Y)):
         return DowndatedScores(model, trains, tests)
     groups = np.empty(len(model.Y), np.intp)
     for fold, (_, test) in enumerate(folds):
