@@ -63,6 +63,7 @@ nav:
       - start/notation.md
   - Guides:
       - guides/text.md
+      - guides/rare-outcomes.md
       - guides/compare.md
       - guides/more-data.md
       - guides/width.md
@@ -95,6 +96,7 @@ nav:
           - methods/figures.md
           - methods/limits.md
       - From a sample:
+          - methods/analysis.md
           - methods/ridge.md
           - methods/robust.md
           - methods/softmax.md
