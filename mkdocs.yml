@@ -105,6 +105,7 @@ nav:
           - methods/features.md
           - methods/estimators.md
           - methods/scale.md
+          - methods/iterative.md
           - methods/concentration.md
       - From class statistics:
           - methods/mixtures.md
