@@ -35,7 +35,7 @@ def sparse_ridge_path(rng, shrink):
 
 def analyze(rng, shrink):
     data = real_data.fashion_features("standard", 7000 // shrink, 1800 // shrink)
-    return lambda: rmtfast.analyze(data.X, data.y, loss="ridge")
+    return lambda: rmtfast.analyze(data.X, data.y, loss="squared", features=0)
 
 
 def features(rng, shrink):

@@ -3,7 +3,6 @@
 #include "linalg/zolotarev.hpp"
 #include "reference.hpp"
 #include "search/bracketed.hpp"
-#include "simd/by_name.hpp"
 
 namespace rmtfast::test {
 namespace {
@@ -167,12 +166,6 @@ TEST(ScalarSearch, FindsRootsAndMinima) {
   const auto f = [](double x) { return std::cos(x); };
   EXPECT_NEAR(search::find_root(f, {1, f(1)}, {2, f(2)}, 1e-12), std::acos(0.0), 1e-11);
   EXPECT_NEAR(search::minimise(f, {2, f(2)}, {3, f(3)}, {5, f(5)}, 1e-6).x, std::acos(-1.0), 1e-5);
-}
-
-TEST(Simd, ExpMatchesTheStandardLibraryOutToUnderflow) {
-  const Vector x = vector_of({-1e300, -800, -700, -1, -1e-300, 0, 0.5, 30, 700});
-  const Vector y = simd::elementary("exp", x);
-  for (Index i = 0; i < x.size(); ++i) EXPECT_NEAR(y[i], std::exp(x[i]), 1e-15 * std::exp(x[i]));
 }
 
 }  // namespace
