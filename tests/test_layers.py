@@ -7,7 +7,10 @@ import pytest
 
 CPP = Path(__file__).parents[1] / "cpp"
 FOUNDATIONS = ["base", "simd", "linalg", "search", "data", "loss", "layer"]
-SOLVERS = [f"solvers/{name}" for name in ("resolvent", "ridge", "convex", "softmax", "iterative")]
+SOLVERS = [
+    f"solvers/{name}"
+    for name in ("resolvent", "lanczos", "ridge", "convex", "softmax", "iterative")
+]
 # Lowest first. The two sides stand on the foundations, and never include each other.
 SIDES = [
     ["fit", *SOLVERS, "solvers", "forecast", "explain", "scales"],

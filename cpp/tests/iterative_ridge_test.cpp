@@ -1,6 +1,6 @@
 #include "reference.hpp"
 #include "rmtfast/ridge.hpp"
-#include "solvers/iterative/lanczos.hpp"
+#include "solvers/lanczos/lanczos.hpp"
 
 namespace rmtfast::test {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "data/row_set.hpp"
 #include "fit/held_out.hpp"
-#include "solvers/iterative/ridge_solver.hpp"
+#include "solvers/lanczos/ridge_solver.hpp"
 #include "solvers/ridge/fit.hpp"
 #include "solvers/ridge/leave_out.hpp"
 

@@ -11,7 +11,7 @@
 #include "fit/folds.hpp"
 #include "fit/penalty.hpp"
 #include "rmtfast/ridge.hpp"
-#include "solvers/iterative/lanczos.hpp"
+#include "solvers/lanczos/lanczos.hpp"
 
 namespace rmtfast::lanczos {
 

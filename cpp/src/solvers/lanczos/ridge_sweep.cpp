@@ -1,4 +1,4 @@
-#include "solvers/iterative/ridge_sweep.hpp"
+#include "solvers/lanczos/ridge_sweep.hpp"
 
 #include <numeric>
 

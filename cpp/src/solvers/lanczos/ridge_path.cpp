@@ -4,7 +4,7 @@
 
 #include "base/checks.hpp"
 #include "search/grid.hpp"
-#include "solvers/iterative/ridge_state.hpp"
+#include "solvers/lanczos/ridge_state.hpp"
 
 namespace rmtfast::lanczos {
 namespace {

@@ -1,4 +1,4 @@
-#include "solvers/iterative/lanczos.hpp"
+#include "solvers/lanczos/lanczos.hpp"
 
 #include <limits>
 #include <utility>

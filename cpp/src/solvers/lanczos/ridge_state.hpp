@@ -1,8 +1,8 @@
 // What the queries of an iterative ridge problem share.
 #pragma once
 
-#include "solvers/iterative/ridge_solver.hpp"
-#include "solvers/iterative/ridge_sweep.hpp"
+#include "solvers/lanczos/ridge_solver.hpp"
+#include "solvers/lanczos/ridge_sweep.hpp"
 
 namespace rmtfast::lanczos {
 

@@ -1,4 +1,4 @@
-#include "solvers/iterative/ridge_system.hpp"
+#include "solvers/lanczos/ridge_system.hpp"
 
 #include "base/checks.hpp"
 #include "data/accuracy.hpp"

@@ -1,6 +1,6 @@
 #include "base/report.hpp"
 #include "data/accuracy.hpp"
-#include "solvers/iterative/ridge_state.hpp"
+#include "solvers/lanczos/ridge_state.hpp"
 
 namespace rmtfast::lanczos {
 namespace {

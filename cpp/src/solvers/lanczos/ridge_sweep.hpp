@@ -6,7 +6,7 @@
 #pragma once
 
 #include "fit/held_out.hpp"
-#include "solvers/iterative/ridge_system.hpp"
+#include "solvers/lanczos/ridge_system.hpp"
 
 namespace rmtfast::lanczos {
 
