@@ -41,10 +41,6 @@ def add_plot(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_decimal(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK")
-
-
 def add_report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of the report")
     parser.add_argument("--output", metavar="FILE", help="write the report or the JSON there")

@@ -134,10 +134,6 @@ def load_column(path: PathLike, count: int, **options: Any) -> np.ndarray:
     return values
 
 
-def _load_labels(path: Any, target: Any, count: int, decimal: Any, notes: Any) -> np.ndarray:
-    return load_column(path, count, decimal=decimal)
-
-
 def _read(
     path: PathLike, reading: Reading, encoding: ColumnEncoding | None, with_labels: bool
 ) -> tuple[Samples, Table | Samples]:

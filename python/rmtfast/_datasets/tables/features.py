@@ -239,7 +239,7 @@ def _fit_numbers(
             f"used column {quote(name)} as a number; if it holds codes, give --categories "
             f"{shlex.quote(name)}, or {dropping(column)}"
         )
-    elif len(values) >= TELLING_ROWS and counts_rows(values):
+    elif len(values) >= TELLING_ROWS and _counts_rows(values):
         choices.lines.append(
             f"column {quote(name)} counts the rows; if it is an id, {dropping(column)}"
         )
@@ -249,7 +249,7 @@ def _fit_numbers(
     return fitted if dates else replace(fitted, mark=rule.settled(column), unit=unit_of(column))
 
 
-def counts_rows(values: np.ndarray) -> bool:
+def _counts_rows(values: np.ndarray) -> bool:
     ends = values[0] in (0, 1) and values[-1] == values[0] + len(values) - 1
     return bool(ends and (np.diff(values) == 1).all())
 
