@@ -5,7 +5,10 @@
 namespace rmtfast::iterative {
 namespace {
 
-constexpr Accuracy kStage{3e-2}, kSurvey{1e-3}, kRefit{1e-7, 1e-2};
+constexpr Accuracy kStage{3e-2}, kSurvey{1e-3};
+// A refit that stops early flatters its fold, by about 1% of the loss at the first of these. Single
+// rows can afford that, as a fold of them lacks other rows too, which costs about as much.
+constexpr Accuracy kRefit{1e-7, 3e-3}, kGroupRefit{1e-7, 2e-4};
 // Of a fit that is returned, for X in float and in double; and of all others, if they are cheap.
 constexpr Accuracy kFloatFit{1e-8}, kDoubleFit{1e-14}, kCheapFit{1e-10};
 constexpr double kBatchBytes = 5e8;
@@ -65,10 +68,11 @@ Index ConvexSolver::batch_size() const {
 
 // Differences between two z on the same rows have little noise. Few columns cost no more than one.
 IndexVector ConvexSolver::surveyed_folds() const {
-  constexpr double kEnoughRows = 1000, kFreeColumns = 32, kMostCoefficients = 2e7;
+  constexpr double kEnoughRows = 1000, kEnoughGroups = 5, kFreeColumns = 32,
+                   kMostCoefficients = 2e7;
   const double folds = outline_.folds(), d = outline_.outputs;
   const double wanted = std::max({std::ceil(kEnoughRows * folds / outline_.rows), kFreeColumns / d,
-                                  1.0 * outline_.least_surveyed_folds});
+                                  outline_.grouped * kEnoughGroups});
   const double affordable = std::max(1.0, kMostCoefficients / d / outline_.columns());
   const Index count = d == 1 ? folds : std::min({wanted, affordable, folds});
   // With a gap, folds follow each other in time.
@@ -198,7 +202,9 @@ RobustFit ConvexSolver::leave_one_out(double z) {
     const Index count = std::min(batch_size(), folds - first);
     fits = fit.replicate(count, 1);
     Solved refits = solve_batch(fits, IndexVector::LinSpaced(count, first, first + count - 1), z,
-                                outline_.cheap ? kCheapFit : kRefit);
+                                outline_.cheap     ? kCheapFit
+                                : outline_.grouped ? kGroupRefit
+                                                   : kRefit);
     refits.report.residual = 0;
     merge(whole.report, refits.report);
     held_out.middleRows(first * d, count * d) = refits.totals;

@@ -42,7 +42,7 @@ struct Outline {
   bool floats, cheap = false;
   // The most columns of a batch, unless one fit has more.
   Index most_width = 96;
-  Index least_surveyed_folds = 1;
+  bool grouped = false;  // Folds are groups or stretches of time, which differ more than rows do.
   bool can_choose_z = true;  // See fit::HeldOut.
   Index max_iterations = 1000;
   double tolerance = 0;  // See RobustOptions.

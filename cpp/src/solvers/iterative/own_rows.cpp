@@ -99,8 +99,6 @@ RowSummary summary_of(const fit::Problem& problem) {
 
 std::unique_ptr<ConvexSolver> convex_solver(const fit::Problem& problem) {
   constexpr double kCheapPass = 2e5;
-  // Groups differ far more than rows do.
-  constexpr Index kLeastSurveyedGroups = 5;
   const double n = problem.rows(), p = problem.set.X.cols(), d = problem.outputs;
   require_memory((24 * n + 100 * p) * d, join("the scores and coefficients of ", d, " columns"));
   fit::HeldOut held_out = problem.refitted_folds();
@@ -111,8 +109,7 @@ std::unique_ptr<ConvexSolver> convex_solver(const fit::Problem& problem) {
   outline.floats = outline.floats && problem.mixed_precision;
   outline.cheap = (product_entries(problem.set.X) + 10 * (n + p)) * d <= kCheapPass;
   outline.most_width = std::min<Index>(outline.most_width, 1e8 / n);
-  if (!problem.held_out.folds.are_single_rows())
-    outline.least_surveyed_folds = kLeastSurveyedGroups;
+  outline.grouped = !problem.held_out.folds.are_single_rows();
   outline.can_choose_z = held_out.can_choose_z;
   outline.max_iterations = problem.max_iterations;
   outline.tolerance = problem.tolerance;

@@ -42,6 +42,7 @@ void Preconditioner<T>::update(Block<T>& moments, const Vector& curvature, const
   const T *on = mask.data(), *t = total.data(), *per_t = inverse_total.data();
   const double *penalised = outline_.penalised.data(), *spectrum = outline_.spectrum.data();
   T *inverse = inverse_.data(), *means = basis_ ? means_.data() : nullptr;
+  const T trust = basis_ ? 1 : T(0.3);
   sweep(inverse_, 0, [=](Index j, T*) {
     T* row = inverse + j * stride;
     const T shift = T(means ? ridge : ridge * penalised[j]);
@@ -51,7 +52,7 @@ void Preconditioner<T>::update(Block<T>& moments, const Vector& curvature, const
     }
 #pragma omp simd
     for (Index c = 0; c < stride; ++c) {
-      const T diagonal = std::max(row[c], T{0}) + shift;
+      const T diagonal = trust * std::max(row[c], T{0}) + shift;
       row[c] = on[c] / (diagonal > 0 ? diagonal : T(ridge));
     }
   });

@@ -1,7 +1,8 @@
 // For each column of a batch, an inverse of what stands for its block of the Hessian,
 // Σ hᵢ(xᵢ, 1)(xᵢ, 1)ᵀ + 2zI. With t = Σ hᵢ, that is
 //
-//   its diagonal; or, given the covariance C of the columns of X,
+//   its diagonal, with the sum at 0.3 of its size, as dependent columns leave directions that only
+//   the penalty curves; or, given the covariance C of the columns of X,
 //   t·C + 2zI, for X centred on the column's own mean Σ hᵢxᵢ/t, which frees it of the intercept.
 #pragma once
 
