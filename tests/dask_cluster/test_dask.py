@@ -8,27 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rmtfast
 
-dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
-distributed = pytest.importorskip("distributed")
 
 CHUNKS = ((70, 0, 1, 129, 50, 0, 30, 20), (5, 7))
 GRID = [1.0, 1e-4, 0.03]
-
-
-@pytest.fixture(scope="module")
-def client():
-    cluster = distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "allowed_failures": 10},
-    )
-    # On a busy machine, a killed worker takes longer to come back than the cluster would wait.
-    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"})
-    with patience, cluster, distributed.Client(cluster) as client:
-        yield client
 
 
 @pytest.fixture
@@ -62,7 +45,7 @@ def test_the_path_equals_the_local_one(client, data, rng, z, intercept):
 def test_unknown_chunks_one_output_and_a_pickle(client, data):
     X, y = data[0], data[1][:, 0]
     lazy, kept = da.from_array(X, 64), X[:, 0] > 5
-    path = rmtfast.dask.ridge_path(lazy[lazy[:, 0] > 5], y[kept], 0.1)
+    path = rmtfast.dask.ridge_path(lazy[lazy[:, 0] > 5], y[kept], 0.1, keep_data=True)
     local = rmtfast.ridge_path(X[kept], y[kept], 0.1)
     assert_same_path(path, local)
     assert_allclose(pickle.loads(pickle.dumps(path)).loo_scores(1).compute(), local.loo_scores(1))

@@ -1,4 +1,4 @@
-"""Ridge paths, moments and simulations on a Dask cluster, or on Dask's local scheduler."""
+"""Paths, moments and simulations on a Dask cluster, or on Dask's local scheduler."""
 
 try:
     import dask.array  # noqa: F401
@@ -9,6 +9,7 @@ except ImportError as error:
     ) from error
 
 from ._ridge import moments, ridge_path
+from ._robust import ClusterPath, robust_path
 from ._simulate import simulate
 
-__all__ = ["moments", "ridge_path", "simulate"]
+__all__ = ["ClusterPath", "moments", "ridge_path", "robust_path", "simulate"]

@@ -32,7 +32,12 @@ class Batch:
 
 
 def batches_of(
-    X: Any, Y: Any, sample_weight: Any, labels: Any, client: distributed.Client | None
+    X: Any,
+    Y: Any,
+    sample_weight: Any,
+    labels: Any,
+    client: distributed.Client | None,
+    targets: str = "Y",
 ) -> list[Batch]:
     """Cut the other arrays at the rows where X is cut. Empty chunks are left out."""
     X, Y, sample_weight, labels = (
@@ -50,7 +55,7 @@ def batches_of(
         sample_weight = da.full(len(X), sample_weight, chunks=(counts,))
     columns = [
         X.to_delayed().ravel(),
-        _cut_like("Y", Y, counts, (1, 2)),
+        _cut_like(targets, Y, counts, (1, 2)),
         _cut_like("sample_weight", sample_weight, counts, (1,)),
         _cut_like("labels", labels, counts, (1,)),
     ]
@@ -81,7 +86,7 @@ def _cut_like(name: str, values: Any, counts: tuple[int, ...], ranks: tuple[int,
 
 
 @contextmanager
-def _on_chunk(first: int) -> Iterator[None]:
+def on_chunk(first: int) -> Iterator[None]:
     """Use one thread, and give positions in a refusal as they are in the whole array."""
     try:
         with one_blas_thread():
@@ -92,7 +97,7 @@ def _on_chunk(first: int) -> Iterator[None]:
 
 
 def moments_of(first: int, X: Any, Y: Any, sample_weight: Any, labels: Any) -> Moments:
-    with _on_chunk(first):
+    with on_chunk(first):
         return Moments().add(X, Y, labels=labels, sample_weight=sample_weight)
 
 
@@ -109,7 +114,7 @@ def _as_arguments(X: Any, Y: Any, sample_weight: Any) -> tuple[_core.Data, Float
 
 
 def sums_of(packed: Any, z: Floats, first: int, X: Any, Y: Any, sample_weight: Any) -> Floats:
-    with _on_chunk(first):
+    with on_chunk(first):
         ridge = _core.MomentRidge.unpack(packed)
         return ridge.batch_sums(*_as_arguments(X, Y, sample_weight), z)
 
@@ -118,7 +123,7 @@ def scores_of(
     packed: Any, z: Floats, first: int, X: Any, Y: Any, sample_weight: Any
 ) -> tuple[Floats, Floats]:
     """The scores (m, rows, d) and the leverages (m, rows)."""
-    with _on_chunk(first):
+    with on_chunk(first):
         ridge = _core.MomentRidge.unpack(packed)
         held = ridge.leave_one_out(*_as_arguments(X, Y, sample_weight), z)
     for found in held.report.warnings:

@@ -59,6 +59,7 @@ def ridge_path(
     *,
     fit_intercept: bool = True,
     sample_weight: Any = None,
+    keep_data: bool = False,
     client: distributed.Client | None = None,
     progress: Progress = None,
 ) -> RidgePath:
@@ -70,6 +71,8 @@ def ridge_path(
         It is read twice, so persist it if it is costly to make.
     Y, z, fit_intercept, sample_weight, progress
         As in `rmtfast.ridge_path`. Y and the weights may be Dask arrays, chunked in any way.
+    keep_data : bool
+        Let a pickle of the path hold X's graph, so that it answers at any z, and for each row.
     client : distributed.Client, optional
         By default the current one; without any, Dask's local scheduler does the work.
 
@@ -86,6 +89,7 @@ def ridge_path(
     batches = batches_of(X, Y, sample_weight, None, client)
     with reporting(progress) as listener:
         model = _ClusterModel(_reduce(batches, client, listener), fit_intercept, batches)
+        model.keep_data = bool(keep_data)
         curve = model.core.path_by_batches(
             grid,
             lambda z: compute(
