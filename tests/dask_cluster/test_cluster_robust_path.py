@@ -166,5 +166,5 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
     calm = rmtfast.dask.robust_path(lazy, y, 0.1, loss="softmax")
     monkeypatch.setattr(client, "gather", with_a_death)
     path = rmtfast.dask.robust_path(lazy, y, 0.1, loss="softmax")
-    assert len(calls) > 14 and path.best_loss == calm.best_loss
-    assert_array_equal(path.coef(), calm.coef())
+    assert len(calls) > 14 and path.best_loss == pytest.approx(calm.best_loss, rel=1e-6)
+    assert_allclose(path.coef(), calm.coef(), atol=1e-6)  # Float32 rows, laid out anew.
