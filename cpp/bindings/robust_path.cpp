@@ -40,7 +40,8 @@ void bind_robust(py::module_& m) {
   py::class_<RobustOptions>(m, "RobustOptions")
       .def(py::init<bool, Vector, Index, bool, IndexVector, Index, Vector, SolverMethod, double>(),
            "fit_intercept"_a, "sample_weight"_a, "max_iterations"_a, "mixed_precision"_a,
-           "groups"_a, "gap"_a, "penalty_factors"_a, "method"_a, "tolerance"_a);
+           "groups"_a, "gap"_a, "penalty_factors"_a, "method"_a = SolverMethod::automatic,
+           "tolerance"_a = 0.0);
   py::class_<Robust>(m, "Robust")
       .def_static(
           "regressor",

@@ -78,6 +78,8 @@ HEADS = {
     "logistic, against the rest": Head(losses.Logistic(), 3, 0.05),
     "squared hinge": Head(losses.SquaredHinge(), 2, 0.08),
     "softmax": Head("softmax", 3, 0.05),
+    "iterative ridge": Head(None, 0, 1e-5, {"method": "iterative"}),
+    "iterative ridge of classes": Head(None, 3, 1e-5, {"method": "iterative"}),
     "iterative huber": Head(losses.Huber(2.0), 0, 1e-3, {"method": "iterative"}),
     "iterative logistic": Head(losses.Logistic(), 2, 1e-3, {"method": "iterative"}),
     "iterative, against the rest": Head(losses.SquaredHinge(), 3, 1e-3, {"method": "iterative"}),

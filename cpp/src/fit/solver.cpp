@@ -29,11 +29,14 @@ bool is_affordable(const Problem& problem, SolverKind kind) {
   const double n = set.rows(), p = set.X.cols(), m = set.order(), d = problem.outputs;
   const bool together = kind == SolverKind::together;
   if ((together ? 24 + 2 * d : 24) * m * m > memory_limit() / 2) return false;
-  const double direct = kGridPoints * m * m * (together ? 12 * n + d * m : d * (2 * n - m));
+  // Together, each class factorises its heavy rows, or the features if those are fewer.
+  const double heavy = std::min(n, (2 * n + 8 * m) / d), order = std::min(heavy, m);
+  const double blocks = d * order * order * (2 * std::max(heavy, m) + order * 2 / 3);
+  const double direct = kGridPoints * (together ? blocks : m * m * d * (2 * n - m));
   if (direct <= kSeconds) return true;
   const double products = (set.X.is_sparse() ? 30 : 8) * product_entries(set.X);
   const double iterative = 600 * std::max(d, 2.0) * (products + 300 * p + 100 * n);
-  return direct <= (direct <= kMinutes ? 20 : 3) * iterative;
+  return direct <= (direct <= kMinutes && !set.X.is_sparse() ? 20 : 3) * iterative;
 }
 
 }  // namespace
