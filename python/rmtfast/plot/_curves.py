@@ -146,7 +146,7 @@ def learning_curve(
     forecast: Any,
     *,
     metric: str | None = None,
-    today: tuple[float, float] | None = None,
+    today: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The result of `forecast` against the number of samples, in its interval, above its floor.
@@ -156,8 +156,9 @@ def learning_curve(
     forecast : Forecast
     metric : {"error_rate", "loss"}, optional
         By default, the error rate where there is one.
-    today : (float, float), optional
-        The pilot's own held-out error and its standard error, drawn with a bar of two on each side.
+    today : Performance or (float, float), optional
+        The pilot's own held-out result, drawn in its 95% interval; or its error and standard error,
+        drawn with a bar of two on each side.
     ax : Axes, optional
         Where to draw. By default, a new figure.
     """
@@ -182,7 +183,11 @@ def learning_curve(
         ax.axvline(forecast.pilot_size, color=GREY, linewidth=1, label="pilot")
     else:
         style = {**markers(0), "color": "black"}
-        ax.errorbar(forecast.pilot_size, today[0], 2 * today[1], label="today", capsize=3, **style)
+        if hasattr(today, "interval"):
+            value, span, label = today.error, today.error_interval, "today, 95% interval"
+        else:
+            value, span, label = today[0], _two_errors(today[0], today[1], name), "today ± 2 s.e."
+        ax.errorbar(forecast.pilot_size, value, arms(value, span), label=label, capsize=3, **style)
         sizes = np.union1d(sizes, forecast.pilot_size)
     ax.set_xscale("log")
     if len(sizes) <= 8:
@@ -202,7 +207,9 @@ def _axes_along(z: Floats, ax: Axes | None) -> Axes:
 
 def _two_errors(value: Any, se: Any, name: str) -> tuple[Any, Any]:
     """Two standard errors on each side, of a loss or of a rate."""
-    return np.maximum(value - 2 * se, 0), np.minimum(value + 2 * se, 1 if "rate" in name else np.inf)
+    return np.maximum(value - 2 * se, 0), np.minimum(
+        value + 2 * se, 1 if "rate" in name else np.inf
+    )
 
 
 def _has(result: Any, name: str) -> bool:

@@ -60,6 +60,10 @@ def arms(value: Any, interval: Any) -> Any:
     return np.maximum([np.subtract(value, low), np.subtract(high, value)], 0).reshape(2, -1)
 
 
+def as_percentages(axis: Any) -> None:
+    axis.set_major_formatter(lambda share, _: f"{100 * share:,g}%")
+
+
 def plain(label: object) -> str:
     """A user's label, kept from being read as mathematics or as control codes."""
     return one_line(str(label)).replace("$", r"\$")
