@@ -68,6 +68,7 @@ nav:
       - guides/more-data.md
       - guides/width.md
       - guides/probe.md
+      - guides/ship.md
       - guides/time-series.md
       - guides/groups-kernels-outputs.md
       - guides/large-data.md
