@@ -92,11 +92,15 @@ def _bars(
     ax.set_yticks(range(len(names)), [plain(name) for name in names], fontsize="small")
     ax.invert_yaxis()
     ax.margins(x=0.2)
+    ax.locator_params(axis="x", nbins=5)
 
 
 def _shares(ax: Axes, names: list[str], values: list[float]) -> None:
-    _bars(ax, names, values, "{:.1%}".format)
+    _bars(ax, names, values, "{:z.1%}".format)
     as_percentages(ax.xaxis)
+    if max(values) <= 1:  # The room for the labels may pass 100%.
+        left, right = ax.get_xlim()
+        ax.set_xticks([tick for tick in ax.get_xticks() if left <= tick <= min(right, 1)])
 
 
 def _heads(a: Analysis, ax: Axes) -> None:
@@ -163,9 +167,11 @@ def _rates(a: Analysis, ax: Axes) -> None:
     means = [
         [np.average(v[pool], weights=weights[pool]) for pool in pools] for v in (predicted, a.y)
     ]
-    ax.plot(*means, "o", color=colour(0), label="rows, pooled by their prediction")
+    ax.plot(*means, "o", color=colour(0))
     ax.axline((means[0][0], means[0][0]), slope=1, color=GREY, linewidth=1)
-    finish(ax, "held-out predicted rate", "observed rate").set_title("Predicted and observed")
+    finish(ax, "held-out predicted rate, in pools of rows", "observed rate").set_title(
+        "Predicted and observed"
+    )
 
 
 def _outputs(a: Analysis, ax: Axes) -> None:
