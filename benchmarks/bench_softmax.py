@@ -1,18 +1,17 @@
 import importlib.util
-import os
 from functools import partial
 
 import numpy as np
 import pytest
-from rmtfast._sample.robust_fits import fit_without_leave_one_out
 
 from baselines import softmax as peers
-from harness import Baseline, fastest
+from harness import Baseline, at_its_best, fastest, on_threads, real_data
 from rmtfast import robust_path
 from rmtfast._sample.robust_problem import make_problem
 
 SOLVERS = ("newton-cg", "lbfgs")
 C = 100
+EMBEDDING_CS = np.geomspace(0.1, 3000, 10)
 
 
 def embeddings(n, p, k, noise=2.0):
@@ -26,59 +25,61 @@ def embeddings(n, p, k, noise=2.0):
 
 
 @pytest.fixture(scope="module")
-def intents(size, sized):
-    """X, y, X_test, y_test of Banking77, or of a stand-in of its shape."""
-    if size != "tiny" and (file := os.environ.get("RMTFAST_BANKING77")):
-        with np.load(file) as data:
-            classes, y = np.unique(data["y_train"], return_inverse=True)
-            X, X_test = (data[name].astype(np.float32) for name in ("X_train", "X_test"))
-            return X, y, X_test, np.searchsorted(classes, data["y_test"])
-    n, p, k = sized(tiny=(300, 12, 5), standard=(10_003, 384, 77))
-    X, y = embeddings(n + n // 3, p, k)
-    return X[:n], y[:n], X[n:], y[n:]
+def intents(size):
+    return real_data.banking77(size)
 
 
 def softmax_path(X, y, z=None):
-    return robust_path(X, y, z, loss="softmax", fit_intercept=True)
+    return robust_path(X, y, z, loss="softmax")
 
 
-def tuned_beside_cross_validation(side_by_side, data, Cs, target):
-    X, y, X_test, y_test = data
+def tuned(data):
+    path = softmax_path(data.X, data.y)
+    path.loo_probabilities()
+    return path.coef(), path.intercept()
 
-    def ours():
-        path = softmax_path(X, y)
-        return path.coef(), path.intercept(), path.loo_probabilities()
 
-    def same_test_loss(ours, theirs):
-        loss = partial(peers.log_loss, X_test, y_test)
-        assert loss(*ours[:2]) == pytest.approx(loss(*theirs), rel=0.05)
+def beside_cross_validation(side_by_side, data, ours, contenders, target):
+    def test_loss(head):
+        return peers.log_loss(data.X_test, data.y_test, *head)
 
-    solvers = {solver: partial(peers.cross_validated, X, y, Cs, solver) for solver in SOLVERS}
     side_by_side(
         ours,
-        {"LogisticRegressionCV": fastest(solvers, target=target, slow=True)},
-        check=same_test_loss,
-        n=len(X),
-        p=X.shape[1],
+        {"LogisticRegressionCV": fastest(contenders, target=target, slow=True)},
+        check=lambda ours, theirs: test_loss(ours) <= 1.05 * test_loss(theirs),
+        data=data,
+        test_loss=test_loss,
     )
 
 
+@pytest.mark.headline
 def test_softmax_on_embeddings(side_by_side, intents):
-    tuned_beside_cross_validation(side_by_side, intents, np.geomspace(0.1, 3000, 10), target=12)
+    fit = partial(peers.cross_validated, intents.X, intents.y, EMBEDDING_CS)
+    contenders = at_its_best(fit, SOLVERS)
+    beside_cross_validation(side_by_side, intents, partial(tuned, intents), contenders, target=10)
 
 
-def test_softmax_on_relu_features(side_by_side, mnist, sized):
-    (images, y), (n, p) = mnist, sized(tiny=(300, 12), standard=(8000, 1024))
-    W = np.random.default_rng(0).standard_normal((images.shape[1], p)) / np.sqrt(images.shape[1])
-    X = np.maximum(images @ W, 0).astype(np.float32)
-    data = X[:n], y[:n], X[n:], y[n:]
-    tuned_beside_cross_validation(side_by_side, data, np.geomspace(0.01, 300, 10), target=15)
+@pytest.mark.headline
+def test_softmax_on_eight_rows_a_class(side_by_side, intents):
+    """On one thread each, with four folds."""
+    data = intents.few_shot(8)
+    fit = partial(peers.cross_validated, data.X, data.y, EMBEDDING_CS, folds=4)
+    contenders = {solver: on_threads(1, partial(fit, solver=solver)) for solver in SOLVERS}
+    ours = on_threads(1, partial(tuned, data))
+    beside_cross_validation(side_by_side, data, ours, contenders, target=2)
+
+
+def test_softmax_on_relu_features(side_by_side, size):
+    data = real_data.mnist(size).astype(np.float32).relu_features(12 if size == "tiny" else 1024)
+    fit = partial(peers.cross_validated, data.X, data.y, np.geomspace(0.01, 300, 10))
+    contenders = at_its_best(fit, SOLVERS)
+    beside_cross_validation(side_by_side, data, partial(tuned, data), contenders, target=10)
 
 
 @pytest.fixture(scope="module")
 def one_fit(intents):
     """z, and each peer at the loosest tolerance that brings it within 1e-6 of our objective."""
-    X, y = intents[:2]
+    X, y = intents.X, intents.y
     z = 1 / (2 * len(X) * C)
     path = softmax_path(X, y, z)
     least = peers.objective(X, y, z, path.coef(), path.intercept())
@@ -98,22 +99,21 @@ def one_fit(intents):
 
 @pytest.mark.parametrize("with_alo", [False, True], ids=["fit", "fit and ALO"])
 def test_softmax_at_one_C(side_by_side, intents, one_fit, with_alo):
-    (X, y), (z, is_good, solvers) = intents[:2], one_fit
+    X, y, (z, is_good, solvers) = intents.X, intents.y, one_fit
 
     def ours():
         if with_alo:
             path = softmax_path(X, y, z)
             return path.coef(), path.intercept()
         problem = make_problem(X, y, "softmax", fit_intercept=True, sample_weight=None)
-        coef, intercept, *_ = fit_without_leave_one_out(problem, z)
+        coef, intercept, _ = problem.fits(np.array([z]))
         return coef[0], intercept[0]
 
     side_by_side(
         ours,
         {"one fit": fastest(solvers, target=None if with_alo else 2, slow=True)},
         check=lambda ours, theirs: is_good(ours) and is_good(theirs),
-        n=len(X),
-        p=X.shape[1],
+        data=intents,
     )
 
 

@@ -18,10 +18,10 @@ def objective(X, y, z, coef, intercept):
     return log_loss(X, y, coef, intercept) + z * (coef.astype(np.float64) ** 2).sum()
 
 
-def cross_validated(X, y, Cs, solver):
-    """The coefficients and intercepts at the C with the least 5-fold log loss."""
+def cross_validated(X, y, Cs, solver, n_jobs=None, folds=5):
+    """The coefficients and intercepts at the C with the least log loss over the folds."""
     model = LogisticRegressionCV(
-        Cs=Cs, cv=5, scoring="neg_log_loss", solver=solver, max_iter=10_000
+        Cs=Cs, cv=folds, scoring="neg_log_loss", solver=solver, max_iter=10_000, n_jobs=n_jobs
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)

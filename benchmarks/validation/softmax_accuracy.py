@@ -1,6 +1,6 @@
 """The softmax's held-out estimates and its choice of z, beside real folds and a test set.
 
-python benchmarks/validation/softmax_accuracy.py [NAME ...]
+python benchfigures/validation/softmax_accuracy.py [NAME ...]
 
 It reads the .npz file RMTFAST_BANKING77, and the IDX files in the folder RMTFAST_MNIST.
 """
@@ -8,17 +8,17 @@ It reads the .npz file RMTFAST_BANKING77, and the IDX files in the folder RMTFAS
 import os
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from rmtfast._sample.robust_fits import fit_without_leave_one_out
 from scipy.special import log_softmax
 
 import rmtfast
 from rmtfast._datasets import load_dataset
 from rmtfast._sample.robust_problem import make_problem
 
-FOLDS, DRAWS = 20, 4
+FOLDS, DRAWS = 20, 2
 
 
 def banking77():
@@ -47,50 +47,51 @@ def imbalanced():
     return X[train], y[train], X_test[test], y_test[test]
 
 
-def four_shots():
-    """Four rows of each class of Banking77, so that p > n."""
+def shots(count):
+    """So many rows of each class of Banking77."""
     X, y, X_test, y_test = banking77()
     rng = np.random.default_rng(0)
-    rows = np.concatenate([rng.choice(np.flatnonzero(y == c), 4, False) for c in range(77)])
+    rows = np.concatenate([rng.choice(np.flatnonzero(y == c), count, False) for c in range(77)])
     return X[rows], y[rows], X_test, y_test
 
 
-def marks(scores, y):
+def figures(scores, y):
     return -log_softmax(scores, axis=1)[np.arange(len(y)), y].mean(), np.mean(scores.argmax(1) != y)
 
 
-def marks_of_folds(X, y, z, stratified):
+def figures_of_folds(X, y, z, stratified):
     """The mean over several draws, since one draw moves an error rate by some 0.2 points."""
     rng, drawn = np.random.default_rng(1), []
     for _ in range(DRAWS):
         order = np.lexsort([rng.random(len(y)), y * stratified])
         folds = np.argsort(order) % FOLDS  # Groups are scored by real refits.
-        path = rmtfast.robust_path(X, y, z, loss="softmax", fit_intercept=True, groups=folds)
-        drawn.append(marks(path.loo_scores(), y))
+        path = rmtfast.robust_path(X, y, z, loss="softmax", groups=folds)
+        drawn.append(figures(path.loo_scores(), y))
     return np.mean(drawn, axis=0)
 
 
 def table_row(name, X, y, X_test, y_test):
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
-        path = rmtfast.robust_path(X, y, loss="softmax", fit_intercept=True)
+        path = rmtfast.robust_path(X, y, loss="softmax")
     fine = path.best_z * np.geomspace(0.1, 10, 11)
     estimates = [
         (path.best_loss, path.best_error_rate),
-        marks_of_folds(X, y, path.best_z, stratified=False),
-        marks_of_folds(X, y, path.best_z, stratified=True),
-        marks(path.predict(X_test), y_test),
+        figures_of_folds(X, y, path.best_z, stratified=False),
+        figures_of_folds(X, y, path.best_z, stratified=True),
+        figures(path.predict(X_test), y_test),
     ]
     problem = make_problem(X, y, "softmax", fit_intercept=True, sample_weight=None)
-    heads = zip(*fit_without_leave_one_out(problem, fine)[:2], strict=True)
-    least = min(marks(X_test @ coef + intercept, y_test)[0] for coef, intercept in heads)
+    heads = zip(*problem.fits(fine)[:2], strict=True)
+    least = min(figures(X_test @ coef + intercept, y_test)[0] for coef, intercept in heads)
     cells = [f"{loss:.4f}, {error:.2%}" for loss, error in estimates]
     notes = [str(warning.message) for warning in seen]
     return " | ".join([name, str(len(y)), *cells, f"{least:.4f}", *notes])
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (banking77, mnist_features, imbalanced, four_shots)}
+    cases = {case.__name__: case for case in (banking77, mnist_features, imbalanced)}
+    cases |= {f"{count}_shots": partial(shots, count) for count in (4, 8, 16)}
     print(f"Data | n | ALO | {FOLDS} folds | Stratified | Test | Least test loss")
     for name in sys.argv[1:] or cases:
         print(table_row(name, *cases[name]()), flush=True)

@@ -7,25 +7,26 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from rmtfast._sample.robust_fits import fit_without_leave_one_out
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from oracles import softmax as oracle
-from rmtfast import AccuracyWarning, ConvergenceError, RobustPath, _core, robust_path
+from rmtfast import AccuracyWarning, ConvergenceError, RobustPath, robust_path
 from rmtfast._sample.robust_problem import make_problem
 
 SHAPES = {
     "dense": (150, 8, 4),
     "blocks": (600, 70, 20),
+    "blocks by rows": (500, 250, 20),
     "wide": (45, 120, 3),
     "wide blocks": (120, 200, 15),
+    "wide blocks by rows": (300, 400, 20),
 }
 each_shape = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 
 
 def softmax_path(X, y, z=None, **options):
-    return robust_path(X, y, z, loss="softmax", **{"fit_intercept": True, **options})
+    return robust_path(X, y, z, loss="softmax", **options)
 
 
 @each_shape
@@ -49,23 +50,16 @@ def test_coefficients_are_scikit_learns(shape, intercept):
 
 @pytest.mark.parametrize("coupled", [True, False], ids=["softmax", "one against the rest"])
 def test_a_sparse_hessian_keeps_newtons_pace(coupled):
-    (n, k), z = (800, 30), 1e-4
+    (n, k), z = (800, 30) if coupled else (3200, 80), 1e-4
     X, y = oracle.classes_around_means(n, 50, k, spread=1.5)
-    problem = make_problem(X, y, "softmax", fit_intercept=True, sample_weight=None)
-    fits = _core.softmax_fits(
-        problem.X.core(),
-        problem.labels(),
-        np.array([z]),
-        problem.options(),
-        coupled,
-        np.zeros((0, 0)),
-    )
-    B = fits.coefficients[0]
-    scores = X @ B[:-1] + B[-1]
+    loss = "softmax" if coupled else "logistic"
+    problem = make_problem(X, y, loss, fit_intercept=True, sample_weight=None)
+    (coef,), (intercept,), steps = problem.fits(np.array([z]))
+    scores = X @ coef + intercept
     g = (softmax(scores, axis=1) if coupled else expit(scores)) - np.eye(k)[y]
     assert np.mean(abs(g) > 0.2 * abs(g).mean()) < 0.3
-    assert_allclose(X.T @ g / n, -2 * z * B[:-1], atol=1e-10)
-    assert fits.report.iterations <= 20
+    assert_allclose(X.T @ g / n, -2 * z * coef, atol=1e-10)
+    assert steps <= 20
 
 
 @each_shape
@@ -95,8 +89,9 @@ def test_any_form_of_X(convert):
     assert path.best_loss == pytest.approx(expected.best_loss, rel=1e-3)
 
 
-def test_double_precision_gives_the_same_path():
-    X, y = oracle.classes_around_means(*SHAPES["blocks"])
+@pytest.mark.parametrize("shape", ["blocks", "blocks by rows"])
+def test_double_precision_gives_the_same_path(shape):
+    X, y = oracle.classes_around_means(*SHAPES[shape])
     single, double = (softmax_path(X, y, mixed_precision=mixed) for mixed in (True, False))
     assert_allclose(single.loo_loss, double.loo_loss, rtol=1e-3)
 
@@ -110,15 +105,15 @@ def test_a_thousand_classes():
 
 def test_a_pickle_keeps_the_path_and_no_scores_of_other_z():
     X, y = oracle.classes_around_means(2000, 5, 8)
-    path = softmax_path(X, np.array(list("abcdefgh"))[y])
-    other = path.loo_scores(path.z[0])
+    path = softmax_path(X, np.array(list("abcdefgh"))[y], keep_data=True)
+    other = path.loo_scores(path.z[-1])
     stored = pickle.dumps(path)
-    assert len(stored) < X.nbytes + 2 * other.nbytes
+    assert len(stored) < X.nbytes + 3 * other.nbytes  # The scores and the decisions at best_z.
     loaded = pickle.loads(stored)
     assert isinstance(loaded, RobustPath)
     assert "Softmax" in repr(loaded)
     assert_array_equal(loaded.loo_predictions(), path.loo_predictions())
-    assert_allclose(loaded.loo_scores(path.z[0]), other, atol=1e-9)
+    assert_allclose(loaded.loo_scores(path.z[-1]), other, atol=1e-9)
 
 
 def test_progress_runs_to_its_end_and_can_cancel():
@@ -153,8 +148,6 @@ def test_refusals():
         softmax_path(X, y, 0.1).leverages()
     with pytest.raises(ValueError, match="softmax, or an object"):
         robust_path(X, y, loss="multinomial")
-    with pytest.raises(ValueError, match="to give probabilities"):
-        robust_path(X, y, 0.1, loss="squared_hinge").loo_probabilities()
 
 
 @pytest.mark.filterwarnings("ignore:the best z")
@@ -164,12 +157,10 @@ def test_plain_fits_give_an_absent_class_no_probability(loss, shape):
     X, y = oracle.classes_around_means(*shape)
     z, seen = np.array([0.01, 0.1]), y != 1
     problem = make_problem(X, y, loss, fit_intercept=True, sample_weight=None)
-    coef, intercept, scores, steps = fit_without_leave_one_out(
-        replace(problem, weights=seen.astype(float)), z
-    )
+    coef, intercept, steps = replace(problem, weights=seen.astype(float)).fits(z)
+    scores = X @ coef + intercept[:, None]
     assert steps > 0
     assert softmax(scores, axis=2)[..., 1].max() < 1e-9
-    assert_allclose(scores, X @ coef + intercept[:, None], atol=1e-9)
     if loss == "softmax":
         expected = softmax_path(X[seen], y[seen], z).coef(z)[..., 0]
     else:

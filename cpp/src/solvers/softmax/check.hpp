@@ -12,6 +12,6 @@ struct Check {
 
 // B is the fit to all rows, and Newton holds the factors that gave its `loo_scores`, with c = 1.
 Check check_by_refits(const Problem& problem, Newton& newton, const Matrix& B, double z,
-                      const Matrix& loo_scores, bool needs_factor);
+                      const Matrix& loo_scores);
 
 }  // namespace rmtfast::softmax

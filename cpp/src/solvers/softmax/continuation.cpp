@@ -33,19 +33,19 @@ Matrix Continuation::start_for(double z) const {
 }
 
 // A long way down is walked in stages, each solved roughly.
-Report Continuation::solve(double z, double tolerance) {
-  constexpr double above_typical = 3, least_stride = 10, most_stages = 30, rough = 3e-2;
+Report Continuation::solve(double z, Tolerance tolerance) {
+  constexpr double least_stride = 10, most_stages = 30, rough = 3e-2;
   Index iterations = 0;
   std::vector<double> stages;
   if (known_.empty() || z < known_.begin()->first) {
-    const double top = std::min(problem_.typical_z() * above_typical,
+    const double top = std::min(problem_.typical_z(),
                                 known_.empty() ? HUGE_VAL : known_.begin()->first / least_stride);
     const double span = std::log(top) - std::log(z);
     const double count = std::min(most_stages, std::round(span / std::log(least_stride)));
     for (Index j = 0; j < count; ++j) {
       stages.push_back(std::exp(std::log(top) - span * j / count));
       Matrix B = start_for(stages.back());
-      iterations += newton_.solve(B, stages.back(), problem_.shares, rough).iterations;
+      iterations += newton_.solve(B, stages.back(), problem_.shares, {rough}).iterations;
       known_[stages.back()] = std::move(B);
     }
   }

@@ -14,7 +14,7 @@ class Continuation {
   // Offers B above b as the start for this z.
   void suggest(double z, MatrixRef coefficients);
   // Newton's last solution is then this one.
-  Report solve(double z, double tolerance);
+  Report solve(double z, Tolerance tolerance);
   const Matrix& at(double z) const { return known_.at(z); }
 
  private:

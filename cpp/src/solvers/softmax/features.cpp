@@ -84,23 +84,30 @@ void Features::compress(const IndexVector& free) {
 }
 
 template <>
-const MatrixOf<float>& Features::held() const {
-  return floats_;
+View<const float> Features::held() const {
+  return floats_.view();
 }
 template <>
-const Matrix& Features::held() const {
-  return doubles_;
+View<const double> Features::held() const {
+  return doubles_.view();
+}
+
+Stripes Features::stripes(Index width) const {
+  constexpr Index kCachedNumbers = 1 << 17, kLongestPanel = 512;
+  const Index shortest = std::clamp<Index>(width, 64, kLongestPanel);
+  const Index longest = std::clamp(kCachedNumbers / size(), shortest, kLongestPanel);
+  return {rows(), {1.0 * size() * width, 1.0 * size() + width, 1.0 * size() * width, longest}};
 }
 
 template <class T>
 void Features::hold() {
   if (held<T>().size() || sparse_) return;
-  floats_.resize(0, 0);
-  doubles_.resize(0, 0);
+  floats_ = {};
+  doubles_ = {};
   if (1.0 * sizeof(T) * rows() * size() > kMostHeldBytes) return;
-  MatrixOf<T> all(size(), rows());
+  AlignedColumns<T> all(size(), rows());
   parallel_for(rows(), 1 + (1 << 19) / size(), [&](Index begin, Index end) {
-    gather<T>({begin}, all.middleCols(begin, end - begin));
+    gather<T>({begin}, all.view().middleCols(begin, end - begin));
   });
   if constexpr (std::is_same_v<T, float>) {
     floats_ = std::move(all);

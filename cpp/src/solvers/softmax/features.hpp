@@ -2,8 +2,10 @@
 // intercept. Where p > n, about n features with the same inner products stand for the p columns.
 #pragma once
 
+#include "base/stripes.hpp"
 #include "data/sparse.hpp"
 #include "fit/penalty.hpp"
+#include "solvers/softmax/row_kernels.hpp"
 
 namespace rmtfast::softmax {
 
@@ -24,6 +26,16 @@ class Features {
   // Consecutive rows as the columns of a d×count block, which `panel` may have to store.
   template <class T>
   View<const T> block(Index first, Index count, Panel<T>& panel) const;
+  // For a pass that multiplies each feature `width` times, in panels that stay in the cache.
+  Stripes stripes(Index width) const;
+  // body(stripe, first row, the panel's features as columns)
+  template <class T, class Body>
+  void for_each_panel(const Stripes& stripes, Body body) const {
+    std::vector<Panel<T>> panels(stripes.count());
+    stripes.for_each_panel([&](Index stripe, Index first, Index count) {
+      body(stripe, first, block(first, count, panels[stripe]));
+    });
+  }
   // Any rows, as the columns of `out`.
   template <class T>
   void gather(Rows rows, View<T> out) const;
@@ -43,7 +55,7 @@ class Features {
   void compress(const IndexVector& free);
   Data standard_columns() const;
   template <class T>
-  const MatrixOf<T>& held() const;
+  View<const T> held() const;
 
   Design given_;
   bool intercept_;
@@ -55,8 +67,8 @@ class Features {
   Data source_;  // X, or compressed_.
   Vector centre_, inverse_scale_, penalty_;
   std::optional<SparseDesign> sparse_;
-  MatrixOf<float> floats_;
-  Matrix doubles_;
+  AlignedColumns<float> floats_;
+  AlignedColumns<double> doubles_;
 };
 
 }  // namespace rmtfast::softmax

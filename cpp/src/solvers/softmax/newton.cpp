@@ -13,8 +13,8 @@ constexpr double kFloatNoise = 1e-6, kDoubleNoise = 1e-11;
 // Factors that have drifted less than the first are as good as new ones. Beyond the second they
 // could hide a direction in which the fit has not converged.
 constexpr double kNegligibleDrift = 1e-2, kMostDrift = 4;
-// Of each class's curvature, from a sparse Hessian.
-constexpr double kMostDropped = 0.2;
+// A sparse Hessian drops no entry of more than this share of its class's mean curvature.
+constexpr double kMostDropped = 0.3;
 constexpr Index kMostSteps = 200, kMostStalls = 4;
 
 Vector ratios(const Vector& above, const Vector& below) {
@@ -105,8 +105,9 @@ Newton::Step Newton::conjugate_gradients(const Iterate& at, Matrix direction, co
   Vector size = dots(residual, direction);
   const double first_size = size.sum();
 
-  // A Hessian that is off by the share ε leaves ε² of the decrement.
-  const double dropped = std::min(kMostDropped, std::sqrt(goal.sum() / first_size));
+  // A Hessian that is off by the share ε leaves ε² of the decrement. Most entries that are dropped
+  // lie far below their limit.
+  const double dropped = std::min(kMostDropped, 1.5 * std::sqrt(goal.sum() / first_size));
   const std::optional<SparseHessian> sparse =
       dense_ || problem_.features.sparse()
           ? std::nullopt
@@ -168,8 +169,8 @@ bool Newton::factors_are_worn(double rate, double distance) const {
 
 // The preconditioner's own decrement costs no pass. Stale factors can make it too small, so it is
 // raised by as much as it fell short at the last step.
-Report Newton::iterate(Matrix& B, double tolerance, double reduction) {
-  const bool coarse = tolerance >= kFloatAccuracy;
+Report Newton::iterate(Matrix& B, Tolerance wanted) {
+  const bool coarse = wanted.fixed >= kFloatAccuracy;
   const auto in_float = [&] { return single_ && coarse; };
   Iterate at = evaluate(B, in_float());
   Report report;
@@ -189,7 +190,9 @@ Report Newton::iterate(Matrix& B, double tolerance, double reduction) {
     const bool within_noise = worst < (in_float() ? kFloatNoise : kDoubleNoise);
     stalls = within_noise && worst > least / 2 ? stalls + 1 : 0;
     least = std::min(least, worst);
-    if (report.iterations == 0) tolerance = std::max(tolerance, reduction * worst);
+    if (report.iterations == 0) wanted.fixed = std::max(wanted.fixed, wanted.of_first * worst);
+    const double tolerance =
+        std::max(wanted.fixed, wanted.of_loss * std::min(1.0, at.loss / std::log(B.cols())));
     report.converged = worst <= tolerance || stalls >= kMostStalls;
     if (report.converged || std::isnan(worst)) break;
     if (report.iterations == problem_.given.max_iterations) break;
@@ -218,26 +221,25 @@ Report Newton::iterate(Matrix& B, double tolerance, double reduction) {
   return report;
 }
 
-Report Newton::solve(Matrix& B, double z, const Vector& weights, double tolerance,
-                     double reduction) {
+Report Newton::solve(Matrix& B, double z, const Vector& weights, Tolerance tolerance) {
   require((fit::penalty_curvature(z) * problem_.features.penalty()).allFinite(),
           "X and z must give a finite Hessian, but it overflows at z = ", z, ": rescale them");
   if (z_ > 0) drift_ += std::abs(std::log(z / z_));
   z_ = z;
   weights_ = weights;
   centre(B);
-  Report report = iterate(B, tolerance, reduction);
+  Report report = iterate(B, tolerance);
   const Index most = problem_.given.max_iterations;
   if (!report.converged && single_ && report.iterations < most) {
     const Index spent = report.iterations;
     use_precision(false);
-    report = iterate(B, tolerance, reduction);
+    report = iterate(B, tolerance);
     report.iterations += spent;
   }
   if (!report.converged) {
     report.message = join("Newton's method did not converge at z = ", z, ": after ",
                           report.iterations, " steps its relative residual is ", report.residual,
-                          ", and the tolerance is ", std::sqrt(tolerance));
+                          ", and the tolerance is ", std::sqrt(tolerance.fixed));
   }
   return report;
 }

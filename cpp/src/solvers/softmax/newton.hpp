@@ -13,6 +13,13 @@ namespace rmtfast::softmax {
 // The least relative decrements that gradients in float and in double can be trusted to resolve.
 constexpr double kFloatAccuracy = 1e-8, kDoubleAccuracy = 1e-18;
 
+// A fit has converged once its Newton decrement, over its objective, is below any of these.
+struct Tolerance {
+  double fixed;
+  double of_first = 0;  // Times that ratio at the start.
+  double of_loss = 0;   // Times its loss over ln k.
+};
+
 class Newton {
  public:
   explicit Newton(Problem& problem);
@@ -21,9 +28,8 @@ class Newton {
   // The tolerance of a fit that is returned.
   double full_accuracy() const;
 
-  // Moves B until the Newton decrement is below `tolerance` times the objective, or below
-  // `reduction` times what it was at first.
-  Report solve(Matrix& B, double z, const Vector& weights, double tolerance, double reduction = 0);
+  // Moves B to the minimum.
+  Report solve(Matrix& B, double z, const Vector& weights, Tolerance tolerance);
   // Of the last solution, without its penalty.
   double loss() const { return loss_; }
   // Factorises there, and fills the n×k shifts from training scores to ALO scores.
@@ -54,7 +60,7 @@ class Newton {
     double rate = 0;  // The mean fall of ln(residual) in a conjugate-gradient step.
   };
 
-  Report iterate(Matrix& B, double tolerance, double reduction);
+  Report iterate(Matrix& B, Tolerance wanted);
   bool factors_are_worn(double rate, double distance) const;
   Iterate evaluate(Matrix B, bool in_float);
   Step conjugate_gradients(const Iterate& at, Matrix direction, const Vector& goal);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/checks.hpp"
-#include "base/parallel.hpp"
 #include "simd/dispatch.hpp"
 
 namespace rmtfast::softmax {
@@ -11,18 +10,21 @@ namespace rmtfast::softmax {
 template <class T>
 class PackedFactors {
  public:
-  PackedFactors(Index order, Index classes) : order_(order), panels_((order + kRows - 1) / kRows) {
-    const Index size = kRows * kRows * panels_ * (panels_ + 1) / 2;
+  // No factor's order may exceed this one.
+  PackedFactors(Index order, Index classes) {
+    const Index panels = (order + kRows - 1) / kRows;
+    const Index size = kRows * kRows * panels * (panels + 1) / 2;
     require_memory(1.0 * sizeof(T) * size * classes,
                    join("a ", order, " x ", order, " factor for each of ", classes, " classes"));
-    packed_.setZero(size, classes);
+    packed_.resize(size, classes);
   }
 
   // Reads lower(M).
   void store(Index c, const MatrixOf<T>& M) {
     T* column = &packed_(0, c);
-    for (Index top = 0; top < order_; top += kRows) {
-      const Index end = std::min(top + kRows, order_);
+    for (Index top = 0; top < M.rows(); top += kRows) {
+      const Index end = std::min(top + kRows, M.rows());
+      std::fill_n(column, kRows * (top + kRows), T(0));
       for (Index j = 0; j < end; ++j) {
         const Index first = std::max(top, j);
         std::copy_n(&M(first, j), end - first, column + kRows * j + first - top);
@@ -31,29 +33,23 @@ class PackedFactors {
     }
   }
 
-  // Replaces each column v by its class's MᵀMv.
-  void apply(Matrix& columns) const {
-    const Index grain = 1 + (Index{1} << 19) / packed_.rows();
-    parallel_for(packed_.cols(), grain, [&](Index begin, Index end) {
-      VectorOf<T> given = VectorOf<T>::Zero(kRows * panels_);
-      Eigen::Matrix<T, kLanes, Eigen::Dynamic> sums(kLanes, given.size());
-      for (Index c = begin; c < end; ++c) {
-        const double size = columns.col(c).cwiseAbs().maxCoeff();
-        if (!std::isnormal(size)) continue;
-        given.head(order_) = (columns.col(c) / size).template cast<T>();
-        sums.setZero();
-        simd::run([&] { add_products(&packed_(0, c), given.data(), sums.data()); });
-        columns.col(c) = size * sums.leftCols(order_).colwise().sum().template cast<double>();
-      }
-    });
+  // v = MᵀMv, for the class's factor, which has this order.
+  void apply(Index c, Index order, T* v) const {
+    const Index padded = (order + kRows - 1) / kRows * kRows;
+    VectorOf<T> given = VectorOf<T>::Zero(padded);
+    std::copy_n(v, order, given.data());
+    using Sums = Eigen::Matrix<T, kLanes, Eigen::Dynamic>;
+    Sums sums = Sums::Zero(kLanes, padded);
+    simd::run([&] { add_products(&packed_(0, c), padded, given.data(), sums.data()); });
+    for (Index j = 0; j < order; ++j) v[j] = sums.col(j).sum();
   }
 
  private:
   static constexpr Index kLanes = 8, kRows = 2 * kLanes;
 
   // Entry j of MᵀMv is left as kLanes terms, from sums[kLanes·j] on.
-  void add_products(const T* panel, const T* v, T* sums) const {
-    for (Index length = kRows; length <= kRows * panels_; length += kRows) {
+  void add_products(const T* panel, Index padded, const T* v, T* sums) const {
+    for (Index length = kRows; length <= padded; length += kRows) {
       // Even and odd columns add up apart, to hide the latency of an addition.
       T even[kRows] = {}, odd[kRows] = {};
       for (Index j = 0; j < length; j += 2) {
@@ -76,7 +72,6 @@ class PackedFactors {
     }
   }
 
-  Index order_, panels_;
   MatrixOf<T> packed_;  // A column for each class.
 };
 

@@ -5,7 +5,6 @@
 #include "linalg/blas.hpp"
 #include "simd/dispatch.hpp"
 #include "solvers/softmax/link.hpp"
-#include "solvers/softmax/stripes.hpp"
 
 namespace rmtfast::softmax {
 namespace {
@@ -27,7 +26,7 @@ Matrix there_and_back(const Features& features, const Stripes& stripes, const Ve
   const VectorOf<T> scaled = (weights / unit).cast<T>();
   std::vector<MatrixOf<T>> sums(stripes.count());
   std::vector<Panel<T>> buffers(stripes.count());
-  stripes.for_each_panel<T>([&](Index stripe, Index first, View<const T> x) {
+  features.for_each_panel<T>(stripes, [&](Index stripe, Index first, View<const T> x) {
     const View<T> block = buffers[stripe].shape(x.cols(), B.cols());
     linalg::gemm<T>(1, x.transpose(), factor, 0, block);
     turn(stripe, first, block);
@@ -52,7 +51,7 @@ Matrix there_and_back(const Features& features, const Stripes& stripes, const Ve
 template <class T>
 Slope slope_at(const Problem& problem, const Vector& weights, const Matrix& B,
                MatrixOf<float>& residuals) {
-  const Stripes stripes(problem, B.cols());
+  const Stripes stripes = problem.features.stripes(B.cols());
   residuals.resize(problem.rows(), B.cols());
   Matrix losses = Matrix::Zero(B.cols(), stripes.count());
   Vector by_row(problem.rows());
@@ -75,18 +74,18 @@ Matrix hessian_times(const Problem& problem, const Vector& weights,
     apply_curvature<T>(problem.loss, &problem.labels[first],
                        residuals.middleRows(first, block.rows()), block);
   };
-  return size *
-         there_and_back<T>(problem.features, Stripes(problem, V.cols()), weights, V / size, turn);
+  return size * there_and_back<T>(problem.features, problem.features.stripes(V.cols()), weights,
+                                  V / size, turn);
 }
 
 template <class T>
 Matrix feature_gram(const Problem& problem) {
   const Index d = problem.features.size();
   if (problem.features.sparse()) return problem.features.sparse_gram(problem.shares);
-  const Stripes stripes(problem, d, std::min<Index>(4, problem.classes / 2));
+  const Stripes stripes = problem.features.stripes(d);
   std::vector<MatrixOf<T>> sums(stripes.count(), MatrixOf<T>::Zero(d, d));
   const VectorOf<T> roots = problem.shares.cwiseSqrt().cast<T>();
-  stripes.for_each_panel<T>([&](Index stripe, Index first, View<const T> x) {
+  problem.features.for_each_panel<T>(stripes, [&](Index stripe, Index first, View<const T> x) {
     MatrixOf<T> scaled(d, x.cols());
     for (Index i = 0; i < x.cols(); ++i)
       scaled.col(i) = roots[first + i] * Eigen::Map<const VectorOf<T>>(&x(0, i), d);
@@ -115,7 +114,8 @@ void add_scores(const Problem& problem, const Matrix& B, Matrix& sum) {
     return;
   }
   const MatrixOf<T> coordinates = B.cast<T>();
-  Stripes(problem, B.cols()).for_each_panel<T>([&](Index, Index first, View<const T> x) {
+  const Stripes stripes = problem.features.stripes(B.cols());
+  problem.features.for_each_panel<T>(stripes, [&](Index, Index first, View<const T> x) {
     sum.middleRows(first, x.cols()) +=
         linalg::product<T>(x.transpose(), coordinates).template cast<double>();
   });

@@ -25,7 +25,7 @@ Matrix hessian_times(const Problem& problem, const Vector& weights,
 template <class T>
 Matrix feature_gram(const Problem& problem);
 
-// The scores of the listed rowsin double, and of all rows added to `sum`.
+// The scores of the listed rows in double, and of all rows added to `sum`.
 Matrix scores_of(const Problem& problem, const IndexVector& rows, const Matrix& B);
 template <class T>
 void add_scores(const Problem& problem, const Matrix& B, Matrix& sum);

@@ -22,8 +22,8 @@ Report refit(const Problem& problem, Newton& newton, const IndexVector& left_out
     B.col(c).setZero();
     B(B.rows() - 1, c) = kAbsentScore;
   }
-  return newton.solve(B, z, weights, newton.is_dense() ? kDoubleAccuracy : kFloatAccuracy,
-                      reduction);
+  return newton.solve(B, z, weights,
+                      {newton.is_dense() ? kDoubleAccuracy : kFloatAccuracy, reduction});
 }
 
 Report refit_folds(const Problem& problem, Newton& newton, const fit::Folds& folds, const Matrix& B,

@@ -20,13 +20,30 @@ fit::SearchPlan Solver::plan() const {
   return {small ? 1e-4 : 0};
 }
 
+// With m rows in each class, by how much a held-out row's margin grows with m, as a power of it:
+// equation (S10). Two classes are a logistic fit, whose one score has no class of its own.
+double Solver::stretch(const RobustFit& fit) const {
+  const IndexVector& sizes = problem_.given.held_out.class_sizes;
+  if (!problem_.is_softmax()) return 1;
+  if (problem_.classes == 2 || sizes.minCoeff() < sizes.maxCoeff()) return 0;
+  Matrix trained = Matrix::Zero(problem_.rows(), problem_.classes);
+  newton_.add_scores(fits_.at(fit.z), kFloatAccuracy, trained);
+  const auto margins = [&](const Matrix& scores) {
+    double sum = -scores.sum() / scores.cols();
+    for (Index i = 0; i < scores.rows(); ++i) sum += scores(i, problem_.labels[i]);
+    return sum;
+  };
+  const double kept = margins(fit.loo_scores) / margins(trained);
+  return kept > 0 ? std::max(1 - kept, 0.0) : 1;
+}
+
 void Solver::count_errors(RobustFit& fit, const fit::HeldOut& held_out,
                           const fit::InterceptShift& shift) const {
   const double k = problem_.classes,
                at_zero = problem_.is_softmax() ? std::log(k) : k * std::log(2.0);
   fit.loo_loss = held_out.mean_loss(
       row_losses(problem_.loss, problem_.labels.data(), fit.loo_scores), at_zero);
-  fit.loo_decisions = held_out.decisions(fit.loo_scores, shift);
+  fit.loo_decisions = held_out.decisions(fit.loo_scores, shift, stretch(fit));
   fit.loo_error_rate = held_out.error_rate(fit.loo_decisions);
 }
 
@@ -39,7 +56,7 @@ void Solver::count_steps(RobustFit& fit, double factor) const {
   });
 }
 
-RobustFit Solver::fit_at(double z, double tolerance) {
+RobustFit Solver::fit_at(double z, Tolerance tolerance) {
   const auto between_tasks = newton_.hold_blas();
   RobustFit fit;
   fit.z = z;
@@ -52,7 +69,7 @@ RobustFit Solver::fit_at(double z, double tolerance) {
     refit(fit, *folds_);
   } else {
     newton_.leave_one_out(fit.loo_scores);
-    newton_.add_scores(fits_.at(z), tolerance, fit.loo_scores);
+    newton_.add_scores(fits_.at(z), tolerance.fixed, fit.loo_scores);
     count_steps(fit, 1);
     fit.doubtful = !fit.report.converged || !fit.loo_scores.allFinite();
   }
@@ -60,8 +77,10 @@ RobustFit Solver::fit_at(double z, double tolerance) {
   return fit;
 }
 
+// The better a fit follows its own rows, the more of a held-out score is the shift, which magnifies
+// the fit's error. So the tolerance falls with the training loss.
 fit::Fits Solver::survey(VectorRef z, bool may_stop, Progress* progress) {
-  constexpr double kForDense = 1e-15, kForBlocks = 1e-4;
+  constexpr Tolerance kForDense{1e-15}, kForBlocks{kFloatAccuracy, 0, 5e-3};
   fit::Fits fits;
   for (const double value : z) {
     RobustFit& fit = fits.emplace_back(fit_at(value, newton_.is_dense() ? kForDense : kForBlocks));
@@ -72,13 +91,12 @@ fit::Fits Solver::survey(VectorRef z, bool may_stop, Progress* progress) {
   return fits;
 }
 
-RobustFit Solver::leave_one_out(double z) { return fit_at(z, newton_.full_accuracy()); }
+RobustFit Solver::leave_one_out(double z) { return fit_at(z, {newton_.full_accuracy()}); }
 
 void Solver::check(RobustFit& fit) {
   const auto between_tasks = newton_.hold_blas();
   const Matrix& B = fits_.at(fit.z);
-  const bool needs_factor = problem_.is_softmax() && !newton_.is_dense();
-  const Check found = check_by_refits(problem_, newton_, B, fit.z, fit.loo_scores, needs_factor);
+  const Check found = check_by_refits(problem_, newton_, B, fit.z, fit.loo_scores);
   fit.doubtful = found.disagrees;
   if (found.factor == 1) return;
   // c·(u − s) + s
@@ -107,9 +125,10 @@ void Solver::refit(RobustFit& fit, const fit::HeldOut& held_out) {
 RobustFits Solver::coefficients(VectorRef z, const Matrix& start, Progress& progress) {
   const auto between_tasks = newton_.hold_blas();
   if (start.size()) fits_.suggest(z[0], start);
+  const Tolerance tolerance{std::max(newton_.full_accuracy(), problem_.given.tolerance)};
   RobustFits fits;
   for (const double value : z) {
-    merge(fits.report, fits_.solve(value, newton_.full_accuracy()));
+    merge(fits.report, fits_.solve(value, tolerance));
     fit::warn_of_rounding(fits.report, value, newton_.rounding_error());
     fits.coefficients.push_back(problem_.features.coefficients(fits_.at(value)));
     progress.advance(problem_.classes);

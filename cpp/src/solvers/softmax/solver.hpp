@@ -22,12 +22,13 @@ class Solver : public fit::Solver {
   RobustFits coefficients(VectorRef z, const Matrix& start, Progress& progress) override;
 
  private:
-  RobustFit fit_at(double z, double tolerance);
+  RobustFit fit_at(double z, Tolerance tolerance);
   // From the fit's held-out scores, which one step gave with this factor c: the rest of its
   // figures.
   void count_steps(RobustFit& fit, double factor) const;
   void count_errors(RobustFit& fit, const fit::HeldOut& held_out,
                     const fit::InterceptShift& shift) const;
+  double stretch(const RobustFit& fit) const;
 
   Problem problem_;
   Newton newton_;

@@ -2,125 +2,127 @@
 // Hessian positive semidefinite.
 #include "solvers/softmax/sparse_hessian.hpp"
 
-#include "simd/dispatch.hpp"
+#include "linalg/blas.hpp"
 #include "solvers/softmax/link.hpp"
 
 namespace rmtfast::softmax {
-namespace {
 
-// A sparse product runs at about this share of the rate of a dense one.
-constexpr double kMostFilling = 0.3;
-
-// Several sums hide the latency of an addition.
-template <class T>
-T long_dot(const T* x, const T* y, Index count) {
-  const Index quarter = count / 64 * 16;
-  const T *x1 = x + quarter, *x2 = x1 + quarter, *x3 = x2 + quarter;
-  const T *y1 = y + quarter, *y2 = y1 + quarter, *y3 = y2 + quarter;
-  T sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (Index i = 0; i < quarter; ++i)
-    sum += (x[i] * y[i] + x1[i] * y1[i]) + (x2[i] * y2[i] + x3[i] * y3[i]);
-  for (Index i = 4 * quarter; i < count; ++i) sum += x[i] * y[i];
-  return sum;
-}
-
-template <class T>
-void add_multiple(T factor, const T* x, T* sum, Index count) {
-#pragma omp simd
-  for (Index i = 0; i < count; ++i) sum[i] += factor * x[i];
-}
-
-}  // namespace
+SparseHessian::SparseHessian(const Problem& problem, const Vector& weights)
+    : problem_(&problem),
+      unit_(weights.maxCoeff()),
+      weights_(weights / unit_),
+      stripes_(problem.features.stripes(problem.classes)),
+      by_stripe_(stripes_.count()) {}
 
 std::optional<SparseHessian> SparseHessian::of(const Problem& problem, const Vector& weights,
                                                const MatrixOf<float>& residuals, double dropped) {
-  const Index n = problem.rows();
-  Vector least_masses(problem.classes), kept(problem.classes);
-  parallel_for(problem.classes, 1 + (1 << 17) / n, [&](Index begin, Index end) {
-    for (Index c = begin; c < end; ++c) {
-      const float* g = &residuals(0, c);
-      const double* weight = weights.data();
-      simd::run([&] {
-        double total = 0, count = 0;
-#pragma omp simd reduction(+ : total)
-        for (Index i = 0; i < n; ++i) total += weight[i] * curvature_of(g[i]);
-        const double least = dropped * total / n;
-#pragma omp simd reduction(+ : count)
-        for (Index i = 0; i < n; ++i) count += weight[i] * curvature_of(g[i]) > least ? 1 : 0;
-        least_masses[c] = least;
-        kept[c] = count;
-      });
-    }
+  // A sparse product runs at about this share of the rate of a dense one.
+  constexpr double kMostFilling = 0.4;
+  SparseHessian hessian(problem, weights);
+  const VectorOf<float> scaled = hessian.weights_.cast<float>();
+  Vector least(problem.classes);
+  for (Index c = 0; c < problem.classes; ++c) {
+    const auto sizes = residuals.col(c).array().abs();
+    least[c] = dropped * (scaled.array() * sizes * (1 - sizes)).mean();
+  }
+  hessian.stripes_.for_each_panel([&](Index stripe, Index first, Index count) {
+    hessian.by_stripe_[stripe].push_back(
+        hessian.entries_of(first, residuals.middleRows(first, count), least));
   });
-  if (kept.sum() > kMostFilling * residuals.size()) return {};
-  return SparseHessian(problem, weights, residuals, least_masses);
+  double kept = 0;
+  for (const std::vector<Entries>& panels : hessian.by_stripe_)
+    for (const Entries& entries : panels) kept += entries.rows.size();
+  if (kept > kMostFilling * residuals.size()) return {};
+  return hessian;
 }
 
-// Under the softmax a label is no entry, since its residual is minus the sum of the others. Its
-// class's curvature lies in those others, on the 1/k of the rows that it has.
-SparseHessian::SparseHessian(const Problem& problem, const Vector& weights,
-                             const MatrixOf<float>& residuals, const Vector& least_masses)
-    : problem_(&problem), weights_(&weights) {
-  const Stripes stripes(problem, problem.classes);
-  by_stripe_.resize(stripes.count());
-  parallel_for(stripes.count(), 1, [&](Index s, Index) {
-    Stripe& stripe = by_stripe_[s];
-    for (Index i = stripes.first_row(s); i < stripes.first_row(s + 1); ++i) {
-      const Index label = problem.is_softmax() ? problem.labels[i] : -1;
-      const double for_label = label < 0 ? HUGE_VAL : least_masses[label] * problem.classes;
-      for (Index c = 0; c < problem.classes; ++c) {
-        const float g = residuals(i, c);
-        if (weights[i] * std::fabs(g) > std::min(least_masses[c], for_label) && c != label)
-          stripe.entries.push_back({static_cast<std::int32_t>(c), g});
-      }
-      stripe.starts.push_back(stripe.entries.size());
+// Under the softmax a label's residual is minus the sum of the row's others. So its class's
+// curvature lies in those others too, on the 1/k of the rows that it has.
+SparseHessian::Entries SparseHessian::entries_of(Index first, View<const float> residuals,
+                                                 const Vector& least) const {
+  const Index count = residuals.rows(), k = residuals.cols();
+  const bool coupled = problem_->is_softmax();
+  const Index* labels = &problem_->labels[first];
+  const VectorOf<float> weights = weights_.segment(first, count).cast<float>();
+  std::vector<float> for_label(count, HUGE_VALF);
+  for (Index i = 0; coupled && i < count; ++i) for_label[i] = least[labels[i]] * k;
+  Entries entries;
+  entries.of_label.resize(coupled ? count : 0);
+  std::vector<std::int32_t> chosen(count);
+  for (Index c = 0; c < k; ++c) {
+    const float *g = &residuals(0, c), for_class = least[c];
+    Index found = 0;
+    for (Index i = 0; i < count; ++i) {
+      chosen[found] = i;
+      found +=
+          (weights[i] * std::fabs(g[i]) > std::min(for_class, for_label[i])) | (labels[i] == c);
     }
-  });
+    for (Index e = 0; e < found; ++e) {
+      const std::int32_t i = chosen[e];
+      const bool is_label = coupled && labels[i] == c;
+      if (is_label) entries.of_label[i] = entries.rows.size();
+      entries.rows.push_back(i);
+      entries.residuals.push_back(is_label ? 0 : g[i]);
+    }
+    entries.starts.push_back(entries.rows.size());
+  }
+  return entries;
 }
 
 // With v counted from the label's own entry, and m = gᵀv, the softmax has Dv = g∘(v − m), less the
-// sum of those at the label. V and the weights are scaled to keep float far from its limits.
+// sum of those at the label.
+template <class T>
+void SparseHessian::apply_curvature(const Entries& entries, const T* weights, T* moves) const {
+  const Index size = entries.rows.size(), count = entries.of_label.size();
+  const std::int32_t* rows = entries.rows.data();
+  const float* g = entries.residuals.data();
+  if (!problem_->is_softmax()) {
+    for (Index e = 0; e < size; ++e) moves[e] *= weights[rows[e]] * T(curvature_of(g[e]));
+    return;
+  }
+  std::vector<T> own(count), means(count), totals(count);
+  for (Index i = 0; i < count; ++i) own[i] = moves[entries.of_label[i]];
+  for (Index e = 0; e < size; ++e) means[rows[e]] += g[e] * (moves[e] -= own[rows[e]]);
+  for (Index e = 0; e < size; ++e)
+    totals[rows[e]] += moves[e] = weights[rows[e]] * g[e] * (moves[e] - means[rows[e]]);
+  for (Index i = 0; i < count; ++i) moves[entries.of_label[i]] = -totals[i];
+}
+
 template <class T>
 Matrix SparseHessian::times(const Matrix& V) const {
   const Index d = V.rows(), k = V.cols();
-  const double size = V.cwiseAbs().maxCoeff(), unit = weights_->maxCoeff();
+  const double size = V.cwiseAbs().maxCoeff();
   if (!std::isnormal(size)) return Matrix::Zero(d, k);
-  const MatrixOf<T> directions = (V / size).cast<T>();
-  const bool coupled = problem_->is_softmax();
-  const Stripes stripes(*problem_, k);
-  std::vector<MatrixOf<T>> sums(stripes.count());
-  stripes.for_each_panel<T>([&](Index s, Index first, View<const T> features) {
-    const Stripe& stripe = by_stripe_[s];
-    const Index* starts = &stripe.starts[first - stripes.first_row(s)];
-    MatrixOf<T>& sum = sums[s];
-    if (sum.size() == 0) sum.setZero(d, k);
-    std::vector<T> moves(k);
-    simd::run([&] {
-      for (Index i = 0; i < features.cols(); ++i) {
-        const Index count = starts[i + 1] - starts[i], label = problem_->labels[first + i];
-        if (count == 0) continue;
-        const Entry* entries = &stripe.entries[starts[i]];
-        const T *x = &features(0, i), weight = (*weights_)[first + i] / unit;
-        const T own = coupled ? long_dot(x, &directions(0, label), d) : 0;
-        T mean = 0, total = 0;
-        for (Index e = 0; e < count; ++e) {
-          moves[e] = long_dot(x, &directions(0, entries[e].column), d) - own;
-          mean += entries[e].residual * moves[e];
-        }
-        for (Index e = 0; e < count; ++e) {
-          const float g = entries[e].residual;
-          const T change =
-              weight * (coupled ? g * (moves[e] - mean) : T(curvature_of(g)) * moves[e]);
-          add_multiple(change, x, &sum(0, entries[e].column), d);
-          total += change;
-        }
-        if (coupled) add_multiple(-total, x, &sum(0, label), d);
-      }
-    });
+  const AlignedColumns<T> directions(d, k);
+  linalg::copy<double, T>(Matrix(V / size), directions.view());
+  const VectorOf<T> weights = weights_.cast<T>();
+  std::vector<AlignedColumns<T>> sums(stripes_.count());
+  std::vector<Index> done(stripes_.count());
+  problem_->features.for_each_panel<T>(stripes_, [&](Index stripe, Index first, View<const T> x) {
+    if (done[stripe] == 0) {
+      sums[stripe] = {d, k};
+      for (Index c = 0; c < k; ++c) std::fill_n(&sums[stripe].view()(0, c), d, T(0));
+    }
+    const Entries& entries = by_stripe_[stripe][done[stripe]++];
+    const std::int32_t *rows = entries.rows.data(), *starts = entries.starts.data();
+    VectorOf<T> moves(entries.rows.size());
+    for (Index c = 0; c < k; ++c) {
+      multiply_rows(x, rows + starts[c], starts[c + 1] - starts[c], &directions.view()(0, c),
+                    moves.data() + starts[c]);
+    }
+    apply_curvature(entries, &weights[first], moves.data());
+    for (Index c = 0; c < k; ++c) {
+      add_rows(x, rows + starts[c], starts[c + 1] - starts[c], moves.data() + starts[c],
+               &sums[stripe].view()(0, c));
+    }
   });
   Matrix product = Matrix::Zero(d, k);
-  for (const MatrixOf<T>& sum : sums) product += size * unit * sum.template cast<double>();
+  for (const AlignedColumns<T>& sum : sums) {
+    for (Index c = 0; c < sum.view().cols(); ++c) {
+      product.col(c) +=
+          size * unit_ * Eigen::Map<VectorOf<T>>(&sum.view()(0, c), d).template cast<double>();
+    }
+  }
   return product;
 }
 
