@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from harness import Baseline
-from rmtfast import RandomFeatures, forecast, forecast_width, ridge_path
+from harness import Baseline, real_data
+from rmtfast import RandomFeatures, forecast, forecast_width, ridge_path, robust_path
+from rmtfast._sample.forecast import forecast_from_path
 
 FACTORS = np.array([1, 0.25, 0.5, 1.5, 2, 3, 4, 8, 16, 32])
 
@@ -24,12 +25,31 @@ def test_forecast(side_by_side, sized, task):
         np.testing.assert_allclose(ours.mse[0], path.best_mse, rtol=1e-5)
 
     side_by_side(
-        lambda: forecast(X, y, n * FACTORS, fit_intercept=True),
-        {"12 ridge paths": Baseline(lambda: ridge_path(X, Y, fit_intercept=True), 1, scale=12)},
+        lambda: forecast(X, y, n * FACTORS),
+        {"12 ridge paths": Baseline(lambda: ridge_path(X, Y), 1, scale=12)},
         check=check,
         n=n,
         p=p,
         flops=3 * n * p**2 + 6 * p**3,  # The decomposition alone.
+    )
+
+
+def test_forecast_of_a_softmax(side_by_side, size):
+    """The subsamples alone, which should take at most half as long as their path."""
+    data = real_data.banking77(size)
+
+    def path():
+        return robust_path(data.X, data.y, loss="softmax")
+
+    def check(ours, theirs):
+        assert ours.error_rate[0] == pytest.approx(theirs.best_error_rate)
+
+    known, sizes = path(), len(data.y) * np.array([1, 2, 4, 16])
+    side_by_side(
+        lambda: forecast_from_path(known, sizes),
+        {"its path": Baseline(path, 2, slow=True)},
+        check=check,
+        data=data,
     )
 
 
@@ -43,15 +63,14 @@ def test_forecast_width(side_by_side, sized):
     def real_layers():
         layers = [RandomFeatures(width, random_state=0) for width in widths]
         return [
-            ridge_path(layer.fit_transform(S), labels, classify=True, fit_intercept=True).best_mse
-            for layer in layers
+            ridge_path(layer.fit_transform(S), labels, classify=True).best_mse for layer in layers
         ]
 
     def check(ours, real):  # One layer's MSE scatters about the mean, the more if it is narrow.
         assert (abs(ours.mse / real - 1) < 0.02 + 0.5 / np.sqrt(widths)).all()
 
     side_by_side(
-        lambda: forecast_width(S, labels, widths, layer=RandomFeatures(1), fit_intercept=True),
+        lambda: forecast_width(S, labels, widths, layer=RandomFeatures(1)),
         {"10 ridge paths": Baseline(real_layers, 3, slow=True)},
         check=check,
         n=n,

@@ -2,9 +2,8 @@
 
 python benchmarks/validation/forecast_accuracy.py [--tiny] [--seed N] [--pilots N]
 
-It prints the tables of docs/methods/forecast.md. RMTFAST_MNIST and RMTFAST_FASHION_MNIST name
-folders of
-IDX files; the second defaults to that of Debian's dataset-fashion-mnist.
+RMTFAST_MNIST and RMTFAST_FASHION_MNIST name folders of IDX files; the second defaults to that of
+Debian's dataset-fashion-mnist.
 """
 
 import argparse

@@ -2,8 +2,8 @@
 
 python benchmarks/validation/forecast_gains.py [--pilots N] [--seed N] [--only TEXT]
 
-It prints a table of docs/methods/forecast.md. RMTFAST_MNIST names a folder of IDX files and
-RMTFAST_BANKING77 an .npz file; a problem whose data are missing is left out.
+RMTFAST_MNIST names a folder of IDX files and RMTFAST_BANKING77 an .npz file; a problem whose data
+are missing is left out.
 """
 
 import argparse
@@ -36,7 +36,7 @@ class Problem:
     def split(self, size, rng):
         """Rows to fit with their options, and other rows."""
         rows = rng.permutation(np.arange(len(self.y)).reshape(-1, self.group_size)).ravel()
-        options = {"fit_intercept": True}
+        options = {}
         if self.group_size > 1:
             options["groups"] = rows[:size] // self.group_size
         return rows[:size], options, rows[size:][:MOST_TEST_ROWS]

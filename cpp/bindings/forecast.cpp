@@ -9,10 +9,26 @@ namespace {
 void bind_subsamples(py::module_& m) {
   using Errors = SubsampleErrors;
   py::class_<Errors>(m, "SubsampleErrors")
-      .def(py::init<Index, Index, double, Vector, Vector, Matrix, std::vector<Matrix>, double,
-                    double, std::optional<double>>(),
+      .def(py::init([](Index rows, Index units, double unit, Vector shares, Vector own,
+                       Matrix excess, std::vector<Matrix> covariance, double squared_variation,
+                       double z, std::optional<double> z_power,
+                       const std::vector<std::string>& names, const std::string& metric) {
+             std::vector<Metric> metrics;
+             for (const std::string& name : names) metrics.push_back(metric_named(name));
+             return Errors{rows, units,   unit,       shares,
+                           own,  excess,  covariance, squared_variation,
+                           z,    z_power, metrics,    metric_named(metric)};
+           }),
            "rows"_a, "units"_a, "unit"_a, "shares"_a, "own"_a, "excess"_a, "covariance"_a,
-           "squared_variation"_a, "z"_a, "z_power"_a)
+           "squared_variation"_a, "z"_a, "z_power"_a, "metrics"_a, "metric"_a)
+      .def_property_readonly("metrics",
+                             [](const Errors& errors) {
+                               std::vector<std::string> names;
+                               for (const Metric one : errors.metrics)
+                                 names.push_back(name_of(one));
+                               return names;
+                             })
+      .def_property_readonly("metric", [](const Errors& errors) { return name_of(errors.metric); })
       .def_readonly("rows", &Errors::rows)
       .def_readonly("units", &Errors::units)
       .def_readonly("unit", &Errors::unit)
@@ -27,20 +43,23 @@ void bind_subsamples(py::module_& m) {
            "level"_a)
       .def(
           "size_for",
-          [](const Errors& errors, bool error_rate, double target, double level) {
-            return size_for(errors, error_rate ? Metric::error_rate : Metric::mse, target, level);
+          [](const Errors& errors, const std::string& metric, double target, double level) {
+            return size_for(errors, metric_named(metric), target, level);
           },
-          "error_rate"_a, "target"_a, "level"_a);
+          "metric"_a, "target"_a, "level"_a);
   m.def(
       "measure_subsamples",
       [](const Data& X, const Matrix& Y, const IndexVector& labels,
          const std::optional<std::shared_ptr<Loss>>& loss, const RobustOptions& options, double z,
-         bool tuned, MatrixRef loo_scores, std::uint64_t seed) {
+         bool tuned, MatrixRef loo_scores, MatrixRef loo_decisions,
+         const std::optional<std::string>& metric, std::uint64_t seed) {
         return measure_subsamples(
-            {X, Y, labels, loss.value_or(nullptr), options, z, tuned, loo_scores.eigen()}, seed);
+            {X, Y, labels, loss.value_or(nullptr), options, z, tuned, loo_scores.eigen(),
+             loo_decisions.eigen(), metric ? std::optional(metric_named(*metric)) : std::nullopt},
+            seed);
       },
-      "X"_a, "Y"_a, "labels"_a, "loss"_a, "options"_a, "z"_a, "tuned"_a, "loo_scores"_a, "seed"_a,
-      Released());
+      "X"_a, "Y"_a, "labels"_a, "loss"_a, "options"_a, "z"_a, "tuned"_a, "loo_scores"_a,
+      "loo_decisions"_a, "metric"_a, "seed"_a, Released());
 }
 
 const Registration forecast_registration(Stage::functions, [](py::module_& m) {
@@ -54,6 +73,8 @@ const Registration forecast_registration(Stage::functions, [](py::module_& m) {
       .def_readonly("error_rate", &ForecastPoint::error_rate)
       .def_readonly("mse_gain", &ForecastPoint::mse_gain)
       .def_readonly("error_gain", &ForecastPoint::error_gain)
+      .def_readonly("value", &ForecastPoint::value)
+      .def_readonly("gain", &ForecastPoint::gain)
       .def_property_readonly("in_reach",
                              [](const ForecastPoint& p) { return p.reach != Reach::beyond; })
       .def_property_readonly("is_bound",
@@ -80,10 +101,10 @@ const Registration forecast_registration(Stage::functions, [](py::module_& m) {
           "sizes"_a, Released())
       .def(
           "size_for",
-          [](const LearningCurve& curve, bool error_rate, double target) {
-            return curve.size_for(error_rate ? Metric::error_rate : Metric::mse, target);
+          [](const LearningCurve& curve, const std::string& metric, double target) {
+            return curve.size_for(metric_named(metric), target);
           },
-          "error_rate"_a, "target"_a, Released());
+          "metric"_a, "target"_a, Released());
   bind_subsamples(m);
 });
 

@@ -3,9 +3,6 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['ColumnRanges', 'Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'Robust', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'SubsampleErrors', 'Sums', 'Warning', 'WidthForecast', 'WidthPoint', 'best_ridge', 'block_penalties', 'calibrate', 'calibrated', 'choose_on_grid', 'class_fits', 'clipped', 'close_to_other_threads', 'column_moments', 'column_ranges', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'equivalent_matrix', 'explore_grid', 'feature_mixture', 'forecast_width', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'importances', 'input_scales', 'input_sensitivities', 'judge_classes', 'judge_numbers', 'layer_kernel', 'least_huber_scale', 'log_probabilities', 'lone_rows', 'measure_subsamples', 'multiply', 'require_finite_data', 'require_metric', 'require_streamable', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_theory', 'score_covariances', 'simd_level', 'standardised', 'telling_metric', 'to_array', 'usable_cores']
-__all__: list[str] = ['CHUNK_FOLDS', 'ChunkedRobust', 'ColumnRanges', 'Curvature', 'Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'Robust', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'RowChunk', 'RowSummary', 'SizeNeeded', 'Spectrum', 'Spike', 'SubsampleErrors', 'Sums', 'Warning', 'WidthForecast', 'WidthPoint', 'best_ridge', 'block_penalties', 'calibrate', 'calibrated', 'choose_on_grid', 'class_fits', 'clipped', 'close_to_other_threads', 'column_moments', 'column_ranges', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'covariance_pays', 'deterministic_equivalent', 'equivalent_matrix', 'explore_grid', 'feature_mixture', 'forecast_width', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'input_scales', 'input_sensitivities', 'judge_classes', 'judge_numbers', 'layer_kernel', 'least_huber_scale', 'log_probabilities', 'lone_rows', 'measure_subsamples', 'multiply', 'require_finite_data', 'require_metric', 'require_streamable', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_scale', 'robust_theory', 'score_covariances', 'simd_level', 'standardised', 'telling_metric', 'to_array', 'usable_cores']
-__all__: list[str] = ['ColumnRanges', 'Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'Robust', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'SizeNeeded', 'Spectrum', 'Spike', 'SubsampleErrors', 'Sums', 'Warning', 'WidthForecast', 'WidthPoint', 'best_ridge', 'blas_threads', 'block_penalties', 'calibrate', 'calibrated', 'choose_on_grid', 'class_fits', 'clipped', 'close_to_other_threads', 'column_moments', 'column_ranges', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'deterministic_equivalent', 'equivalent_matrix', 'explore_grid', 'feature_mixture', 'forecast_width', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'importances', 'input_scales', 'input_sensitivities', 'judge_classes', 'judge_numbers', 'layer_kernel', 'least_huber_scale', 'log_probabilities', 'lone_rows', 'measure_subsamples', 'multiply', 'require_finite_data', 'require_metric', 'require_streamable', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_theory', 'score_covariances', 'simd_level', 'standardised', 'telling_metric', 'to_array', 'usable_cores']
 __all__: list[str] = ['CHUNK_FOLDS', 'ChunkedRobust', 'ColumnRanges', 'Curvature', 'Data', 'Estimate', 'Forecast', 'ForecastPoint', 'HUBER_THRESHOLD', 'HeadQuality', 'Layer', 'LearningCurve', 'LeaveOneOut', 'LinearTargets', 'Loss', 'Mixture', 'MomentRidge', 'Moments', 'Noise', 'OutputErrors', 'OutputMinima', 'RandomLayerOptions', 'Report', 'Resolvent', 'Ridge', 'RidgeCurve', 'RidgeFit', 'Robust', 'RobustFit', 'RobustFits', 'RobustOptions', 'RobustPath', 'RobustTheory', 'RowChunk', 'RowSummary', 'SizeNeeded', 'Spectrum', 'Spike', 'SubsampleErrors', 'Sums', 'Warning', 'WidthForecast', 'WidthPoint', 'best_ridge', 'blas_threads', 'block_penalties', 'calibrate', 'calibrated', 'choose_on_grid', 'class_fits', 'clipped', 'close_to_other_threads', 'column_moments', 'column_ranges', 'complex_deterministic_equivalent', 'complex_equivalent_matrix', 'connect', 'covariance_pays', 'deterministic_equivalent', 'equivalent_matrix', 'explore_grid', 'feature_mixture', 'forecast_width', 'gaussian_confusion', 'head_quality', 'huber_threshold', 'importances', 'input_scales', 'input_sensitivities', 'judge_classes', 'judge_numbers', 'layer_kernel', 'least_huber_scale', 'log_probabilities', 'lone_rows', 'measure_subsamples', 'multiply', 'require_finite_data', 'require_metric', 'require_streamable', 'ridge_theory', 'robust_coef_cov', 'robust_coef_mean', 'robust_scale', 'robust_theory', 'score_covariances', 'simd_level', 'standardised', 'telling_metric', 'to_array', 'usable_cores']
 class Warning:
     @property
@@ -681,6 +678,9 @@ class ForecastPoint:
     def error_rate(self) -> Estimate:
         ...
     @property
+    def gain(self) -> Estimate:
+        ...
+    @property
     def in_reach(self) -> bool:
         ...
     @property
@@ -694,6 +694,9 @@ class ForecastPoint:
         ...
     @property
     def reason(self) -> str:
+        ...
+    @property
+    def value(self) -> Estimate:
         ...
     @property
     def z(self) -> float:
@@ -726,20 +729,26 @@ class LearningCurve:
         ...
     def at(self, sizes: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> Forecast:
         ...
-    def size_for(self, error_rate: bool, target: typing.SupportsFloat | typing.SupportsIndex) -> SizeNeeded:
+    def size_for(self, metric: str, target: typing.SupportsFloat | typing.SupportsIndex) -> SizeNeeded:
         ...
 class SubsampleErrors:
-    def __init__(self, rows: typing.SupportsInt | typing.SupportsIndex, units: typing.SupportsInt | typing.SupportsIndex, unit: typing.SupportsFloat | typing.SupportsIndex, shares: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], own: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], excess: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"], covariance: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"]], squared_variation: typing.SupportsFloat | typing.SupportsIndex, z: typing.SupportsFloat | typing.SupportsIndex, z_power: typing.SupportsFloat | typing.SupportsIndex | None) -> None:
+    def __init__(self, rows: typing.SupportsInt | typing.SupportsIndex, units: typing.SupportsInt | typing.SupportsIndex, unit: typing.SupportsFloat | typing.SupportsIndex, shares: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], own: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], excess: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"], covariance: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"]], squared_variation: typing.SupportsFloat | typing.SupportsIndex, z: typing.SupportsFloat | typing.SupportsIndex, z_power: typing.SupportsFloat | typing.SupportsIndex | None, metrics: collections.abc.Sequence[str], metric: str) -> None:
         ...
     def at(self, sizes: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], level: typing.SupportsFloat | typing.SupportsIndex) -> Forecast:
         ...
-    def size_for(self, error_rate: bool, target: typing.SupportsFloat | typing.SupportsIndex, level: typing.SupportsFloat | typing.SupportsIndex) -> SizeNeeded:
+    def size_for(self, metric: str, target: typing.SupportsFloat | typing.SupportsIndex, level: typing.SupportsFloat | typing.SupportsIndex) -> SizeNeeded:
         ...
     @property
     def covariance(self) -> list[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]]:
         ...
     @property
     def excess(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
+        ...
+    @property
+    def metric(self) -> str:
+        ...
+    @property
+    def metrics(self) -> list[str]:
         ...
     @property
     def own(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
@@ -829,7 +838,7 @@ def log_probabilities(scores: numpy.typing.ArrayLike, softmax: bool) -> typing.A
     ...
 def lone_rows(labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.bool], "[m, 1]"], bool, Report]:
     ...
-def measure_subsamples(X: Data, Y: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"], labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], loss: Loss | None, options: RobustOptions, z: typing.SupportsFloat | typing.SupportsIndex, tuned: bool, loo_scores: numpy.typing.ArrayLike, seed: typing.SupportsInt | typing.SupportsIndex) -> SubsampleErrors:
+def measure_subsamples(X: Data, Y: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"], labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], loss: Loss | None, options: RobustOptions, z: typing.SupportsFloat | typing.SupportsIndex, tuned: bool, loo_scores: numpy.typing.ArrayLike, loo_decisions: numpy.typing.ArrayLike, metric: str | None, seed: typing.SupportsInt | typing.SupportsIndex) -> SubsampleErrors:
     ...
 def multiply(X: Data, B: numpy.typing.ArrayLike) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
     ...

@@ -13,7 +13,7 @@ from oracles.forecast import by_hat_matrix, by_training
 from rmtfast import AccuracyWarning, forecast
 
 SHAPES = [(120, 40), (60, 150)]
-VALIDATION = Path(__file__).parents[3] / "benchmarks" / "validation" / "forecast_accuracy.py"
+VALIDATION = Path(__file__).parents[2] / "benchmarks" / "validation" / "forecast_accuracy.py"
 
 
 def linear(rng, n, p, noise=1.0):
@@ -42,11 +42,24 @@ def test_equals_the_hat_matrix_formula(rng, shape, intercept, factor):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_pilots_own_size_gives_leave_one_out(rng, shape):
     X, y = classes(rng, *shape)
-    path = rmtfast.ridge_path(X, np.eye(3)[y], fit_intercept=True)
+    path = rmtfast.ridge_path(X, y, classify=True)
     result = forecast(X, y, len(X), fit_intercept=True)
     assert_allclose(result.z, path.best_z, rtol=5e-3)
     assert_allclose(result.mse, path.best_mse, rtol=1e-6)
-    assert_allclose(result.error_rate, np.mean(path.loo_scores(result.z).argmax(axis=1) != y))
+    assert_allclose(result.error_rate, np.mean(path.loo_predictions(result.z) != y))
+
+
+def test_errors_are_counted_as_the_path_counts_them(rng):
+    pilots = [(rng.standard_normal((100, 20)), rng.integers(2, size=100)) for _ in range(40)]
+    low, high = np.array([forecast(*pilot, [100, 400]).error_interval for pilot in pilots]).T
+    assert (np.mean((low <= 0.5) & (high >= 0.5), axis=1) >= 0.8).all()
+
+    y = np.arange(40 * 54) % 40
+    X = 0.5 * rng.standard_normal((40, 200))[y] + rng.standard_normal((len(y), 200))
+    few = forecast(X[:160], y[:160], 160, task="classification")
+    path = rmtfast.ridge_path(X[:160], y[:160], few.z, classify=True)
+    assert few.error_rate == pytest.approx(path.best_error_rate)
+    assert few.error_rate < np.mean(path.loo_scores().argmax(axis=1) != y[:160])
 
 
 @pytest.mark.parametrize("size", [40, 100, 500])
@@ -235,12 +248,24 @@ def test_the_seed_moves_only_the_error_rate(rng):
 
 
 def test_results_are_immutable_and_pickle(rng):
-    result = forecast(*classes(rng, 120, 40), [240, 480])
+    result = forecast(*classes(rng, 120, 40), [240, 480], keep_data=True)
     copy = pickle.loads(pickle.dumps(result))
     assert repr(copy) == repr(result) and "unlimited" in repr(result)
     assert copy.size_for(mse=result.mse[0]).size == result.size_for(mse=result.mse[0]).size
     with pytest.raises(ValueError, match="read-only"):
         copy.mse[0] = 0
+
+
+@pytest.mark.parametrize("loss", ["squared", "softmax"])
+def test_a_pickle_holds_no_rows(rng, loss):
+    X, y = classes(rng, 120, 40)
+    result = forecast(X, y, [240, 480], loss=loss)
+    stored = pickle.dumps(result)
+    assert X[7, 3].tobytes() not in stored and repr(pickle.loads(stored)) == repr(result)
+    assert result.size_for(value=result.value[0]).reachable
+    if loss == "squared":
+        with pytest.raises(ValueError, match="keep_data=True"):
+            pickle.loads(stored).size_for(mse=result.mse[0])
 
 
 def test_progress_is_reported_and_can_cancel(rng):

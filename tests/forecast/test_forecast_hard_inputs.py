@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose
 
 import rmtfast
 from oracles.forecast import by_hat_matrix
-from rmtfast import AccuracyWarning, forecast
+from rmtfast import AccuracyWarning, _core, forecast
 from rmtfast._layer import random_layer
-from rmtfast._sample.forecast import forecast_of
 from rmtfast._sample.ridge_model import RidgeModel
 
 SHAPES = [(120, 30), (60, 150)]
@@ -100,7 +99,7 @@ def test_noiseless_constant_and_featureless_problems(rng):
     assert forecast(X, np.full(100, 0.5), 400, fit_intercept=True).mse < 1e-30
     y = (np.arange(100) < 30).astype(int)
     assert_allclose(forecast(0 * X, y, 400, fit_intercept=True).error_rate, 0.3, atol=0.01)
-    assert_allclose(forecast(0 * X, y, 400).error_rate, 0.3, atol=0.01)
+    assert_allclose(forecast(0 * X, y, 400, fit_intercept=False).error_rate, 0.3, atol=0.01)
     separated = forecast(X + 20 * y[:, None], y, 400, fit_intercept=True)
     assert separated.error_rate == 0 and 0.01 < separated.error_interval[1] < 0.05
 
@@ -121,7 +120,7 @@ def test_wide_rows_that_were_centred_beforehand_are_warned_of(rng, call):
     X, y = rng.standard_normal((40, 100)), rng.standard_normal(40)
     X, y = X - X.mean(axis=0), y - y.mean()
     with pytest.warns(AccuracyWarning, match="centred beforehand.*fit_intercept=True"):
-        call(X, y, 80)
+        call(X, y, 80, fit_intercept=False)
     assert call(X, y, 80, fit_intercept=True).mse > 0.5 * y.var()
 
 
@@ -130,9 +129,9 @@ def test_rows_too_many_to_keep_are_read_again(rng):
     X = scipy.sparse.random_array((n, p), density=0.05, random_state=rng, format="csr")
     y = (X @ rng.standard_normal(p) + rng.standard_normal(n) > 0).astype(int)
     result = forecast(X, y, n, 1e-3, fit_intercept=True)
-    path = rmtfast.ridge_path(X, np.eye(2)[y], 1e-3, fit_intercept=True)
+    path = rmtfast.ridge_path(X, y, 1e-3, classify=True)
     assert_allclose(result.mse, path.loo_mse, rtol=1e-10)
-    assert_allclose(result.error_rate, np.mean(path.loo_scores(1e-3).argmax(axis=1) != y))
+    assert_allclose(result.error_rate, path.best_error_rate)
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -156,6 +155,7 @@ def test_no_answer_is_silently_missing(seed):
         assert (ordered == result.in_reach).all()
 
 
+@pytest.mark.filterwarnings("ignore:1 of 120 rows cannot be scored")
 def test_labels_of_any_kind_and_a_class_of_one(rng):
     X, y = problem(rng, 120, 30)
     y[0] = 3
@@ -218,4 +218,4 @@ def test_bad_targets_and_pilots_are_refused(rng):
         (RidgeModel(X, 2 * np.eye(3)[y]), "one-hot"),
     ]:
         with pytest.raises(ValueError, match=message):
-            forecast_of(model, 200, task="classification")
+            _core.LearningCurve(model.core, True, None, 0.9, 0)

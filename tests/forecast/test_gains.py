@@ -77,13 +77,15 @@ def test_a_result_stored_without_gains_opens_and_prints(rng):
 
     def as_released(part):
         state = vars(pickle.loads(pickle.dumps(part)))
-        kept = {k: v for k, v in state.items() if "gain" not in k and k not in ("loss", "method")}
+        later = "loss", "method", "metric", "value", "interval"
+        kept = {k: v for k, v in state.items() if "gain" not in k and k not in later}
         old = object.__new__(type(part))
         old.__setstate__({"format_version": 1, "attributes": kept})
         return old
 
     old = as_released(result)
     assert (old.loss, old.method) == ("squared", "closed form")
+    assert old.metric == "error_rate" and (old.value == result.error_rate).all()
     assert old.error_gain_interval.shape == (2, 2) and np.isnan(old.error_gain_interval).all()
     assert np.isnan(as_released(result.floor).mse_gain)
     assert "nan" not in repr(old)

@@ -2,15 +2,16 @@ import pickle
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from rmtfast._sample.power_law import SubsampleCurve
 from scipy.signal import lfilter
 from scipy.special import expit
+from sklearn import metrics
 
 import rmtfast
 from rmtfast import AccuracyWarning, forecast
 from rmtfast._sample.forecast import forecast_from_path
-from rmtfast._sample.subsamples import Measured
+from rmtfast._sample.subsamples import Measured, SubsampleCurve
 
 
 def customers(rng, count, visits=5, p=20):
@@ -39,9 +40,10 @@ def test_an_exact_power_law_is_followed_within_its_interval(exponent):
 
     shares, factors = np.array([0.5, 0.25, 0.125]), np.array([0.5, 1, 2, 4])
     excess = law(shares)[None] - law(1)
-    measured = Measured(1000, 1000, 1, shares, [law(1)], excess, np.zeros((1, 4, 4)), 2, 1, -1)
-    points = SubsampleCurve(measured, 0.9).at(1000 * factors)[0]
-    value, low, high = np.array([point.mse for point in points]).T
+    errors = shares, np.array([law(1)]), excess, np.zeros((1, 4, 4))
+    measured = Measured(1000, 1000, 1, *errors, 2, 1, -1, ["mse"], "mse")
+    points = SubsampleCurve(measured, 0.9).at(1000 * factors).points
+    value, low, high = np.array([(p.mse.value, p.mse.lower, p.mse.upper) for p in points]).T
     assert_allclose(value, law(factors), rtol=0.04)
     assert (low <= law(factors) + 1e-12).all() and (law(factors) <= high + 1e-12).all()
     assert_allclose([point.z for point in points], 1 / factors)
@@ -108,9 +110,9 @@ def test_a_classifier_meets_real_training(rng, loss, k):
 def test_the_pilots_own_size_gives_the_paths_held_out_errors(rng):
     X, y = classes(rng, 150)
     path = rmtfast.robust_path(X, y)
-    result = forecast_from_path(path, X, y, [150, 600], task="classification", fit_intercept=False)
+    result = forecast_from_path(path, [150, 600])
     assert_allclose(result.error_rate[0], path.best_error_rate)
-    assert_allclose(result.mse[0], 2 * np.mean(np.square(expit(path.loo_scores()) - y)))
+    assert_allclose(result.mse[0], 2 * np.mean(np.square(path.loo_probabilities()[:, 1] - y)))
     assert_array_equal(result.mse, forecast(X, y, [150, 600], loss="logistic").mse)
 
     target = 1e3 * (X[:, 0] + rng.standard_t(5, 150))
@@ -120,8 +122,87 @@ def test_the_pilots_own_size_gives_the_paths_held_out_errors(rng):
     assert_allclose(huber.mse[0], np.mean(np.square(scores - target)))
 
     ridge = rmtfast.ridge_path(X, target)
-    again = forecast_from_path(ridge, X, target, 600, task="regression", fit_intercept=False)
+    again = forecast_from_path(ridge, 600)
     assert again.method == "closed form" and again.mse == forecast(X, target, 600).mse
+
+
+def rare(rng, n):
+    X = rng.standard_normal((n, 30))
+    return X, rng.random(n) < expit(X[:, 0] - 2.8)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_rare_class_goes_by_the_log_loss(rng, loss):
+    X, y = rare(rng, 800)
+    result = forecast(X, y, [800, 6400], loss=loss)
+    assert (result.metric, result.method) == ("log_loss", "subsamples")
+    path = rmtfast.robust_path(X, y) if loss == "logistic" else None
+    held_out = (path or rmtfast.ridge_path(X, y, classify=True)).loo_probabilities()
+    assert result.value[0] == pytest.approx(metrics.log_loss(y, held_out), rel=1e-4)
+    assert result.gain[1] == pytest.approx(result.value[0] - result.value[1]) and result.gain[1] > 0
+    assert "log_loss" in repr(result)
+    assert forecast(X, y, 6400, metric="error_rate").method == "closed form"
+
+
+@pytest.mark.parametrize(
+    ("metric", "peer"),
+    [
+        ("log_loss", lambda y, scores: metrics.log_loss(y, expit(scores))),
+        ("auc", metrics.roc_auc_score),
+        ("balanced_error", lambda y, scores: 1 - metrics.balanced_accuracy_score(y, scores > 0)),
+    ],
+)
+def test_each_metric_meets_real_training(rng, metric, peer):
+    X, y = classes(rng, 20_000)
+    paths = [rmtfast.robust_path(*classes(rng, 800), 0.005) for _ in range(4)]
+    truth = np.mean([peer(y, path.predict(X)) for path in paths])
+    results = [forecast(*classes(rng, 200), 800, loss="logistic", metric=metric) for _ in range(15)]
+    allowed = 0.1 * truth if metric == "log_loss" else 0.02
+    assert_allclose(np.mean([result.value for result in results]), truth, atol=allowed)
+    assert covered([result.interval for result in results], truth) >= 0.8
+    best = max(results, key=lambda result: result.gain)
+    assert best.gain > 0 and best.size_for(value=best.value).size == pytest.approx(800, rel=0.01)
+
+
+def test_metrics_of_numbers_start_from_the_paths_own(rng):
+    X = rng.standard_normal((300, 20))
+    y = rng.poisson(np.exp(0.5 * X[:, 0]))
+    counts, path = (
+        forecast(X, y, [300, 1200], loss="poisson"),
+        rmtfast.robust_path(X, y, loss="poisson"),
+    )
+    assert (counts.task, counts.metric) == ("regression", "poisson_deviance")
+    assert counts.value[0] == pytest.approx(path.best_loss) and counts.value[1] < counts.value[0]
+    assert counts.mse[0] == pytest.approx(np.mean((np.exp(path.loo_scores()) - y) ** 2))
+    absolute = forecast(X, y, 300, task="regression", metric="mae")
+    residuals = rmtfast.ridge_path(X, y).loo_scores() - y
+    assert absolute.value == pytest.approx(abs(residuals).mean(), rel=1e-4)
+
+
+def test_penalty_factors_go_by_subsamples(rng):
+    X, y = classes(rng, 200)
+    factors, options = np.geomspace(0.1, 10, 30), {"classify": True}
+    result = forecast_from_path(rmtfast.ridge_path(X, y, penalty_factors=factors, **options), 800)
+    scaled = rmtfast.ridge_path(X / np.sqrt(factors), y, **options)
+    assert result.method == "subsamples"
+    assert_allclose(result.mse, forecast_from_path(scaled, 800, metric="auc").mse, rtol=1e-3)
+
+
+@pytest.mark.parametrize("loss", ["squared", "softmax"])
+def test_an_iterative_path_goes_by_subsamples(rng, loss):
+    X, y = classes(rng, 600, 3, p=100)
+    X = scipy.sparse.csr_array(np.where(X > 1, X, 0))
+
+    def by(method):
+        if loss == "squared":
+            path = rmtfast.ridge_path(X, y, classify=True, method=method)
+        else:
+            path = rmtfast.robust_path(X, y, loss=loss, method=method)
+        return forecast_from_path(path, 2400)
+
+    iterative, direct = by("iterative"), by("direct")
+    assert iterative.method == "subsamples"
+    assert_allclose(iterative.mse, direct.mse, rtol=0.05)
 
 
 @pytest.mark.filterwarnings("ignore::rmtfast.AccuracyWarning")
@@ -171,6 +252,8 @@ def test_size_for_inverts_the_curve_of_a_stored_result(rng):
         ({"groups": [0, 1]}, "groups must have one label"),
         ({"sample_weight": -np.ones(20)}, "sample_weight"),
         ({"sample_weight": np.zeros(20)}, "sample_weight"),
+        ({"metric": "mae"}, "metric must be .* for classes"),
+        ({"metric": "f1"}, "metric must be .* but is 'f1'"),
         ({"gap": -1}, "gap must be"),
         ({"loss": "logistic", "z": 0}, "z must be"),
     ],

@@ -39,6 +39,8 @@ struct ForecastPoint {
   // The error at the pilot's own size less that at this one. Both come from the same rows, so a
   // gain's interval is narrower than theirs.
   Estimate mse_gain = {}, error_gain = {};
+  // By subsamples, the same two for the metric that was chosen. A gain is positive for more data.
+  Estimate value = {}, gain = {};
 };
 
 struct Forecast {

@@ -1,8 +1,8 @@
 // The learning curve of any head, from refits on a half, a quarter and an eighth of its pilot.
 //
 // Subsamples are nested, and made of whole units: groups, blocks of consecutive rows if there is a
-// gap, or else rows. Each fit is scored on the rows that it lacks, and paired with the pilot's own
-// held-out scores of those rows.
+// gap, or else rows, which keep their classes' shares. Each fit is scored on the rows that it
+// lacks, and paired with the pilot's own held-out scores of those rows.
 #pragma once
 
 #include "rmtfast/forecast.hpp"
@@ -19,11 +19,13 @@ struct SubsamplePilot {
   RobustOptions options = {};  // Those of the path.
   double z = 0;
   bool tuned = true;  // Whether z is the best, and so should change with the size.
-  // For a classifier, the decisions.
   Matrix loo_scores = {};
+  Matrix loo_decisions = {};  // A classifier's. If it is empty, the scores stand for them.
+  // Empty for the telling_metric of a classifier, the deviance of counts, or else the MSE.
+  std::optional<Metric> metric = {};
 };
 
-// The MSE and, for a classifier, the error rate: m metrics, at L levels of size.
+// m metrics, at L levels of size. The error of the AUC is 1 less it.
 struct SubsampleErrors {
   Index rows = 0, units = 0;
   double unit = 1;  // Of the MSE in all that follows, so that its square does not overflow.
@@ -35,6 +37,9 @@ struct SubsampleErrors {
   double squared_variation = 0;  // That of the pilot's squared errors, for their tail.
   double z = 0;
   std::optional<double> z_power;  // The best z goes as the size to this power, if it is tuned.
+  std::vector<Metric>
+      metrics;  // m: the MSE, for a classifier the error rate, and any other chosen.
+  Metric metric = Metric::mse;  // The one that was chosen.
 };
 
 // Throws std::runtime_error if a refit does not converge.

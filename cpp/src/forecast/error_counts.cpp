@@ -84,8 +84,6 @@ void leading_intervals(const Matrix& leads, MatrixRef noise, const Index* labels
   }
 }
 
-}  // namespace
-
 IndexVector labels_of(const Matrix& Y) {
   require(Y.cols() > 1, "Y must have a column for each of at least 2 classes, but has 1");
   IndexVector labels(Y.rows());
@@ -98,24 +96,47 @@ IndexVector labels_of(const Matrix& Y) {
   return labels;
 }
 
+fit::HeldOut each_row_alone(const TrainingSet& set) {
+  const IndexVector all = IndexVector::LinSpaced(set.rows(), 0, set.rows() - 1);
+  return {set, {all, {}}, {labels_of(set.Y), set.Y.cols()}, {}, 0};
+}
+
+}  // namespace
+
+PilotClasses::PilotClasses(const Pilot& pilot)
+    : pilot_(pilot),
+      held_out_(each_row_alone(pilot.set())),
+      offsets_(held_out_.decisions(
+          Matrix::Zero(pilot.rows(), pilot.set().Y.cols()),
+          [&](const fit::Departure& d) { return (d.share_left() - d.share) / pilot.unit(); })) {}
+
+Matrix PilotClasses::decisions(const PilotPanel& panel) const {
+  const Index rows = panel.residuals.rows();
+  Matrix scores(rows, panel.residuals.cols());
+  copy<double, double>(panel.residuals, scores);
+  scores = pilot_.set().Y.middleRows(panel.first, rows) / pilot_.unit() - scores;
+  held_out_.stretch_own_scores(scores, panel.first);
+  scores += offsets_.middleRows(panel.first, rows);
+  return scores;
+}
+
 Index noise_draws(Index rows, Index classes) {
   return std::clamp<Index>(std::min((Index{1} << 16) / rows, 1024 / classes), 1, 64);
 }
 
-ErrorCounts::ErrorCounts(const Pilot& pilot, const IndexVector& labels)
+ErrorCounts::ErrorCounts(const Pilot& pilot, const PilotClasses& classes)
     : pilot_(pilot),
-      labels_(labels),
+      classes_(classes),
       errors_(Vector::Zero(kCounts)),
       products_(Matrix::Zero(kCounts, kCounts)) {}
 
 void ErrorCounts::add(const PilotPanel& panel, MatrixRef noise, double variance_share,
                       const Vector& baseline) {
   const Index rows = panel.residuals.rows(), d = panel.residuals.cols(), draws = noise.cols() / d;
-  const Index* labels = labels_.data() + panel.first;
+  const Index* labels = classes_.labels().data() + panel.first;
   Vector own(rows), low(rows), high(rows);
-  for (Index i = 0; i < rows; ++i) own[i] = 1 / pilot_.unit() - panel.residuals(i, labels[i]);
-  Matrix leads(rows, d), rates = Matrix::Zero(rows, kCounts);
-  copy<double, double>(panel.residuals, leads);
+  Matrix leads = -classes_.decisions(panel), rates = Matrix::Zero(rows, kCounts);
+  for (Index i = 0; i < rows; ++i) own[i] = -leads(i, labels[i]);
   leads.colwise() += own;
   const double share = 0.5 / draws;  // Each draw serves for ±t.
   for (Index draw = 0; draw < draws; ++draw) {

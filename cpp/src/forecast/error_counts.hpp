@@ -3,12 +3,26 @@
 // count the errors, and follow their curve back to λ = −1.
 #pragma once
 
+#include "fit/held_out.hpp"
 #include "forecast/pilot.hpp"
 
 namespace rmtfast::sample {
 
-// The class of each row of a one-hot Y, or a refusal.
-IndexVector labels_of(const Matrix& Y);
+// A pilot's classes, and the decisions by which its path counts errors.
+class PilotClasses {
+ public:
+  // Refuses a Y that is not one-hot. It refers to the pilot.
+  explicit PilotClasses(const Pilot& pilot);
+
+  const IndexVector& labels() const { return held_out_.classes.labels; }
+  // rows × d, in units of Pilot::unit().
+  Matrix decisions(const PilotPanel& panel) const;
+
+ private:
+  const Pilot& pilot_;
+  fit::HeldOut held_out_;
+  Matrix offsets_;  // The decisions of scores that are all zero. They are affine in the scores.
+};
 
 // Enough draws of the noise that theirs is a small part of the error, within a bound on the work.
 Index noise_draws(Index rows, Index classes);
@@ -20,10 +34,10 @@ struct ErrorRate {
   double of_pilot;       // The leave-one-out error rate that it started from.
 };
 
-// One z and one amount of noise. It refers to the pilot and the labels.
+// One z and one amount of noise. It refers to the pilot and its classes.
 class ErrorCounts {
  public:
-  ErrorCounts(const Pilot& pilot, const IndexVector& labels);
+  ErrorCounts(const Pilot& pilot, const PilotClasses& classes);
 
   // `noise` has d columns for each draw, and `variance_share` of its variance is gained or lost.
   // `baseline` is empty, or 1 for each row of the pilot that is misclassified today, else 0.
@@ -35,7 +49,7 @@ class ErrorCounts {
 
  private:
   const Pilot& pilot_;
-  const IndexVector& labels_;
+  const PilotClasses& classes_;
   Vector errors_;    // Σ_i of row i's error rate at each λ and then in the baseline,
   Matrix products_;  // and of their outer product.
 };

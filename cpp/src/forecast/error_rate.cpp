@@ -10,9 +10,7 @@ namespace rmtfast::sample {
 using namespace linalg;
 
 Signs::Signs(const Pilot& pilot, std::uint64_t seed)
-    : labels(labels_of(pilot.set().Y)),
-      bits(pilot.rows()),
-      draws(noise_draws(pilot.rows(), pilot.set().Y.cols())) {
+    : classes(pilot), bits(pilot.rows()), draws(noise_draws(pilot.rows(), pilot.set().Y.cols())) {
   std::mt19937_64 engine(seed);
   for (std::uint64_t& word : bits) word = engine();
 }

@@ -17,7 +17,7 @@ namespace rmtfast::sample {
 struct Signs {
   Signs(const Pilot& pilot, std::uint64_t seed);
 
-  IndexVector labels;
+  PilotClasses classes;
   std::vector<std::uint64_t> bits;  // A word for each row, and in it a bit for each draw.
   Index draws;
 };

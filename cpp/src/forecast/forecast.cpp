@@ -10,6 +10,7 @@
 #include "forecast/intervals.hpp"
 #include "forecast/matching.hpp"
 #include "forecast/size_needed.hpp"
+#include "rmtfast/head.hpp"
 
 namespace rmtfast {
 namespace {
@@ -46,14 +47,14 @@ struct Trial {
 struct Baseline {
   Vector squared, wrong;
 
-  void record(const PilotPanel& panel, const Pilot& pilot, const Signs* signs) {
+  void record(const PilotPanel& panel, const Signs* signs) {
     const Index rows = panel.residuals.rows();
     squared_row_norms<double>(panel.residuals, &squared[panel.first]);
     if (!signs) return;
-    for (Index i = 0, row = panel.first, chosen; i < rows; ++i, ++row) {
-      (pilot.set().Y.row(row) / pilot.unit() - panel.residuals.eigen().row(i)).maxCoeff(&chosen);
-      wrong[row] = chosen != signs->labels[row];
-    }
+    const IndexVector chosen = predicted_classes(signs->classes.decisions(panel));
+    wrong.segment(panel.first, rows) =
+        (chosen.array() != signs->classes.labels().segment(panel.first, rows).array())
+            .cast<double>();
   }
 };
 
@@ -115,7 +116,8 @@ struct LearningCurve::State {
   void run(std::deque<Trial>& trials) const;
   void run_batch(const std::vector<Trial*>& batch, const Trial& own, Baseline& baseline) const;
   void count_errors(const std::vector<Trial*>& batch, const Vector& z, const IndexVector& places,
-                    WildBootstrap& bootstrap, Index stripes, const Baseline& baseline) const;
+                    WildBootstrap& bootstrap, const Stripes& stripes,
+                    const Baseline& baseline) const;
   void conclude(Trial& trial, const ErrorCounts* counts) const;
   ForecastPoint with_gains(const Trial& trial, const Trial& own) const;
 
@@ -193,29 +195,29 @@ void LearningCurve::State::run_batch(const std::vector<Trial*>& batch, const Tri
     if (batch[k]->is_noisy()) noisy_z[noisy++] = z[k];
   }
   const Index columns = signs ? noisy * pilot.set().Y.cols() * signs->draws : 0;
-  const Index stripes = pilot.stripes(columns);
+  const Stripes stripes = pilot.stripes(columns);
   std::optional<WildBootstrap> bootstrap;
-  if (signs) bootstrap.emplace(pilot, *signs, noisy_z.head(noisy), stripes);
+  if (signs) bootstrap.emplace(pilot, *signs, noisy_z.head(noisy), stripes.count());
   std::vector<LossSums> sums;
-  for (Index k = 0; k < count * stripes; ++k) sums.push_back(batch[k % count]->sums);
+  for (Index k = 0; k < count * stripes.count(); ++k) sums.push_back(batch[k % count]->sums);
   const auto gather = [&](const PilotPanel& panel) {
     const Index k = panel.z_index;
-    if (batch[k] == &own) baseline.record(panel, pilot, signs ? &*signs : nullptr);
+    if (batch[k] == &own) baseline.record(panel, signs ? &*signs : nullptr);
     sums[panel.stripe * count + k].add(panel, baseline.squared);
     if (batch[k]->is_noisy()) bootstrap->gather(panel, places[k]);
   };
   pilot.sweep("Forecasting", z, gather, stripes);
-  for (Index k = 0; k < count * stripes; ++k) batch[k % count]->sums.merge(sums[k]);
+  for (Index k = 0; k < count * stripes.count(); ++k) batch[k % count]->sums.merge(sums[k]);
   if (signs) return count_errors(batch, z, places, *bootstrap, stripes, baseline);
   for (Trial* trial : batch) conclude(*trial, nullptr);
 }
 
 void LearningCurve::State::count_errors(const std::vector<Trial*>& batch, const Vector& z,
                                         const IndexVector& places, WildBootstrap& bootstrap,
-                                        Index stripes, const Baseline& baseline) const {
+                                        const Stripes& stripes, const Baseline& baseline) const {
   const Index count = batch.size();
   bootstrap.project();
-  std::vector<ErrorCounts> counts(count * stripes, ErrorCounts(pilot, signs->labels));
+  std::vector<ErrorCounts> counts(count * stripes.count(), ErrorCounts(pilot, signs->classes));
   const auto add = [&](const PilotPanel& panel) {
     const Trial& trial = *batch[panel.z_index];
     if (!trial.counted) return;
@@ -229,7 +231,7 @@ void LearningCurve::State::count_errors(const std::vector<Trial*>& batch, const 
     }
   };
   pilot.sweep("Counting errors", z, add, stripes);
-  for (Index k = count; k < count * stripes; ++k) counts[k % count].merge(counts[k]);
+  for (Index k = count; k < count * stripes.count(); ++k) counts[k % count].merge(counts[k]);
   for (Index k = 0; k < count; ++k) conclude(*batch[k], batch[k]->counted ? &counts[k] : nullptr);
 }
 
@@ -343,6 +345,7 @@ Forecast LearningCurve::at(VectorRef sizes) const {
 
 SizeNeeded LearningCurve::size_for(Metric metric, double target) const {
   const bool rate = metric == Metric::error_rate;
+  require(rate || metric == Metric::mse, name_of(metric), " is forecast only by subsamples");
   require(!rate || state_->signs, "error_rate is a target only for classification");
   require_positive(rate ? "error_rate" : "mse", target);
   require(!rate || target < 1, "error_rate must be a fraction below 1, but is ", target);

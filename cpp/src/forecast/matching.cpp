@@ -36,13 +36,13 @@ Match beyond(std::string reason) {
 PilotScan::PilotScan(const Pilot& pilot)
     : pilot_(pilot), first_z_(pilot.spectrum().lower / kMargin) {
   const Vector z = search::log_grid(first_z_, pilot.spectrum().upper * kMargin, kScanPerDecade);
-  const Index stripes = pilot.stripes();
-  std::vector<LossSums> sums(z.size() * stripes);
+  const Stripes stripes = pilot.stripes();
+  std::vector<LossSums> sums(z.size() * stripes.count());
   const auto add = [&](const PilotPanel& panel) {
     sums[panel.stripe * z.size() + panel.z_index].add(panel);
   };
   pilot.sweep("Scanning z", z, add, stripes);
-  for (Index k = z.size(); k < z.size() * stripes; ++k) sums[k % z.size()].merge(sums[k]);
+  for (Index k = z.size(); k < z.size() * stripes.count(); ++k) sums[k % z.size()].merge(sums[k]);
 
   logs_.resize(z.size(), 4);
   for (Index k = 0; k < z.size(); ++k) {

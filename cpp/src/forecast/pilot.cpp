@@ -18,9 +18,6 @@ using namespace linalg;
 
 constexpr Index kMostScoreColumns = 128;
 
-// With fewer stripes than the least, one stripe on threaded BLAS uses more cores.
-constexpr Index kLeastStripes = 8, kMostStripes = 64, kLeastStripeRows = 512;
-constexpr double kMostStripeNumbers = 0x1p23;
 constexpr Index kPilotPanelRows = 512;
 
 // The share of a kernel's trace below which an eigenvalue is rounding.
@@ -157,29 +154,22 @@ PilotTraces Pilot::traces(double z) const {
           z < spectrum_.lower && dof - dof_of_square <= 0.02 * dof + 1e-9};
 }
 
-Index Pilot::stripes(Index columns) const {
-  const double numbers = 1.0 * (directions() + kPilotPanelRows) * columns;
-  Index count = kMostStripes;
-  while (count > 1 && (count * kLeastStripeRows > rows() || count * numbers > kMostStripeNumbers))
-    count /= 2;
-  return count < kLeastStripes ? 1 : count;
+Stripes Pilot::stripes(Index columns) const {
+  const double width = directions(), products = columns + kMostScoreColumns;
+  return {rows(), {width * products, width + products, width * columns, kPilotPanelRows}};
 }
 
-void Pilot::sweep(const char* stage, const Vector& z, const Visit& visit, Index stripes) const {
+void Pilot::sweep(const char* stage, const Vector& z, const Visit& visit,
+                  std::optional<Stripes> stripes) const {
+  if (!stripes) stripes = Stripes(rows(), {0, 0, 0, kPilotPanelRows}, 1);
   const auto make_fits = basis_->prepare(z);
-  const bool alone = stripes == 1;
-  Progress progress(stage, alone ? rows() : stripes);
-  const auto sweep_stripe = [&](Index stripe) {
-    const std::unique_ptr<PanelFits> fits = make_fits();
-    const Index begin = stripe * rows() / stripes, length = (stripe + 1) * rows() / stripes - begin;
-    const Index panels = (length + kPilotPanelRows - 1) / kPilotPanelRows;
-    for (Index panel = 0; panel < panels; ++panel) {
-      const Index first = panel * length / panels, count = (panel + 1) * length / panels - first;
-      visit_panel(*fits, stripe, begin + first, count, z.size(), visit);
-      if (alone) progress.advance(count);
-    }
+  Progress progress(stage, rows());
+  std::vector<std::unique_ptr<PanelFits>> fits(stripes->count());
+  const auto visit_rows = [&](Index stripe, Index first, Index count) {
+    if (!fits[stripe]) fits[stripe] = make_fits();
+    visit_panel(*fits[stripe], stripe, first, count, z.size(), visit);
   };
-  alone ? sweep_stripe(0) : parallel_tasks(stripes, sweep_stripe, &progress);
+  stripes->for_each_panel(visit_rows, &progress);
 }
 
 void Pilot::visit_panel(PanelFits& panel, Index stripe, Index first, Index count, Index z_count,

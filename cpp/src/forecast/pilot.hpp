@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
+#include "base/stripes.hpp"
 #include "forecast/hat_basis.hpp"
 
 namespace rmtfast::sample {
@@ -47,12 +49,12 @@ class Pilot {
   const HatBasis& basis() const { return *basis_; }
 
   PilotTraces traces(double z) const;
-  // Into how many runs of rows to cut a pass, if each holds a product of Uᵀ with so many columns.
-  // It does not depend on the number of threads, and so neither do the results.
-  Index stripes(Index columns = 0) const;
-  // One pass over the rows. A panel is visited at each z in turn, and stripes go side by side.
+  // For a pass in which each stripe holds a product of Uᵀ with so many columns.
+  Stripes stripes(Index columns = 0) const;
+  // One pass over the rows. A panel is visited at each z in turn, and any stripes go side by side.
   using Visit = std::function<void(const PilotPanel&)>;
-  void sweep(const char* stage, const Vector& z, const Visit& visit, Index stripes = 1) const;
+  void sweep(const char* stage, const Vector& z, const Visit& visit,
+             std::optional<Stripes> stripes = {}) const;
 
  private:
   // Whether H has no identity term, so that U needs a column for the intercept.

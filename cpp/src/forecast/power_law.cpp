@@ -14,6 +14,10 @@ namespace {
 
 constexpr double kLeastGrowth = 1.0 / 8, kMostGrowth = 16;
 
+bool is_fraction(Metric metric) {
+  return metric == Metric::error_rate || metric == Metric::balanced_error || metric == Metric::auc;
+}
+
 // One metric's curve.
 class PowerLaw {
  public:
@@ -75,6 +79,9 @@ class SubsampleCurve {
   SubsampleCurve(const SubsampleErrors& errors, double level) : errors_(errors) {
     constexpr Index kLeastLevels = 2;
     require(0 < level && level < 1, "level must lie between 0 and 1, but is ", level);
+    require(
+        Index(errors.metrics.size()) == errors.own.size() && has(Metric::mse) && has(errors.metric),
+        "the subsamples' errors must name each of their metrics");
     quantile_ = sample::student_quantile((1 + level) / 2, errors.units - 1);
     for (Index m = 0; errors.shares.size() >= kLeastLevels && m < errors.own.size(); ++m)
       laws_.emplace_back(errors, m);
@@ -91,34 +98,44 @@ class SubsampleCurve {
     } else {
       point.reach = Reach::within;
       point.z = errors_.z * std::pow(growth, errors_.z_power.value_or(0));
-      fill_mse(growth, point);
-      if (laws_.size() > 1) fill_error_rate(growth, point);
+      std::tie(point.mse, point.mse_gain) = error_and_gain(Metric::mse, growth);
+      if (has(Metric::error_rate))
+        std::tie(point.error_rate, point.error_gain) = error_and_gain(Metric::error_rate, growth);
+      std::tie(point.value, point.gain) = error_and_gain(errors_.metric, growth);
+      if (errors_.metric == Metric::auc)
+        point.value = {1 - point.value.value, 1 - point.value.upper, 1 - point.value.lower};
     }
     return point;
   }
 
- private:
-  void fill_mse(double growth, ForecastPoint& point) const {
-    const PowerLaw::Gain gain = laws_[0].at(growth);
-    const double value = std::max(errors_.own[0] - gain.value, 0.0);
+  bool has(Metric metric) const { return place_of(metric) < Index(errors_.metrics.size()); }
+
+  // For the AUC, the error is 1 less it.
+  std::pair<Estimate, Estimate> error_and_gain(Metric metric, double growth) const {
+    const Index place = place_of(metric);
+    const PowerLaw::Gain gain = laws_[place].at(growth);
+    const double rows = errors_.rows, value = std::max(errors_.own[place] - gain.value, 0.0);
+    if (is_fraction(metric)) {
+      // Where no row changed sides, one might.
+      return {sample::rate_interval(std::min(value, 1.0), gain.variance_of_error, rows, quantile_),
+              signed_gain(growth, gain.value, gain.variance + (growth != 1) / (rows * rows), 0)};
+    }
+    const bool squares_of_numbers = metric == Metric::mse && !has(Metric::error_rate);
     const double allowance =
-        laws_.size() == 1 ? sample::tail_allowance(errors_.rows, errors_.squared_variation) : 0;
+        squares_of_numbers ? sample::tail_allowance(rows, errors_.squared_variation) : 0;
     const double relative =
         gain.variance_of_error / std::max({value * value, gain.variance_of_error, 1e-300});
-    const auto in_units = [unit = errors_.unit](Estimate e) {
+    const auto in_units = [unit = metric == Metric::mse ? errors_.unit : 1](Estimate e) {
       return Estimate{unit * e.value, unit * e.lower, unit * e.upper};
     };
-    point.mse = in_units(sample::mse_interval(value, relative, allowance, quantile_));
-    point.mse_gain = in_units(signed_gain(growth, gain.value, gain.variance, allowance));
+    return {in_units(sample::mse_interval(value, relative, allowance, quantile_)),
+            in_units(signed_gain(growth, gain.value, gain.variance, allowance))};
   }
 
-  void fill_error_rate(double growth, ForecastPoint& point) const {
-    const PowerLaw::Gain gain = laws_[1].at(growth);
-    const double rows = errors_.rows, value = std::clamp(errors_.own[1] - gain.value, 0.0, 1.0);
-    point.error_rate = sample::rate_interval(value, gain.variance_of_error, rows, quantile_);
-    // Where no row changed sides, one might.
-    point.error_gain =
-        signed_gain(growth, gain.value, gain.variance + (growth != 1) / (rows * rows), 0);
+ private:
+  Index place_of(Metric metric) const {
+    const std::vector<Metric>& all = errors_.metrics;
+    return std::find(all.begin(), all.end(), metric) - all.begin();
   }
 
   Estimate signed_gain(double growth, double gain, double variance, double allowance) const {
@@ -161,17 +178,19 @@ Forecast forecast(const SubsampleErrors& errors, VectorRef sizes, double level) 
 
 SizeNeeded size_for(const SubsampleErrors& errors, Metric metric, double target, double level) {
   constexpr Index kSizesPerDoubling = 16;
-  const bool is_rate = metric == Metric::error_rate;
-  require(!is_rate || errors.own.size() > 1, "error_rate is a target only for classification");
-  require(target > 0 && target < (is_rate ? 1 : HUGE_VAL), is_rate ? "error_rate" : "mse",
-          " must be positive and ", is_rate ? "a fraction below 1" : "finite", ", but is ", target);
   const SubsampleCurve curve(errors, level);
+  require(curve.has(metric), name_of(metric), " is a target only for ",
+          metric == Metric::error_rate ? "classification" : "a forecast by that metric");
+  require(target > 0 && target < (is_fraction(metric) ? 1 : HUGE_VAL), name_of(metric),
+          " must be positive and ", is_fraction(metric) ? "a fraction below 1" : "finite",
+          ", but is ", target);
+  if (metric == Metric::auc) target = 1 - target;
   std::vector<std::pair<double, Estimate>> points;
   for (Index k = 0; k <= kSizesPerDoubling * std::log2(kMostGrowth / kLeastGrowth); ++k) {
     const ForecastPoint point =
         curve.at(errors.rows * kLeastGrowth * std::exp2(1.0 * k / kSizesPerDoubling));
     if (point.reach == Reach::beyond) return {{}, std::nullopt, point.reason, {}};
-    points.emplace_back(point.size, is_rate ? point.error_rate : point.mse);
+    points.emplace_back(point.size, curve.error_and_gain(metric, point.size / errors.rows).first);
   }
   const Estimate size{first_crossing(points, &Estimate::value, target),
                       first_crossing(points, &Estimate::lower, target),

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "base/checks.hpp"
 #include "base/parallel.hpp"
@@ -17,7 +16,7 @@ namespace {
 constexpr Index kParts[] = {2, 4, 8};  // The pilot is cut into this many.
 constexpr Index kLeastSubsample = 4;   // Rows.
 // Each level has fits on about this many rows in all, and at most this many fits.
-constexpr Index kRowsPerLevel = 4000, kMostFitsPerLevel = 4;
+constexpr Index kRowsPerLevel = 2500, kMostFitsPerLevel = 4;
 // Rows in order of time form up to this many blocks, each this many gaps long if there is room.
 constexpr Index kMostTimeBlocks = 32, kGapsPerBlock = 4;
 // z is tuned on a quarter. The search starts where the best z would be if it went as this power of
@@ -49,16 +48,15 @@ class Sampler {
       for (const Index i : members) unit_of_[kept[i]] = units;
       ++units;
     }
+    strata_ = pilot.labels.size() && units == n ? IndexVector(n) : IndexVector::Zero(units);
+    if (pilot.labels.size() && units == n) strata_(unit_of_(kept)) = pilot.labels(kept);
   }
 
   // The subsamples for each number of parts that leaves something to fit and to score.
   std::map<Index, std::vector<Subsample>> draw(std::uint64_t seed) const {
     Random random(seed);
-    std::vector<IndexVector> orders(kMostFitsPerLevel / kParts[0], IndexVector(units));
-    for (IndexVector& order : orders) {
-      std::iota(order.begin(), order.end(), 0);
-      for (Index k = units; k > 1; --k) std::swap(order[k - 1], order[random.index(k)]);
-    }
+    std::vector<IndexVector> orders(kMostFitsPerLevel / kParts[0]);
+    for (IndexVector& order : orders) order = shuffle(random);
     std::map<Index, std::vector<Subsample>> levels;
     for (const Index parts : kParts) {
       const Index fits =
@@ -91,6 +89,22 @@ class Sampler {
   Index units = 0;
 
  private:
+  // Each unit's place in a random order, along which every stratum is spread evenly.
+  IndexVector shuffle(Random& random) const {
+    std::vector<std::pair<double, Index>> keys;
+    for (auto [stratum, members] : sample::rows_by_label(strata_)) {
+      for (Index k = members.size(); k > 1; --k)
+        std::swap(members[k - 1], members[random.index(k)]);
+      const double offset = random.uniform();
+      for (Index k = 0; k < members.size(); ++k)
+        keys.emplace_back((k + offset) / members.size(), members[k]);
+    }
+    std::sort(keys.begin(), keys.end());
+    IndexVector places(units);
+    for (Index k = 0; k < units; ++k) places[keys[k].second] = k;
+    return places;
+  }
+
   Subsample around(const std::vector<Index>& fitted) const {
     Subsample drawn{Eigen::Map<const IndexVector>(fitted.data(), fitted.size()), weights};
     Index next = 0;
@@ -102,10 +116,11 @@ class Sampler {
 
   Index gap_;
   IndexVector unit_of_;
+  IndexVector strata_;  // Of each unit: its class, if it is a row that has one.
 };
 
 // The power of the size by which the best z goes, from a subsample with this share of the rows.
-double tuned_power(const sample::SubsampleHead& head, const Subsample& subsample, double z,
+double tuned_power(sample::SubsampleHead& head, const Subsample& subsample, double z,
                    double share) {
   constexpr double kPerDecade = 2;
   constexpr Index kParabola = 3;
@@ -113,12 +128,14 @@ double tuned_power(const sample::SubsampleHead& head, const Subsample& subsample
   const double start = z * std::pow(share, kUsualPower), step = std::pow(10.0, 1 / kPerDecade);
   const search::Range range{start / step, start * step, kPerDecade,
                             z * std::pow(share, kGreatestPower), z * std::pow(share, kLeastPower)};
+  const auto fit_at = head.fits_to(subsample.fitted);
   search::scan(range, [&](const Vector& grid) {
-    const std::vector<Matrix> heads = head.fit(subsample.fitted, grid);
     Vector losses(grid.size());
-    for (Index k = 0; k < grid.size(); ++k)
+    for (Index k = grid.size(); k-- > 0;) {
       tried[grid[k]] = losses[k] =
-          head.row_losses(head.scores(heads[k])).dot(subsample.scored) / subsample.scored.sum();
+          head.row_losses(head.scores(fit_at(grid[k]))).dot(subsample.scored) /
+          subsample.scored.sum();
+    }
     return losses;
   });
   search::Curve curve;
@@ -130,7 +147,7 @@ double tuned_power(const sample::SubsampleHead& head, const Subsample& subsample
 }  // namespace
 
 SubsampleErrors measure_subsamples(const SubsamplePilot& pilot, std::uint64_t seed) {
-  const sample::SubsampleHead head(pilot);
+  sample::SubsampleHead head(pilot);
   const Sampler sampler(pilot);
   const std::map<Index, std::vector<Subsample>> levels = sampler.draw(seed);
   const auto share_of = [&](const Subsample& drawn) {
@@ -140,6 +157,7 @@ SubsampleErrors measure_subsamples(const SubsamplePilot& pilot, std::uint64_t se
 
   SubsampleErrors found;
   found.rows = sampler.kept.size(), found.units = sampler.units, found.z = pilot.z;
+  found.metric = head.metric(), found.metrics = head.metrics();
   double power = 0;
   if (const auto level = levels.find(kTunedParts); pilot.tuned && level != levels.end()) {
     const Subsample& largest = *std::max_element(
@@ -150,7 +168,9 @@ SubsampleErrors measure_subsamples(const SubsamplePilot& pilot, std::uint64_t se
   if (pilot.tuned) found.z_power = power;
   progress.advance();
 
-  Matrix own = head.errors(pilot.loo_scores);
+  Matrix own = head.own_errors(sampler.weights, sampler.kept);
+  require(own(sampler.kept, Eigen::all).allFinite(), "the pilot's held-out ", name_of(found.metric),
+          " must be finite for a forecast");
   const Index metrics = own.cols(), count = levels.size();
   if (const double mse = Vector(own.col(0))(sampler.kept).mean(); mse > 0) found.unit = mse;
   own.col(0) /= found.unit;
@@ -170,12 +190,20 @@ SubsampleErrors measure_subsamples(const SubsamplePilot& pilot, std::uint64_t se
     Matrix totals = Matrix::Zero(own.rows(), metrics);
     Vector times = Vector::Zero(own.rows());
     for (const Subsample& drawn : level) {
-      const Vector z = Vector::Constant(1, pilot.z * std::pow(share_of(drawn), power));
-      Matrix errors = head.errors(head.scores(head.fit(drawn.fitted, z)[0]));
-      errors.col(0) /= found.unit;
-      const Vector scored = (drawn.scored.array() > 0).cast<double>();
-      totals += scored.asDiagonal() * (errors - own);
-      times += scored;
+      const double z = pilot.z * std::pow(share_of(drawn), power);
+      Matrix excess =
+          head.errors(head.scores(head.fits_to(drawn.fitted)(z)), drawn.scored, drawn.fitted);
+      excess.col(0) /= found.unit;
+      // A classifier's third metric has terms that depend on which rows are judged.
+      Matrix paired = own;
+      if (metrics > 2) paired.col(2) = head.own_errors(drawn.scored, drawn.fitted).col(2);
+      excess -= paired;
+      // A metric that these rows cannot tell, as the AUC of one class, shows no excess.
+      for (const Index row : sampler.kept) {
+        if (drawn.scored[row] == 0) continue;
+        totals.row(row) += excess.row(row).array().isNaN().select(0, excess.row(row));
+        ++times[row];
+      }
       found.shares[place] += share_of(drawn) / level.size();
     }
     record(++place, times.cwiseMax(1).cwiseInverse().asDiagonal() * totals,

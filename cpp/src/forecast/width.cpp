@@ -254,7 +254,7 @@ class WidthForecaster {
       : pilot_(pilot),
         pilot_width_(pilot_width),
         units_(std::move(units)),
-        labels_(options.classification ? labels_of(pilot.set().Y) : IndexVector()),
+        classes_(options.classification ? std::optional<PilotClasses>(pilot) : std::nullopt),
         normals_(options.classification ? WidthNoise::shared_normals(pilot, options.seed)
                                         : Matrix()),
         scan_(pilot, pilot_width) {
@@ -273,7 +273,7 @@ class WidthForecaster {
  private:
   void append(const Vector& widths, std::vector<WidthPoint>& points) const {
     const Index count = widths.size();
-    const bool classifies = labels_.size() > 0;
+    const bool classifies = classes_.has_value();
     Vector z(count), shares(count);
     std::vector<WidthMatch> matches;
     std::vector<WidthLaw> laws;
@@ -292,7 +292,8 @@ class WidthForecaster {
     }
 
     std::vector<WidthMeans> means(count);
-    std::vector<ErrorCounts> counts(count, ErrorCounts(pilot_, labels_));
+    std::vector<ErrorCounts> counts;
+    for (Index k = 0; classifies && k < count; ++k) counts.emplace_back(pilot_, *classes_);
     pilot_.sweep("Forecasting", z, [&](const PilotPanel& panel) {
       const Index k = panel.z_index;
       means[k].add(panel, pilot_.rows());
@@ -311,7 +312,7 @@ class WidthForecaster {
   const Pilot& pilot_;
   double pilot_width_;
   std::optional<UnlikeUnits> units_;
-  IndexVector labels_;
+  std::optional<PilotClasses> classes_;
   Matrix normals_;
   WidthScan scan_;
 };

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from .. import _core, losses
 from .._data import as_samples
+from .._metrics import Metric, checked_metric, telling_metric
 from .._result import Result, checked_report
 from .._runtime import Progress, reporting
-from .._targets import Task, choose_task, one_hot
+from .._targets import Task, choose_task, class_indices, one_hot
 from .._validation import Floats, as_count, as_floats, as_real, as_scalar
 from .forecast_result import Curve, Forecast, ForecastErrors, Method, SizeNeeded, error_fields
 from .ridge_model import RidgeModel
@@ -41,18 +42,22 @@ class _Curve(Result):
             self.model.core, self.classification, self.z, self.level, self.seed
         )
 
+    @property
+    def may_be_pickled(self) -> bool:
+        return self.model.keep_data
+
     def at(self, sizes: Floats) -> _core.Forecast:
         return self.core.at(sizes)
 
-    def size_for(self, error_rate: bool, target: float) -> _core.SizeNeeded:
-        return self.core.size_for(error_rate, target)
+    def size_for(self, metric: Metric, target: float) -> _core.SizeNeeded:
+        return self.core.size_for(metric, target)
 
 
 class _Request:
     """The arguments that both methods take, checked before either starts its work."""
 
     def __init__(
-        self, sizes: ArrayLike, z: float | None, task: Task, level: float, seed: int
+        self, sizes: ArrayLike, z: float | None, task: Task, metric: str, level: float, seed: int
     ) -> None:
         self.counts = as_floats("sizes", sizes, 0, 1).ravel()
         if self.counts.size == 0:
@@ -60,28 +65,42 @@ class _Request:
         for k in np.flatnonzero(~(self.counts >= 2))[:1]:
             raise ValueError(f"sizes must be at least 2, but sizes[{k}] is {self.counts[k]:g}")
         self.sizes, self.task = as_real("sizes", sizes), task
+        self.metric = checked_metric(metric, task == "classification")
         self.z = None if z is None else as_scalar("z", z)
         self.level, self.seed = as_scalar("level", level), as_count("seed", seed, minimum=0)
         if not 0 < self.level < 1:
             raise ValueError(f"level must lie between 0 and 1, but is {self.level:g}")
 
-    def in_closed_form(self, model: RidgeModel) -> Forecast:
+    def closed_form_metric(self, model: RidgeModel) -> Metric | None:
+        """That by which the closed form would answer, or None if it cannot."""
+        if not _has_closed_form(model):
+            return None
+        metric = self.metric or "mse"
+        if self.metric is None and self.task == "classification":
+            metric = telling_metric(class_indices(model.Y), model.weights)
+        return metric if metric in ("mse", "error_rate") else None
+
+    def in_closed_form(self, model: RidgeModel, metric: Metric) -> Forecast:
         if model.groups.size:  # Each has one row.
             model = model.replaced(groups=np.empty(0, np.intp))
         curve = _Curve(model, self.task == "classification", self.z, self.level, self.seed)
         rows = np.count_nonzero(model.weights) or len(model.Y)
-        return self._answer(curve, int(rows), "squared", "closed form")
+        return self._answer(curve, int(rows), "squared", metric, "closed form")
 
     def by_subsamples(self, path: RidgePath | RobustPath) -> Forecast:
-        measured = measure_subsamples(path, self.z, self.seed)
+        measured = measure_subsamples(path, self.z, self.metric, self.seed)
         loss = path.loss.name if isinstance(path, RobustPath) else "squared"
-        return self._answer(SubsampleCurve(measured, self.level), measured.rows, loss, "subsamples")
+        curve = SubsampleCurve(measured, self.level)
+        return self._answer(curve, measured.rows, loss, measured.metric, "subsamples")
 
-    def _answer(self, curve: Curve, pilot_size: int, loss: str, method: Method) -> Forecast:
+    def _answer(
+        self, curve: Curve, pilot_size: int, loss: str, metric: Metric, method: Method
+    ) -> Forecast:
         answer = curve.at(self.counts)
+        floor = error_fields(np.array(np.inf), [answer.floor], self.task, metric)
         return Forecast(
-            **error_fields(self.sizes, answer.points, self.task),
-            floor=ForecastErrors(**error_fields(np.array(np.inf), [answer.floor], self.task)),
+            **error_fields(self.sizes, answer.points, self.task, metric),
+            floor=ForecastErrors(**floor),
             task=self.task,
             pilot_size=pilot_size,
             level=self.level,
@@ -93,27 +112,35 @@ class _Request:
 
 
 def _has_closed_form(model: RidgeModel) -> bool:
-    """Whether the rows that have weight are independent, and weigh the same."""
+    """It needs independent rows of one weight, columns under one penalty, and a Gram matrix."""
     kept = model.weights != 0 if model.weights.size else slice(None)
-    if model.gap or len(np.unique(model.weights[kept])) > 1:
+    if model.gap or model.factors.size or len(np.unique(model.weights[kept])) > 1:
         return False
-    return not model.groups.size or bool((np.bincount(model.groups[kept]) <= 1).all())
+    if model.groups.size and (np.bincount(model.groups[kept]) > 1).any():
+        return False
+    return model.core.method == "direct"
 
 
 def forecast_from_path(
-    path: RidgePath | RobustPath, sizes: ArrayLike, z: float | None = None, seed: int = 0
+    path: RidgePath | RobustPath,
+    sizes: ArrayLike,
+    z: float | None = None,
+    seed: int = 0,
+    metric: str = "auto",
 ) -> Forecast:
     """`forecast` for the head of a path that is already computed, which is not fitted again."""
-    request = _Request(
-        sizes, z, "regression" if path.classes is None else "classification", 0.9, seed
-    )
-    if isinstance(path, RidgePath) and _has_closed_form(path._rows):
-        return request.in_closed_form(path._rows)
+    task: Task = "regression" if path.classes is None else "classification"
+    request = _Request(sizes, z, task, metric, 0.9, seed)
+    if isinstance(path, RidgePath) and (closed := request.closed_form_metric(path._rows)):
+        return request.in_closed_form(path._rows, closed)
     return request.by_subsamples(path)
 
 
 def _task_for(y: ArrayLike, task: str, loss: str | losses.Loss) -> Task:
-    chosen, resolved = choose_task(y, task), resolve_loss(loss)
+    resolved = resolve_loss(loss)
+    if isinstance(resolved, losses.Poisson) and task == "auto":
+        return "regression"
+    chosen = choose_task(y, task)
     if not (resolved.is_margin or isinstance(resolved, Softmax)):
         return chosen
     if task == "regression":
@@ -136,11 +163,14 @@ def forecast(
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     gap: int = 0,
+    metric: str = "auto",
+    keep_data: bool = False,
 ) -> Forecast:
     """The test error that a linear head would have with other numbers of training samples.
 
-    Ridge on independent rows of equal weight has a closed form. Any other head or pilot is
-    refitted on nested subsamples, which reach from an eighth of the pilot to 16 times it.
+    Ridge on independent rows of equal weight has a closed form for its MSE and error rate. Any
+    other head, pilot or metric, and a problem too large for the direct solver, is refitted on
+    nested subsamples, which reach from an eighth of the pilot to 16 times it.
 
     Parameters
     ----------
@@ -170,6 +200,13 @@ def forecast(
         Weighs the fits and the errors. Rows of weight zero do not count towards a size.
     gap : int
         For rows in order of time: a row is scored only by fits that lack those this near to it.
+    metric : str
+        What `value` and `gain` are of: "error_rate", "balanced_error", "log_loss" or "auc" for
+        classes; "mse", "mae" or "poisson_deviance" for numbers. "auto" is the error rate, or the
+        log loss where that cannot tell, as with a rare class; the deviance of a Poisson head; or
+        else the MSE.
+    keep_data : bool
+        Let a pickle of the result hold X, which `size_for` needs in the closed form.
 
     Returns
     -------
@@ -177,15 +214,15 @@ def forecast(
         A size that is out of the pilot's reach has NaN, `in_reach` False and an AccuracyWarning.
     """
     samples = as_samples(X)
-    request = _Request(sizes, z, _task_for(y, task, loss), level, seed)
+    request = _Request(sizes, z, _task_for(y, task, loss), metric, level, seed)
     classify = request.task == "classification"
     options: dict[str, Any] = {"sample_weight": sample_weight, "groups": groups, "gap": gap}
-    options |= {"fit_intercept": fit_intercept, "classify": classify}
+    options |= {"fit_intercept": fit_intercept, "classify": classify, "keep_data": keep_data}
     classes, Y = one_hot(y, len(samples)) if classify else (None, as_floats("y", y, 1, 2))
     with reporting(progress):
         if not isinstance(resolve_loss(loss), losses.Squared):
             return request.by_subsamples(robust_path(samples, y, request.z, loss=loss, **options))
         model = RidgeModel(samples, Y, **options)
-        if _has_closed_form(model):
-            return request.in_closed_form(model)
+        if closed := request.closed_form_metric(model):
+            return request.in_closed_form(model, closed)
         return request.by_subsamples(path_of(model, request.z, classes))

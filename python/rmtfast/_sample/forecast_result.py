@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._metrics import Metric
 from .._result import Report, Result, checked_report, format_table, per_z
 from .._runtime import Progress, reporting
 from .._storage.pickles import Migration, added
@@ -21,21 +22,40 @@ _INTERVALS = {
     "mse_gain": "mse_gain_interval",
     "error_rate": "error_interval",
     "error_gain": "error_gain_interval",
+    "value": "interval",
+    "gain": "gain_interval",
 }
+# The metrics that have fields of their own, and those of their gains.
+_GAINS = {"mse": "mse_gain", "error_rate": "error_gain"}
 
 
 class Curve(Protocol):
     """A method's account of one pilot."""
 
+    @property
+    def may_be_pickled(self) -> bool: ...
+
     def at(self, sizes: Floats) -> _core.Forecast: ...
 
-    def size_for(self, error_rate: bool, target: float) -> _core.SizeNeeded: ...
+    def size_for(self, metric: Metric, target: float) -> _core.SizeNeeded: ...
 
 
 def _add_gains(attributes: dict[str, Any]) -> None:
-    for error, gain in ("mse", "mse_gain"), ("error_rate", "error_gain"):
+    for error, gain in _GAINS.items():
         for source, name in (error, gain), (_INTERVALS[error], _INTERVALS[gain]):
             attributes[name] = None if attributes[source] is None else np.nan * attributes[source]
+
+
+def _add_metric(attributes: dict[str, Any]) -> None:
+    attributes["metric"] = metric = "mse" if attributes["error_rate"] is None else "error_rate"
+    attributes.update(_as_chosen(attributes, metric))
+
+
+def _as_chosen(fields: dict[str, Any], metric: str) -> dict[str, Any]:
+    """`value`, `gain` and their intervals, for a metric that has fields of its own."""
+    own = {"value": metric, "gain": _GAINS[metric]}
+    own |= {_INTERVALS[name]: _INTERVALS[source] for name, source in own.items()}
+    return {name: fields[source] for name, source in own.items()}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +65,10 @@ class ForecastErrors(Result):
     Attributes
     ----------
     sizes, z : ndarray
+    metric : str
+        What the forecast is judged by.
+    value, interval, gain, gain_interval : ndarray
+        That metric, and by how much it is better than at the pilot's own size, with intervals.
     mse, error_rate : ndarray
         `error_rate` and the other `error_` fields are None for regression. The MSE of a softmax
         or logistic head is that of its probabilities: the Brier score.
@@ -77,8 +101,13 @@ class ForecastErrors(Result):
     mse_gain_interval: Floats
     error_gain: Floats | None
     error_gain_interval: Floats | None
+    metric: Metric
+    value: Floats
+    interval: Floats
+    gain: Floats
+    gain_interval: Floats
 
-    _migrations: ClassVar[tuple[Migration, ...]] = (_add_gains,)
+    _migrations: ClassVar[tuple[Migration, ...]] = (_add_gains, _add_metric)
 
     def __repr__(self) -> str:
         return _table([self])
@@ -118,7 +147,8 @@ class SizeNeeded(Result):
 class Forecast(ForecastErrors):
     """A learning curve, and in `floor` the same fields for unlimited data.
 
-    It refers to X, which must not change while it is in use; a pickle includes X.
+    In the closed form it refers to X, which must not change while it is in use. A pickle holds X
+    only with `keep_data`.
 
     Attributes
     ----------
@@ -138,33 +168,45 @@ class Forecast(ForecastErrors):
     pilot_size: int
     level: float
     report: Report
-    _curve: Curve
+    _curve: Curve | None
     loss: str
     method: Method
 
-    _migrations = (_add_gains, added(loss="squared", method="closed form"))
+    _migrations = (_add_gains, added(loss="squared", method="closed form"), _add_metric)
+
+    def _without_rows(self) -> dict[str, Any]:
+        return {} if self._curve is None or self._curve.may_be_pickled else {"_curve": None}
 
     def size_for(
         self,
         *,
         mse: float | None = None,
         error_rate: float | None = None,
+        value: float | None = None,
         progress: Progress = None,
     ) -> SizeNeeded:
         """The number of samples at which the forecast meets one target, or that none does.
 
         Parameters
         ----------
-        mse, error_rate : float, optional
-            The target. Give one of them.
+        mse, error_rate, value : float, optional
+            The target, where `value` is one for `metric`. Give one of them.
         progress : bool or callable, optional
             True for a bar, or a function of the stage, the steps done and their total.
         """
-        if (mse is None) == (error_rate is None):
-            raise ValueError("give exactly one target, mse or error_rate")
-        target = as_scalar("error_rate", error_rate) if mse is None else as_scalar("mse", mse)
+        targets: list[tuple[Metric, float | None]]
+        targets = [("mse", mse), ("error_rate", error_rate), (self.metric, value)]
+        given = [(metric, target) for metric, target in targets if target is not None]
+        if len(given) != 1:
+            raise ValueError("give exactly one target: mse, error_rate or value")
+        if self._curve is None:
+            raise ValueError(
+                "size_for needs the rows of X, which a pickle holds only if the forecast was made "
+                "with keep_data=True"
+            )
+        metric, target = given[0]
         with reporting(progress):
-            needed = self._curve.size_for(mse is None, target)
+            needed = self._curve.size_for(metric, as_scalar(metric, target))
         size = needed.size
         return SizeNeeded(
             int(size.value) if needed.reachable else None,
@@ -206,9 +248,12 @@ def _table(parts: list[ForecastErrors]) -> str:
     }
     if parts[0].error_rate is not None:
         columns["error_rate"] = cells("error_rate", ".1%")
-    gain, layout = ("mse_gain", ".3g") if parts[0].error_rate is None else ("error_gain", ".1%")
-    if np.isfinite(joined(gain)).any():
-        columns[gain] = cells(gain, layout)
+    metric = parts[0].metric
+    is_rate = metric in ("error_rate", "balanced_error")
+    if metric not in _GAINS:
+        columns[metric] = cells("value", ".1%" if is_rate else "#.4g")
+    if np.isfinite(joined("gain")).any():
+        columns[_GAINS.get(metric, "gain")] = cells("gain", ".1%" if is_rate else ".3g")
     if notes:
         columns["note"] = [str(notes.index(reason) + 1) if reason else "" for reason in reasons]
     lines = [line.rstrip() for line in format_table(columns, most_rows=24).splitlines()]
@@ -216,7 +261,7 @@ def _table(parts: list[ForecastErrors]) -> str:
 
 
 def error_fields(
-    sizes: NDArray[Any], points: Sequence[_core.ForecastPoint], task: Task
+    sizes: NDArray[Any], points: Sequence[_core.ForecastPoint], task: Task, metric: Metric
 ) -> dict[str, Any]:
     """The fields of a `ForecastErrors`."""
     columns: dict[str, Any] = {
@@ -227,9 +272,11 @@ def error_fields(
         "reasons": [point.reason for point in points],
     }
     for name, interval in _INTERVALS.items():
-        if task == "classification" or name.startswith("mse"):
+        if task == "classification" or not name.startswith("error"):
             estimates = [getattr(point, name) for point in points]
             columns[name] = [estimate.value for estimate in estimates]
             columns[interval] = [(estimate.lower, estimate.upper) for estimate in estimates]
     fields = {name: per_z(np.array(values), sizes.ndim == 0) for name, values in columns.items()}
-    return dict.fromkeys([*_INTERVALS, *_INTERVALS.values()]) | fields
+    if metric in _GAINS:
+        fields |= _as_chosen(fields, metric)
+    return dict.fromkeys([*_INTERVALS, *_INTERVALS.values()]) | fields | {"metric": metric}

@@ -7,12 +7,17 @@ import numpy as np
 
 from .. import _core
 from .._errors import ConvergenceError
+from .._metrics import Metric
 from .._result import Result
 from .._validation import Floats
-from .ridge_model import RidgeModel
 from .ridge_path import RidgePath
 from .robust_problem import MAX_ITERATIONS
 from .robust_result import RobustPath
+
+
+def _name_metrics(attributes: dict[str, Any]) -> None:
+    metrics = ["mse", "error_rate"][: len(attributes["own"])]
+    attributes.update(metrics=metrics, metric=metrics[-1])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +34,10 @@ class Measured(Result):
     squared_variation: float
     z: float
     z_power: float | None
+    metrics: list[Metric]
+    metric: Metric
+
+    _migrations = (_name_metrics,)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,34 +45,39 @@ class SubsampleCurve(Result):
     measured: Measured
     level: float
 
+    may_be_pickled = True
+
     def at(self, sizes: Floats) -> _core.Forecast:
         return _core.SubsampleErrors(**vars(self.measured)).at(sizes, self.level)
 
-    def size_for(self, error_rate: bool, target: float) -> _core.SizeNeeded:
-        return _core.SubsampleErrors(**vars(self.measured)).size_for(error_rate, target, self.level)
+    def size_for(self, metric: Metric, target: float) -> _core.SizeNeeded:
+        return _core.SubsampleErrors(**vars(self.measured)).size_for(metric, target, self.level)
 
 
-def measure_subsamples(path: RidgePath | RobustPath, z: float | None, seed: int) -> Measured:
+def measure_subsamples(
+    path: RidgePath | RobustPath, z: float | None, metric: Metric | None, seed: int
+) -> Measured:
     """At z for every size, or else at each size's best."""
     if isinstance(path, RobustPath):
         problem = path._unchanged()
         X, Y, loss, options = problem.X, problem.targets, problem.core_loss(), problem.options()
     else:
-        model = path._model
-        assert isinstance(model, RidgeModel)
-        rows = model.groups, model.gap, model.factors
+        model = path._rows
+        model.require_unchanged()
+        rows = model.groups, model.gap, model.factors, model.method
         options = _core.RobustOptions(
-            model.fit_intercept, model.weights, MAX_ITERATIONS, True, *rows
+            model.fit_intercept, model.weights, MAX_ITERATIONS, True, *rows, tolerance=0
         )
         X, Y, loss = model.X, model.Y, None
     at, labels = path.best_z if z is None else z, np.empty(0, np.intp)
+    scores, none = path.loo_scores(at), np.empty((0, 0))
     if path.classes is None:
-        Y, scores = Y.reshape(len(Y), -1), path.loo_scores(at)
+        Y, decisions = Y.reshape(len(Y), -1), none
     else:
-        Y, labels, scores = np.empty((0, 0)), path._labels_and_weights()[0], path._decisions(at)
+        Y, labels, decisions = none, path._labels_and_weights()[0], path._decisions(at)
     try:
         found = _core.measure_subsamples(
-            X.core(), Y, labels, loss, options, at, z is None, scores, seed
+            X.core(), Y, labels, loss, options, at, z is None, scores, decisions, metric, seed
         )
     except RuntimeError as error:
         raise ConvergenceError(f"on a subsample, {error}") from None
