@@ -483,7 +483,7 @@ class RobustFits:
     def report(self) -> Report:
         ...
 class RobustOptions:
-    def __init__(self, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], max_iterations: typing.SupportsInt | typing.SupportsIndex, mixed_precision: bool, groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], gap: typing.SupportsInt | typing.SupportsIndex, penalty_factors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], method: str, tolerance: typing.SupportsFloat | typing.SupportsIndex) -> None:
+    def __init__(self, fit_intercept: bool, sample_weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], max_iterations: typing.SupportsInt | typing.SupportsIndex, mixed_precision: bool, groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"], gap: typing.SupportsInt | typing.SupportsIndex, penalty_factors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], method: str = 'auto', tolerance: typing.SupportsFloat | typing.SupportsIndex = 0.0) -> None:
         ...
 class Robust:
     @staticmethod
