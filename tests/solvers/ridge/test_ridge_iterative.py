@@ -10,6 +10,7 @@ from sklearn.model_selection import ShuffleSplit
 from threadpoolctl import threadpool_limits
 
 from rmtfast import AccuracyWarning, ConvergenceError, ridge_path
+from rmtfast._sample.forecast import forecast_from_path
 from rmtfast.estimators import RidgeClassifierCV, RidgeCV
 
 
@@ -260,3 +261,12 @@ def test_the_estimators_choose_as_with_the_direct_solver(monkeypatch, kind, opti
     assert head.score(X[new], y[new]) == pytest.approx(exact.score(X[new], y[new]), abs=0.01)
     if kind is RidgeClassifierCV:
         assert abs(head.predict_proba(X[new]) - exact.predict_proba(X[new])).mean() < 0.02
+
+
+def test_a_forecast_goes_by_subsamples():
+    X, y = words(2400, 1000, 3)
+    path = ridge_path(X[240:840], y[240:840], classify=True, method="iterative")
+    ahead = forecast_from_path(path, [1200])
+    larger = ridge_path(X[240:1440], y[240:1440], classify=True)
+    assert ahead.method == "subsamples"
+    assert ahead.error_rate[0] == pytest.approx(larger.best_error_rate, abs=0.04)
