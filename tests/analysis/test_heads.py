@@ -170,7 +170,8 @@ def test_the_forecast_at_a_width_is_what_that_width_gives(rng, features):
     X = 3 * rng.standard_normal((400, 6)) + 10
     y = np.abs(X[:, 0] - 10) + rng.standard_normal(400) / 2
     ridge = {"loss": "squared", "forecast": False}
-    found = analyze(X, y, features=features, widths=[120], **ridge)
+    pilots = [analyze(X, y, features=features, widths=[120], seed=s, **ridge) for s in range(4)]
+    found = pilots[0]
     real = [analyze(X, y, features=120, seed=seed, **ridge).error for seed in range(4)]
-    assert_allclose(found.width_forecast.mse, np.mean(real), rtol=0.2)
+    assert_allclose(np.mean([a.width_forecast.mse for a in pilots]), np.mean(real), rtol=0.2)
     assert "width" in repr(found) and found.to_dict()["width_forecast"]["widths"] == [120]

@@ -14,8 +14,9 @@ _ALWAYS_CLASSES = 10  # So few whole numbers are labels, in order or not.
 _MOST_CLASSES_BY_DEFAULT = 20
 _MOST_ROWS, _MOST_DIRECTIONS = 4096, 256
 _CLEAR = 4  # Standard errors.
-# Rows lie along the means of the neighbouring values by at least this share of their own's.
-_NEIGHBOURLY = 0.6
+# Rows lie along the means of the neighbouring values by at least this share of their own's,
+# if those are quantities. Lists of classes often put like ones together, so they need more.
+_NEIGHBOURLY, _NEIGHBOURLY_IN_A_LIST = 0.15, 0.6
 
 
 def declared_task(y: Any) -> str:
@@ -35,12 +36,13 @@ def settle_task(y: Any, task: str, views: Iterable[Samples], notes: list[str]) -
     k = len(distinct)
     if k <= _ALWAYS_CLASSES or 2 * k > len(values):
         return guess
-    verdicts = (_neighbours_are_alike(X, places) for X in views if len(X) == len(values))
-    alike = next((verdict for verdict in verdicts if verdict is not None), None)
-    reason = f", as rows with neighbouring values are {'' if alike else 'not '}alike"
-    if alike is None:
-        numbers_classes = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == k - 1
-        alike, reason = not (numbers_classes or k <= _MOST_CLASSES_BY_DEFAULT), ""
+    is_a_list = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == k - 1
+    measured = (_likeness_of_neighbours(X, places) for X in views if len(X) == len(values))
+    if (likeness := next((found for found in measured if found is not None), None)) is None:
+        alike, reason = not (is_a_list or k <= _MOST_CLASSES_BY_DEFAULT), ""
+    else:
+        alike = likeness > (_NEIGHBOURLY_IN_A_LIST if is_a_list else _NEIGHBOURLY)
+        reason = f", as rows with neighbouring values are {'' if alike else 'not '}alike"
     taken, other = ("quantities", "classification") if alike else ("classes", "regression")
     notes.append(
         f"took y's {k:,} whole numbers for {taken}{reason}; --task {other} (task=) changes that"
@@ -53,8 +55,8 @@ def _are_whole(values: NDArray[Any]) -> bool:
     return kind in "iu" or (kind == "f" and np.isfinite(values).all() and not (values % 1).any())
 
 
-def _neighbours_are_alike(X: Samples, places: NDArray[np.intp]) -> bool | None:
-    """None if the rows do not differ clearly by value at all.
+def _likeness_of_neighbours(X: Samples, places: NDArray[np.intp]) -> float | None:
+    """The correlation of neighbouring values' means; None if the rows do not differ by value.
 
     With x centred, the mean of x·μ is the variance between values if μ is the mean of the other
     rows of x's value, and the covariance of neighbours if it is that of the values on either side.
@@ -81,4 +83,4 @@ def _neighbours_are_alike(X: Samples, places: NDArray[np.intp]) -> bool | None:
     # Each pair of rows is met twice, which doubles the variance of a mean.
     if not own.mean() > _CLEAR * own.std() * np.sqrt(2 / len(own)):
         return None
-    return bool(near.mean() > _NEIGHBOURLY * own.mean())
+    return float(near.mean() / own.mean())
