@@ -29,11 +29,13 @@ def test_the_ranking_has_paired_errors_by_group(rng):
 
 
 def test_each_gets_its_best_head(rng):
-    y = np.arange(240) % 3
-    noise = rng.standard_normal((240, 3))
-    found = compare({"line": noise + 2 * y[:, None], "corners": noise + np.eye(3)[y]}, y)
-    assert [analysis.loss.name for analysis in found.analyses.values()] == ["softmax", "squared"]
-    assert "line is clearly the best" in found._repr_html_()
+    X = rng.standard_normal((240, 2))
+    y = X.prod(axis=1) + rng.standard_normal(240) / 3
+    found = compare(
+        {"factors": X + rng.normal(size=X.shape) / 3, "product": X[:, :1] * X[:, 1:]}, y
+    )
+    assert [analysis.chosen for analysis in found.analyses.values()] == ["ridge", "network"]
+    assert "product is clearly the best" in found._repr_html_()
 
 
 def test_messages_name_the_representation(rng):

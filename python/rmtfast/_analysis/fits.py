@@ -94,7 +94,9 @@ class Fitter:
 
     def finished(self, name: str, path: Any, held_out: HeldOut) -> Fit:
         targets, loss = self.sample.targets, getattr(path, "loss", losses.Squared())
-        coef, intercept = np.array(path.coef(), order="C"), np.array(path.intercept())
+        is_ridge = isinstance(path, RidgePath)  # Whose two queries would each be a pass over X.
+        both = path._fit(None, False) if is_ridge else (path.coef(), path.intercept())
+        coef, intercept = (np.array(part, order="C") for part in both)
         head = Head(loss.name, path.best_z, coef, intercept, targets.classes, self.steps)
         if head.classes is None and isinstance(loss, losses.Custom):  # Whatever its label is.
             head = replace(head, _predicts="score")

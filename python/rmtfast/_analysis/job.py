@@ -152,7 +152,7 @@ def analyze(
         analysis = Analysis(
             n_inputs=p,
             activation=None if layer is None else layer.activation,
-            scaling=scaling,
+            scaling=None if fitter.steps.scale is None else scaling,
             penalties=contest.penalties if layer is None else {},
             forecast=more_data(best, fitter, metric, notes) if forecast else None,
             width_forecast=None

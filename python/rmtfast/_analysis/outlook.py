@@ -31,7 +31,7 @@ def more_data(fit: Fit, fitter: Fitter, metric: str, notes: list[str]) -> Foreca
     try:
         with stage("Forecasting more data"):
             sizes = rows.kept.sum() * _FORECAST_FACTORS
-            return forecast_from_path(fit.path, sizes, z, fitter.seed)
+            return forecast_from_path(fit.path, sizes, z, fitter.seed, metric)
     except (ValueError, ConvergenceError, MemoryError) as error:
         notes.append(f"no forecast for more data: {error}")
         return None

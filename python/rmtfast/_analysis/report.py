@@ -57,10 +57,10 @@ def forecast_origin(analysis: Analysis) -> tuple[str, tuple[float, float]]:
     """The head that the forecast is for, with its metric today and that one's standard error."""
     assert analysis.forecast is not None
     name = analysis.chosen
-    if analysis.forecast.loss != analysis.loss.name:  # In the pickles of large analyses, once.
+    if analysis.forecast.loss != analysis.loss.name:  # As in an old pickle of a large analysis.
         name = "ridge"
     today = analysis.heads[name]
-    return name, (today.error, today.error_se)
+    return name, (today.value, today.value_se)
 
 
 def _mistakes(confusion: Any) -> Any:
@@ -291,9 +291,7 @@ def _more_data(a: Analysis) -> Section | None:
         return None
     name, (today, _) = forecast_origin(a)
     subject = f"the {name}" if name == "network" else name
-    gains: Any = forecast.error_gain if a.classes else forecast.mse_gain
-    intervals: Any = forecast.error_gain_interval if a.classes else forecast.mse_gain_interval
-    metric = "error_rate" if a.classes else "mse"
+    gains, intervals, metric = forecast.gain, forecast.gain_interval, forecast.metric
     if not (known := np.flatnonzero(np.isfinite(gains))).size:
         return Section(lines=[f"More data: these rows cannot tell what {subject} would gain."])
     if (worthwhile := _worthwhile_gain(a, today)) == 0:

@@ -37,7 +37,8 @@ _PLAIN_FIELDS = (
 )
 _FORECAST_FIELDS = (
     "sizes z mse mse_interval error_rate error_interval in_reach is_bound reasons "
-    "loss method mse_gain mse_gain_interval error_gain error_gain_interval"
+    "loss method mse_gain mse_gain_interval error_gain error_gain_interval "
+    "metric value interval gain gain_interval"
 )
 _WIDTH_FIELDS = "widths z mse error_rate is_bound"
 
