@@ -32,7 +32,8 @@ class Importances(VersionedPickle, Mapping[str | int, float]):
     _compute: Callable[[], _Rises] | None = None
 
     def __init__(self, compute: Callable[[], _Rises] | None = None) -> None:
-        self._compute, self._known = compute, {}
+        self._compute = compute
+        self._known: _Rises = {}
 
     @property
     def is_known(self) -> bool:

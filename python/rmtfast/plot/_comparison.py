@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -31,7 +31,8 @@ def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
     """
     if not isinstance(result, Comparison):
         raise ValueError(f"expected the result of compare, but got a {type(result).__name__}")
-    (best, *others), metric = result.ranking, result.metric
+    best, *others = result.ranking
+    metric: Any = result.metric
     values, places = [entry.value for entry in result.ranking], np.arange(len(result.ranking))
     gains = np.array([entry.gain_interval for entry in others])
     ends = np.sort(best.value - gain_sign(metric) * gains, axis=1).T
@@ -41,7 +42,7 @@ def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax)
     ax.axvline(best.value, color=GREY, linewidth=1)
     ax.plot(values, places, "o", color=colour(0), label="held out", zorder=3)
-    style = {"fmt": "none", "color": colour(0), "capsize": 3}
+    style: dict[str, Any] = {"fmt": "none", "color": colour(0), "capsize": 3}
     label = "95% interval of the gap to the best"
     ax.errorbar(values[1:], places[1:], xerr=arms(values[1:], ends), label=label, **style)
     tests = [analysis.test for analysis in result.analyses.values()]
