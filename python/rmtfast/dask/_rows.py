@@ -88,7 +88,7 @@ class Rows:
         return Census(
             self.labels,
             np.bincount(self.places, minlength=count),
-            np.bincount(self.places, self.weights[self.kept], count),
+            np.bincount(self.places, self.weights[self.kept], count).astype(np.float64),
             self.entries,
             self.single_precision,
         )
@@ -105,8 +105,8 @@ class Rows:
         """For each kept row: its fold, whether it is sampled, and its target or class."""
         shuffled = np.random.default_rng(self.first).permutation(len(self.kept))
         order = shuffled[np.argsort(self.places[shuffled], kind="stable")]
-        ranks = np.empty_like(order)
-        ranks[order] = np.arange(len(order)) - np.searchsorted(*[self.places[order]] * 2)
+        ranks, ordered = np.empty_like(order), self.places[order]
+        ranks[order] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
         ranks += deal.earlier[self.places]
         folds = (deal.starts[self.places] + ranks) % _core.CHUNK_FOLDS
         targets = deal.classes[self.places] if self.classify else self.y[self.kept]

@@ -112,12 +112,13 @@ double Outline::typical_z() const {
 }
 
 // A fit costs more as z falls, so the grid starts short, and grows for as long as the loss falls.
-// It does reach the scale of most columns, before which the loss may lie flat.
+// It does reach the scale of most columns, before which the loss may lie flat or rise. A fit that
+// can interpolate feels them sooner.
 search::Range Outline::default_range() const {
   constexpr double kPerDecade = 2, kMostPoints = 24, kWidest = 1e8, kNegligibleGain = 1e-4;
   const double high = 30 * typical_z();
-  const double low =
-      std::min(typical_z(), 100 * null_curvature * variance_quantile(variances, 0.25));
+  const double low = std::min(typical_z(), (rows > columns() ? 1 : 100) * null_curvature *
+                                               variance_quantile(variances, 0.25));
   const double per_decade = std::min(kPerDecade, kMostPoints / std::log10(high / low));
   return {low, high, per_decade, low / kWidest, high * kWidest, 1, classifies * kNegligibleGain};
 }
