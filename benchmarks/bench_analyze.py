@@ -52,12 +52,12 @@ def test_auto_on_banking77(side_by_side, size, sized):
     split = real_data.banking77(size).first(sized(tiny=300, standard=10_003))
 
     def theirs(solver, n_jobs):
-        search = LogisticRegressionCV(sized(tiny=3, standard=10), solver=solver, n_jobs=n_jobs)
+        search = LogisticRegressionCV(Cs=sized(tiny=3, standard=10), solver=solver, n_jobs=n_jobs)
         return search.fit(split.X, split.y).predict(split.X_test)
 
     side_by_side(
         lambda: whole_job(split),
-        fastest(at_its_best(theirs, ["lbfgs"]), target=4, slow=True),
+        {"LogisticRegressionCV": fastest(at_its_best(theirs, ["lbfgs"]), target=4, slow=True)},
         check=about_as_good(split, sized(tiny=0.05, standard=0.01)),
         data=split,
         test_loss=error_on(split),
