@@ -1,7 +1,7 @@
 // The learning curve of any head, from refits on a half, a quarter and an eighth of its pilot.
 //
 // Subsamples are nested, and made of whole units: groups, blocks of consecutive rows if there is a
-// gap, or else rows, which keep their classes' shares. Each fit is scored on the rows that it
+// gap, or else rows, of which equal classes stay equal. Each fit is scored on the rows that it
 // lacks, and paired with the pilot's own held-out scores of those rows.
 #pragma once
 

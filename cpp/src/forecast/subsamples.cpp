@@ -48,8 +48,16 @@ class Sampler {
       for (const Index i : members) unit_of_[kept[i]] = units;
       ++units;
     }
-    strata_ = pilot.labels.size() && units == n ? IndexVector(n) : IndexVector::Zero(units);
-    if (pilot.labels.size() && units == n) strata_(unit_of_(kept)) = pilot.labels(kept);
+    strata_.setZero(units);
+    if (pilot.labels.size() == 0 || units < n) return;
+    // Classes of one size were drawn so by design, as more rows would be. Any others came at
+    // random, and subsamples that kept their shares would understate the gain.
+    const auto classes = sample::rows_by_label(pilot.labels(kept));
+    const auto has_its_share = [&](const auto& one) {
+      return one.second.size() * Index(classes.size()) == n;
+    };
+    if (std::all_of(classes.begin(), classes.end(), has_its_share))
+      strata_(unit_of_(kept)) = pilot.labels(kept);
   }
 
   // The subsamples for each number of parts that leaves something to fit and to score.
@@ -116,7 +124,7 @@ class Sampler {
 
   Index gap_;
   IndexVector unit_of_;
-  IndexVector strata_;  // Of each unit: its class, if it is a row that has one.
+  IndexVector strata_;  // Of each unit: its class, where subsamples keep the classes equal.
 };
 
 // The power of the size by which the best z goes, from a subsample with this share of the rows.

@@ -82,12 +82,13 @@ struct LeavingRows {
 };
 
 // The blocks that are dropped can only stiffen the Hessian, and at most twofold. Light rows, and
-// the loss's own bend along a long shift, can lengthen a shift a little.
+// the loss's own bend along a long shift, can lengthen a shift by a few percent. The ratio
+// overstates that, and where it is more, real folds should take over.
 double shift_factor(const std::vector<LeavingRows>& folds) {
   double found = 0, expected = 0;
   for (const LeavingRows& fold : folds)
     found += fold.project(fold.refitted), expected += fold.project(fold.expected);
-  return std::isnormal(expected) ? std::clamp(found / expected, 0.5, 1.25) : 1;
+  return std::isnormal(expected) ? std::clamp(found / expected, 0.5, 1.05) : 1;
 }
 
 bool losses_disagree(const Problem& problem, const std::vector<LeavingRows>& folds, double factor) {
