@@ -99,6 +99,19 @@ def test_learning_curve_lies_in_its_interval(ax, mixture, continuous):
     assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == set(interval[[0, 1, 3]].ravel())
 
 
+def test_learning_curve_is_of_the_forecasts_own_metric(ax, mixture):
+    forecast = rmtfast.forecast(*mixture.with_counts([100, 100]).sample(), [200, 400], metric="auc")
+    plot.learning_curve(forecast, ax=ax)
+    np.testing.assert_array_equal(curve(ax, "forecast")[1], forecast.value)
+    assert "AUC" in ax.get_ylabel()
+
+
+def test_a_ridge_path_shows_its_training_and_gcv_curves(ax, rng):
+    X = rng.standard_normal((60, 5))
+    plot.path(rmtfast.ridge_path(X, X[:, 0] + rng.standard_normal(60)), ax=ax)
+    assert {"training", "GCV"} <= set(ax.get_legend_handles_labels()[1])
+
+
 def test_histograms_are_densities_under_the_given_laws(ax, rng):
     labels = np.repeat(["$5_", "b"], 200)
     plot.histogram(rng.standard_normal((400, 2)), labels, mean=[0, 1], std=[1, 2], ax=ax)

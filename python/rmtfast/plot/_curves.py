@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._analysis.wording import metric_name
 from .._validation import Floats, as_count
 from ._style import GREY, arms, axes_or_new, colour, finish, line, markers
 
@@ -155,7 +156,7 @@ def learning_curve(
     ----------
     forecast : Forecast
     metric : {"error_rate", "loss"}, optional
-        By default, the error rate where there is one.
+        By default, the forecast's own.
     today : Performance or (float, float), optional
         The pilot's own held-out result, drawn in its 95% interval; or its error and standard error,
         drawn with a bar of two on each side.
@@ -165,6 +166,8 @@ def learning_curve(
     if not hasattr(forecast, "sizes"):
         raise ValueError(f"expected the result of forecast, but got a {type(forecast).__name__}")
     ylabel, fields = _choose(_FORECASTS, metric, forecast, "forecast")
+    if metric is None and forecast.metric not in fields:
+        ylabel, fields = f"test {metric_name(forecast.metric)}", {"value": "interval"}
     ((name, interval),) = fields.items()
     ax = axes_or_new(ax)
     sizes = np.atleast_1d(forecast.sizes)
@@ -185,6 +188,8 @@ def learning_curve(
         style = {**markers(0), "color": "black"}
         if hasattr(today, "interval"):
             value, span, label = today.error, today.error_interval, "today, 95% interval"
+            if name == "value":
+                value, span = today.value, today.interval
         else:
             value, span, label = today[0], _two_errors(today[0], today[1], name), "today ± 2 s.e."
         ax.errorbar(forecast.pilot_size, value, arms(value, span), label=label, capsize=3, **style)
@@ -223,7 +228,7 @@ def _choose(
     offered = {
         name: (ylabel, {field: text for field, text in fields.items() if _has(result, field)})
         for name, kinds in metrics.items()
-        for ylabel, fields in kinds
+        for ylabel, fields in reversed(kinds)  # The first kind that it has wins.
         if _has(result, next(iter(fields)))
     }
     if not offered:
