@@ -58,8 +58,8 @@ const Registration ridge_registration(Stage::models, [](py::module_& m) {
       .def_property_readonly("reductions", &Ridge::reductions)
       .def_property_readonly("fit_reads_rows", &Ridge::fit_reads_rows)
       .def_property_readonly("warnings", &Ridge::warnings)
-      .def("path", py::overload_cast<const Ridge&, VectorRef, bool>(&ridge_path), "z"_a,
-           "keep_leverages"_a, Released())
+      .def("path", py::overload_cast<const Ridge&, VectorRef, bool, bool>(&ridge_path), "z"_a,
+           "keep_leverages"_a, "refine"_a, Released())
       .def("leave_one_out_after_path", &Ridge::leave_one_out_after_path, "z"_a, "tolerance"_a,
            Released())
       .def("decisions", &Ridge::decisions, "loo_scores"_a, Released())

@@ -68,7 +68,9 @@ class Experiment(Result):
 
     def _robust_fits(self, X: Floats, Y: Floats, trial: int) -> _Fits:
         rows = np.empty(0, np.intp), 0, np.empty(0)
-        options = _core.RobustOptions(self.fit_intercept, np.empty(0), _MAX_ITERATIONS, True, *rows)
+        options = _core.RobustOptions(
+            self.fit_intercept, np.empty(0), _MAX_ITERATIONS, True, *rows, "direct", 0.0
+        )
         problem = _core.Robust.regressor(as_samples(X).core(), Y, self.loss.core(), options)
         fits = {z: problem.influence(z) for z in np.unique(self.z)[::-1]}
         for fit in fits.values():

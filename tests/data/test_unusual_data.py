@@ -101,6 +101,6 @@ def test_gcv_from_moments_warns_where_rounding_swamps_z(seed):
 def test_a_problem_too_large_for_memory_is_refused_before_any_pass():
     X, y = sparse.csr_matrix((10**6, 10**6)), np.arange(1e6)
     with pytest.raises(MemoryError, match="GB"):
-        rmtfast.ridge_path(X, y, sample_weight=y > 3)
+        rmtfast.ridge_path(X, y, sample_weight=y > 3, method="direct")
     with pytest.raises(MemoryError, match="GB"):
-        estimators.RidgeCV(cv=3).fit(X, y)
+        estimators.RidgeCV(cv=3).fit(np.broadcast_to(1, (2 * 10**6, 10**6)), np.arange(2e6))

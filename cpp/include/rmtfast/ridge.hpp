@@ -108,9 +108,10 @@ struct RidgeCurve {
 
 // An empty z stands for a grid that is fitted to the data and extends until it holds the minimum.
 // With `keep_leverages` it leaves them with `ridge`, where that takes little room and saves later
-// scores and forecasts a pass.
+// scores and forecasts a pass. Without `refine`, the best of a given grid is one of its points, and
+// a short grid costs far less.
 RMTFAST_API RidgeCurve ridge_path(const Ridge& ridge, VectorRef z = Vector(),
-                                  bool keep_leverages = false);
+                                  bool keep_leverages = false, bool refine = true);
 
 inline RidgeCurve ridge_path(Data X, MatrixRef Y, VectorRef z = Vector(),
                              RidgeOptions options = {}) {

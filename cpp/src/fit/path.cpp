@@ -97,7 +97,7 @@ class Walk {
     if (plan_.surveys_few_folds) return settle_on_all_folds(refined_minimum(thorough));
     std::optional<RobustFit> best;
     std::set<double> tried;
-    for (double z = refined_minimum(thorough); tried.insert(z).second; z = least().z) {
+    for (double z = refined_minimum(thorough); tried.insert(z).second; z = runner_up(tried).x) {
       RobustFit fit = settle(z);
       if (!fit.doubtful && !fit.refitted) solver_.check(fit);
       if (fit.doubtful && fit.report.converged) solver_.refit(fit, subject_.refitted_folds());
@@ -105,7 +105,7 @@ class Walk {
       const bool stands = !fit.refitted;
       if (fits_.count(z)) keep(fits_.at(z).loo_scores.size() ? fit : without_arrays(fit));
       if (!best || criterion(fit) < criterion(*best)) best = std::move(fit);
-      if (stands || criterion(*best) <= criterion(least())) break;
+      if (stands || criterion(*best) <= runner_up(tried).value) break;
     }
     return std::move(*best);
   }
@@ -269,6 +269,18 @@ class Walk {
     return {fit.z, criterion(fit), kSpreads * excess / std::sqrt(subject_.rows)};
   }
 
+  // The least of the grid, and of the trials that are not beside a z that has been settled.
+  search::Point runner_up(const std::set<double>& settled) const {
+    constexpr double kBeside = 0.1;  // In ln z.
+    search::Point next{least().z, criterion(least())};
+    for (const search::Point& trial : trials_) {
+      const auto beside = [&](double z) { return std::fabs(std::log(z / trial.x)) < kBeside; };
+      if (trial.value < next.value && std::none_of(settled.begin(), settled.end(), beside))
+        next = trial;
+    }
+    return next;
+  }
+
   // A `thorough` search also looks between the points that are not the grid's best.
   double refined_minimum(bool thorough) {
     if (fits_.size() == 1 || least().doubtful) return least().z;
@@ -277,6 +289,7 @@ class Walk {
     const auto trial = [&](double z) {
       RobustFit fit = survey_at(z);
       search::JaggedPoint point = jagged_point(fit);
+      if (!fit.doubtful) trials_.push_back({z, point.value});
       if (point.value >= criterion(*best)) return point;
       if (fit.doubtful) {
         point.value = HUGE_VAL;  // A trial that is in doubt displaces no fit that is not.
@@ -299,6 +312,7 @@ class Walk {
   Solver& solver_;
   const SearchPlan plan_;
   std::map<double, RobustFit> fits_;
+  std::vector<search::Point> trials_;  // Between the grid's points.
   RobustFit trial_;  // The best so far between the grid's points, or the only fit.
 
   double negligible_ = 0;

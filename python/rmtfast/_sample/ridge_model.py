@@ -124,6 +124,8 @@ class RidgeModel(HeldOutFits):
 
     # Whether a path leaves its leverages with the core, for `scores_after_path` and a forecast.
     keeps_leverages = False
+    # Whether a path looks for the minimum between the points of a given grid.
+    refines = True
 
     _transient = ("core", "keeps_leverages")
     _migrations = (
@@ -209,7 +211,7 @@ class RidgeModel(HeldOutFits):
 
     def curve(self, z: Floats) -> _core.RidgeCurve:
         """The path on a grid, or on the default one if z is empty."""
-        curve = _solved(self.core.path(z, self.keeps_leverages))
+        curve = _solved(self.core.path(z, self.keeps_leverages, self.refines))
         if curve.method == "direct":  # So that a copy does not start anew with the other solver.
             self.method = "direct"
         return curve
@@ -309,8 +311,8 @@ class RidgeModel(HeldOutFits):
         )
         return other
 
-    def replaced(self, **arrays: NDArray[Any]) -> Self:
-        """The problem with other `weights` or `groups`, and no reduction yet."""
+    def replaced(self, **fields: Any) -> Self:
+        """The problem with other fields, such as `weights` or `groups`, and no reduction yet."""
         other = copy.copy(self)
-        vars(other).update(arrays)
+        vars(other).update(fields)
         return other

@@ -139,7 +139,7 @@ class RidgeClassifierHead(LinearClassifier, RidgeHead):
     def loo_proba_(self) -> Floats:
         """The training rows' probabilities, (n, k), each from the fit without the row."""
         check_is_fitted(self)
-        return np.exp(self._calibrated(self._held_out(classify=not self._multilabel)))
+        return np.exp(self._calibrated(self._held_out(decides=True, classify=not self._multilabel)))
 
     def _calibrated(self, scores: Floats) -> Floats:
         if not self._calibrations:

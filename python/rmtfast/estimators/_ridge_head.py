@@ -16,7 +16,14 @@ from ._base import LinearHead
 from ._selection.criterion import Criterion
 from ._selection.folds import Folds, LoneRows, Rows, make_folds
 from ._selection.outputs import StreamedRater, by_scouting
-from ._selection.ridge import Model, by_folds, by_leave_one_out, choose_on_curve, held_out_scores
+from ._selection.ridge import (
+    Model,
+    as_for_new_rows,
+    by_folds,
+    by_leave_one_out,
+    choose_on_curve,
+    held_out_scores,
+)
 from ._selection.search import Choice, Rater, given_grid
 from ._training_rows import TrainingRows
 
@@ -84,7 +91,7 @@ class RidgeHead(LinearHead):
         """
         return self._held_out()
 
-    def _held_out(self, classify: bool = False) -> Floats:
+    def _held_out(self, decides: bool = False, classify: bool = False) -> Floats:
         check_is_fitted(self)
         try:
             rows = self._kept_rows("loo_scores_")
@@ -96,7 +103,7 @@ class RidgeHead(LinearHead):
         scores = model.leave_each_out(
             np.broadcast_to(self.alpha_, rows.Y.shape[1]) / model.total_weight
         )
-        scores = model.core.decisions(scores) if classify else scores
+        scores = as_for_new_rows(model, scores[None])[0] if decides else scores
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @property
@@ -135,7 +142,7 @@ class RidgeHead(LinearHead):
         if need_fits:
             criterion.show_fits(self._stand_in, X)
         scored = criterion.weights if lone is None else lone.scored(criterion.weights)
-        held_out = held_out_scores(model, folds, scored, need_fits)
+        held_out = held_out_scores(model, folds, scored, need_fits, classes is not None)
         rate = Rater(held_out, criterion, keep=classes is not None)
         if folds is None:
             by_path = scoring is None

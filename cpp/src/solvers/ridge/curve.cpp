@@ -263,7 +263,7 @@ Index dispensable(const RidgeSystem& system, const Vector& criterion, const Vect
 }
 
 RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
-                       const std::function<CurveSums(const Vector&)>& evaluate) {
+                       const std::function<CurveSums(const Vector&)>& evaluate, bool refine) {
   const Reduction& r = *system.reduction;
   const auto table_at = [&](const Vector& points) { return tabulate(r, points, evaluate(points)); };
   RidgeCurve curve;
@@ -284,7 +284,7 @@ RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
     fine = shown;
     best = minimum_of(shown, fine, kCriterion);
   } else {
-    const Vector extra = refining_grid(r, z);
+    const Vector extra = refine ? refining_grid(r, z) : Vector();
     Vector points(z.size() + extra.size());
     points.head(z.size()) = z;
     points.tail(extra.size()) = extra;

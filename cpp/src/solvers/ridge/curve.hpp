@@ -44,14 +44,15 @@ Index dispensable(const RidgeSystem& system, const Vector& criterion, const Vect
 
 // The curve at z, or on a default grid if z is empty.
 RidgeCurve trace_curve(const RidgeSystem& system, const Vector& z,
-                       const std::function<CurveSums(const Vector&)>& evaluate);
+                       const std::function<CurveSums(const Vector&)>& evaluate, bool refine = true);
 
 // The same from passes over a problem's rows, on better systems until they are accurate.
 using HeldOutPass = std::function<CurveSums(const RidgeSystem&, const Vector& z)>;
 RidgeCurve held_out_curve(const Ridge::State& state, const Vector& z, const HeldOutPass& pass,
-                          Scales scales = Scales::all);
+                          Scales scales = Scales::all, bool refine = true);
 
 // The curve of the problem's own targets, by rows or by its folds.
-RidgeCurve held_out_curve(const Ridge::State& state, const Vector& z, Scales scales);
+RidgeCurve held_out_curve(const Ridge::State& state, const Vector& z, Scales scales,
+                          bool refine = true);
 
 }  // namespace rmtfast::sample

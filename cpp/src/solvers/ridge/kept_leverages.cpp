@@ -52,18 +52,26 @@ std::shared_ptr<KeptLeverages> room_for_leverages(const RidgeSystem& system, dou
                                                        nodes, Matrix(r.count, nodes.size()), 0});
 }
 
+// A grid that is not refined is its own nodes, and its leverages serve at no other z.
+std::shared_ptr<KeptLeverages> room_at_grid(const RidgeSystem& system, const Vector& z) {
+  const Index n = system.reduction->count;
+  if (1.0 * n * z.size() > kMostKeptForms) return nullptr;
+  return std::make_shared<KeptLeverages>(
+      KeptLeverages{std::make_shared<RidgeSystem>(system), {0, 0}, z, Matrix(n, z.size()), 0});
+}
+
 // The leave-one-out sums, by a pass that also visits the nodes.
 CurveSums sums_keeping_forms(const TrainingSet& set, const Vector& z, const fit::HeldOut& rules,
                              KeptLeverages& kept) {
   const Reduction& r = *kept.system->reduction;
-  const Index m = z.size();
-  Vector with_nodes(m + kept.nodes.size());
-  with_nodes << z, kept.nodes;
+  const Index m = z.size(), first_node = kept.interpolates() ? m : 0;
+  Vector with_nodes(first_node + kept.nodes.size());
+  with_nodes << z.head(first_node), kept.nodes;
   const CurveSums sums =
       leave_one_out_sums(set, *kept.system, with_nodes, &rules, [&](const Residuals& held) {
-        if (held.z_index < m) return;
+        if (held.z_index < first_node) return;
         for (Index i = 0, row = held.rows.first; i < held.residuals.rows(); ++i, ++row) {
-          kept.forms(row, held.z_index - m) =
+          kept.forms(row, held.z_index - first_node) =
               1 - r.intercept * set.weight(row) / r.weight - held.slack[i];
         }
       });
@@ -120,36 +128,44 @@ Matrix KeptLeverages::weights(const Vector& z) const {
   return skeleton_over(range, system->reduction->spectrum, z).weights;
 }
 
-RidgeCurve path_keeping_leverages(const Ridge& ridge, VectorRef grid) {
+RidgeCurve path_keeping_leverages(const Ridge& ridge, VectorRef grid, bool refine) {
   const Ridge::State& state = ridge.state();
-  if (!rotation_is_costly(state)) return held_out_curve(state, grid, Scales::all);
+  if (!rotation_is_costly(state)) return held_out_curve(state, grid, Scales::all, refine);
   const TrainingSet& set = state.solver.set();
   std::shared_ptr<KeptLeverages> kept;
-  RidgeCurve curve = held_out_curve(state, grid, [&](const RidgeSystem& system, const Vector& z) {
+  const auto pass = [&](const RidgeSystem& system, const Vector& z) {
     if (kept && kept->system->reduction == system.reduction)
       return leave_one_out_sums(set, system, z, &state.held_out);
-    kept = room_for_leverages(system, z.minCoeff());
+    kept = refine || grid.size() == 0 ? room_for_leverages(system, z.minCoeff())
+                                      : room_at_grid(system, z);
     return kept ? sums_keeping_forms(set, z, state.held_out, *kept)
                 : leave_one_out_sums(set, system, z, &state.held_out);
-  });
+  };
+  RidgeCurve curve = held_out_curve(state, grid, pass, Scales::all, refine);
   std::atomic_store(&state.leverages, std::shared_ptr<const KeptLeverages>(kept));
   return curve;
 }
 
 std::shared_ptr<const KeptLeverages> kept_leverages(const Ridge& ridge) {
-  return std::atomic_load(&ridge.state().leverages);
+  const auto kept = std::atomic_load(&ridge.state().leverages);
+  return kept && kept->interpolates() ? kept : nullptr;
 }
 
 std::optional<LeaveOneOut> scores_from_kept_leverages(const Ridge& ridge, double at,
                                                       double tolerance) {
-  const std::shared_ptr<const KeptLeverages> kept = kept_leverages(ridge);
-  if (!kept || !(at >= kept->range.lower && at <= kept->range.upper)) return std::nullopt;
+  const std::shared_ptr<const KeptLeverages> kept = std::atomic_load(&ridge.state().leverages);
+  if (!kept) return std::nullopt;
+  Index node;
+  const bool at_node = (kept->nodes.array() - at).abs().minCoeff(&node) == 0;
+  if (!at_node && !(at >= kept->range.lower && at <= kept->range.upper)) return std::nullopt;
   const TrainingSet& set = ridge.state().solver.set();
   const RidgeSystem& system = *kept->system;
   const Reduction& r = *system.reduction;
   const Vector z = Vector::Constant(1, at);
 
-  LeaveOneOut result{{}, product_by_tasks<double>(kept->forms, kept->weights(z)), {}};
+  LeaveOneOut result;
+  result.leverages = at_node ? Matrix(kept->forms.col(node))
+                             : product_by_tasks<double>(kept->forms, kept->weights(z));
   if (r.intercept) result.leverages += set.shares();
   const Vector slack = 1 - result.leverages.array();
   if (!(r.rounding(at, slack.minCoeff()) <= r.tolerance())) return std::nullopt;

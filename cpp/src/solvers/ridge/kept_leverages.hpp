@@ -16,11 +16,12 @@ struct KeptLeverages {
   double least_slack;  // Of 1 − h, over the rows and the nodes.
 
   // nodes × z. They serve for whatever else is linear in the resolvent.
+  bool interpolates() const { return range.upper > 0; }
   Matrix weights(const Vector& z) const;
 };
 
 // ridge_path, which leaves its leverages with `ridge` where that saves work and takes little room.
-RidgeCurve path_keeping_leverages(const Ridge& ridge, VectorRef z);
+RidgeCurve path_keeping_leverages(const Ridge& ridge, VectorRef z, bool refine);
 
 // Those that it left, or null.
 std::shared_ptr<const KeptLeverages> kept_leverages(const Ridge& ridge);

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from ... import _core
-from ..._data import multiply
+from ..._data import as_samples, multiply
 from ..._errors import without_accuracy_warnings
 from ..._sample.ridge_model import RidgeModel
 from ..._sample.ridge_path import RidgeCurve, path_of
@@ -47,7 +47,7 @@ def by_leave_one_out(
     model: RidgeModel, rate: Rate | None, grid: Floats | None, per_target: bool
 ) -> Choice:
     """With no `rate`, the score is minus the squared error, which the ridge path has at hand."""
-    weight = model.total_weight
+    weight, model.refines = model.total_weight, False  # An estimator takes a grid as it is.
     # scikit-learn's score averages w·e² over the rows, not over their weights.
     unit = weight / len(positive_rows(model))
     if rate is None and not per_target:
@@ -112,6 +112,20 @@ def _runs(count: int, numbers_per_alpha: int) -> Iterator[slice]:
     return (slice(first, first + length) for first in range(0, count, length))
 
 
+def as_for_new_rows(model: RidgeModel, scores: Floats) -> Floats:
+    """A classifier's held-out scores, (alphas, n, d), less what a row's absence does to its class.
+
+    Without `classify`, each column is a label of its own. The correction does not depend on X.
+    """
+    if model.classify:
+        return np.array([model.core.decisions(at_z) for at_z in scores])
+    blank, shifts = np.zeros((len(model.Y), 1)), []
+    for label in model.Y.T:
+        alone = model.replaced(X=as_samples(blank), Y=label[:, None], classify=True, kernel=False)
+        shifts.append(alone.core.decisions(blank))
+    return scores + np.hstack(shifts)
+
+
 class HatMatrixScores:
     """Leaves out each row, or each of the model's groups, and reports them in the given folds.
 
@@ -125,7 +139,7 @@ class HatMatrixScores:
         for run in _runs(len(alphas), self.model.Y.size):
             scores = self._scores(alphas[run] / self.model.total_weight)
             if self.decides:
-                scores = np.array([self.model.core.decisions(at_z) for at_z in scores])
+                scores = as_for_new_rows(self.model, scores)
             for fold, rows in enumerate(self.tests):
                 yield Block(fold, rows, run, scores[:, rows])
 
@@ -152,14 +166,18 @@ class DowndatedScores:
 
 
 def held_out_scores(
-    model: RidgeModel, folds: Folds | None, scored: Floats, need_fits: bool = False
+    model: RidgeModel,
+    folds: Folds | None,
+    scored: Floats,
+    need_fits: bool = False,
+    decides: bool = False,
 ) -> HeldOutScores:
     """The cheapest way to score these folds' rows of positive weight in `scored`.
 
     None is leave-one-out, reported as a single fold.
     """
     if folds is None:
-        return HatMatrixScores(model, [np.flatnonzero(scored)], model.classify)
+        return HatMatrixScores(model, [np.flatnonzero(scored)], decides)
     trains, tests = map(list, zip(*weighed_folds(folds, scored), strict=True))
     iterative = model.core.method == "iterative"
     as_groups = len(folds) <= _MOST_REFITS if iterative else len(tests) > _MOST_DOWNDATES
