@@ -100,7 +100,7 @@ TEST(RidgePath, SurvivesNearlyDependentColumnsOrRows) {
   for (Index i = 0; i < 30; ++i) X(i, 3) = X(i, 2) + 1e-8 * X(i, 3);
   const Vector z = vector_of({1e-26});
   const Matrix coef = gaussian(4, 1), wide_y = times(X.transpose(), times(X, coef));
-  const Ridge tall(X, times(X, coef), {true}), wide(X.transpose(), wide_y);
+  const Ridge tall(X, times(X, coef), {true}), wide(X.transpose(), wide_y, {false});
   EXPECT_TRUE(close(tall.fit(z).coef, coef, 1e-5));
   EXPECT_NEAR(tall.leave_one_out(z).leverages.sum(), 5, 1e-5);
   EXPECT_TRUE(close(wide.fit(z).coef, times(X, coef), 1e-5));

@@ -93,7 +93,7 @@ TEST_P(RobustOfShape, FitsAreStationary) {
   Vector w = Vector::Ones(n);
   w[1] = 3, w[n - 1] = 0;
   for (const LossPtr& loss : differentiable_losses()) {
-    for (const RobustOptions& options : {RobustOptions{}, RobustOptions{true, w}}) {
+    for (const RobustOptions& options : {RobustOptions{false}, RobustOptions{true, w}}) {
       const RobustPath path = robust_path(X, y, *loss, z, options);
       for (const RobustFit& fit : path.fits) expect_stationary(X, y, *loss, fit, options);
       EXPECT_TRUE(close(Robust(X, y, loss, options).fits(z).coefficients[2].topRows(p),

@@ -110,7 +110,7 @@ TEST(Theory, PredictsALogisticFit) {
   const Mixture::Sample sample = mixture.sample(1);
   Vector y(300);
   for (Index i = 0; i < 300; ++i) y[i] = targets[sample.labels[i]];
-  const RobustFit fit = robust_fit(sample.X, y, *logistic_loss(), z[0]);
+  const RobustFit fit = robust_fit(sample.X, y, *logistic_loss(), z[0], {false});
   const RobustTheory law = robust_theory(mixture, *logistic_loss(), targets, z);
   const HeadQuality seen =
       head_quality(mixture, *logistic_loss(), targets, fit.coef, fit.intercept);
