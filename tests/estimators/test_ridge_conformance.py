@@ -57,7 +57,7 @@ def test_an_elm_is_a_pipeline_whether_or_not_it_stores_features(rng, monkeypatch
     monkeypatch.setattr(_elm, "_MOST_STORED_FEATURES", 0)
     for elm in stored, clone(stored).fit(X, y):
         assert_array_equal(elm.weights_, layer.weights_)
-        assert_allclose(elm.coef_, pipeline[-1].coef_, rtol=1e-5, atol=1e-8)
+        assert_allclose(elm.output_weights_, pipeline[-1].coef_, rtol=1e-5, atol=1e-8)
         assert_allclose(elm.predict(X), pipeline.predict(X), atol=1e-7)
 
 

@@ -266,7 +266,7 @@ def _measures(fit: Fit, fitter: Fitter, diagnosis: Diagnosis) -> dict[str, Any]:
         "delta": None if held_out.deltas is None else float(held_out.deltas[rows.kept].mean()),
         "loo_loss": fit.path.best_loss,
         "loo_mse": mse,
-        "loo_mse_se": mse_se,
+        "loo_mse_se": float(np.hypot(mse_se, outcome.mse_noise)),
         "loo_r2": r2,
         "loo_scores": scores[:, 0] if scores.shape[1] == 1 else scores,
         "loo_errors": outcome.errors,

@@ -141,6 +141,13 @@ class Outcome:
     terms: Terms
     confusion: NDArray[Any] | None = None
     suspects: tuple[Suspect, ...] = ()
+    mse_noise: float = 0.0  # What an iterative solver's random probes leave in the MSE.
+
+    def standard_error(self, metric: str, rows: Rows) -> float:
+        if metric not in self.terms:
+            return np.nan
+        sampling = rows.estimate(self.terms[metric])[1]
+        return float(np.hypot(sampling, self.mse_noise if metric == "mse" else 0))
 
     @property
     def errors(self) -> NDArray[Any]:
@@ -150,15 +157,14 @@ class Outcome:
     def performance(
         self, name: str, metric: str, rows: Rows, reference: Terms | None = None
     ) -> Performance:
-        error, error_se = rows.estimate(self.errors)
         found = Performance(
             name,
             rows.count,
-            error,
-            error_se,
+            rows.mean(self.errors),
+            self.standard_error(_error_name(self.metrics), rows),
             self.metrics,
             metric=metric,
-            value_se=rows.estimate(self.terms[metric])[1] if metric in self.terms else np.nan,
+            value_se=self.standard_error(metric, rows),
             units=rows.units,
             weighted=rows.weights is not None,
         )
