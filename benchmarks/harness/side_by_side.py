@@ -57,7 +57,7 @@ class SideBySide:
         data: the real data that are fitted. They give n and p, and their name is shown.
         test_loss: of an answer, ours or theirs. It is shown beside each time, and is not timed.
         flops: of one call of `ours`, for GFLOP/s and the share of the DGEMM rate.
-        slow: time a single round of `ours`.
+        slow: run `ours` only once.
         series: benchmarks that share it form one curve of throughput against n and p in the
             dashboard. By default, the cases of one test function do.
         Other keywords are stored in `extra_info` as given. Call this once in a test.
@@ -65,7 +65,7 @@ class SideBySide:
         baselines = baselines or {}
         if data is not None:
             n, p = data.X.shape
-        first = self._first_run(ours)
+        first = self._timed_once(ours) if slow and self.machine else self._first_run(ours)
         our_loss = test_loss and float(test_loss(first.answer))
         compared = {
             name: self._compare(name, baseline, baseline.check or check, first.answer, test_loss)
@@ -75,9 +75,10 @@ class SideBySide:
             self.benchmark.pedantic(lambda: None)  # marks the fixture as used
             return first.answer
 
-        pause()
-        rounds, calls = (1, 1) if slow else first.plan()
-        self.benchmark.pedantic(ours, rounds=rounds, iterations=calls)
+        if not slow:
+            pause()
+            rounds, calls = first.plan()
+            self.benchmark.pedantic(ours, rounds=rounds, iterations=calls)
         seconds = self.benchmark.stats["median"]
         for name, record in compared.items():
             record["ratio"] = baselines[name].scale * record["seconds"] / seconds
@@ -99,6 +100,11 @@ class SideBySide:
             **extra_info,
         )
         return first.answer
+
+    def _timed_once(self, work: Work) -> FirstRun:
+        """Cold, as a slow baseline is."""
+        pause()
+        return self.benchmark.pedantic(first_run, (work,), rounds=1, iterations=1)
 
     def _first_run(self, work: Work) -> FirstRun:
         if self.machine is None:

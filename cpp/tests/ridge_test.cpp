@@ -162,7 +162,7 @@ TEST(MomentsOfClasses, RegressTheIndicators) {
 // With unit noise, least squares on n Gaussian rows has a test MSE of 1 + p/(n − p − 1).
 TEST(Forecasts, FollowTheLearningCurveOfLeastSquares) {
   const Matrix X = gaussian(200, 20);
-  const Ridge pilot(X, combine(1, times(X, gaussian(20, 1)), 1, gaussian(200, 1)));
+  const Ridge pilot(X, combine(1, times(X, gaussian(20, 1)), 1, gaussian(200, 1)), {false});
   const LearningCurve curve(pilot, {false, 1e-4});
   const Forecast result = curve.at(vector_of({60, 200, 800}));
   for (const ForecastPoint& point : result.points) {

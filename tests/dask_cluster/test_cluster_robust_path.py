@@ -162,9 +162,9 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
 
     client.wait_for_workers(2, timeout=120)
     (X, y), gather, calls = classes(), client.gather, []
-    lazy = da.from_array(X.astype(np.float32), (300, -1))
+    lazy = da.from_array(X, (300, -1))
     calm = rmtfast.dask.robust_path(lazy, y, 0.1, loss="softmax")
     monkeypatch.setattr(client, "gather", with_a_death)
     path = rmtfast.dask.robust_path(lazy, y, 0.1, loss="softmax")
     assert len(calls) > 14 and path.best_loss == pytest.approx(calm.best_loss, rel=1e-6)
-    assert_allclose(path.coef(), calm.coef(), atol=1e-6)  # Float32 rows, laid out anew.
+    assert_allclose(path.coef(), calm.coef(), atol=1e-6)

@@ -132,8 +132,8 @@ void survey(MatrixRef block, Index row, Index col, const Data& X, ColumnRanges& 
 #pragma omp simd reduction(+ : outside)
       for (Index j = 0; j < width; ++j) {
         const bool tame = (cells[j] > lower[j]) & (cells[j] < upper[j]);
-        least[j] = tame & (cells[j] < least[j]) ? cells[j] : least[j];
-        greatest[j] = tame & (cells[j] > greatest[j]) ? cells[j] : greatest[j];
+        least[j] = (tame & (cells[j] < least[j])) ? cells[j] : least[j];
+        greatest[j] = (tame & (cells[j] > greatest[j])) ? cells[j] : greatest[j];
         outside += !tame;
       }
       wild = outside;

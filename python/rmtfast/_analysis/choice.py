@@ -17,6 +17,7 @@ from .scaling import Ranges, penalised_by_block, standardised
 
 # Wild cells are left as they are only if that takes this share off the held-out loss.
 _WORTH_NOT_CLIPPING = 0.02
+_ROWS_THAT_SHOW_TAILS, _HEAVY_KURTOSIS = 10_000, 3.5
 
 
 @dataclass
@@ -65,7 +66,17 @@ class Contest:
         self.fits.append(first)
 
     def challenge_with(self, loss: losses.Loss) -> None:
+        if isinstance(loss, losses.Huber) and self._has_light_tails():
+            self.notes.append("huber was not tried, as the residuals have no heavy tails")
+            return
         self._challenge(head_name(loss), lambda: self.fitter.fit(loss))
+
+    def _has_light_tails(self) -> bool:
+        """Whether many rows show a Gaussian's kurtosis, 3, at which least squares is the best."""
+        squares = self.best.outcome.terms["mse"]
+        if self.rows.units < _ROWS_THAT_SHOW_TAILS or not squares.any():
+            return False
+        return self.rows.mean((squares / self.rows.mean(squares)) ** 2) < _HEAVY_KURTOSIS
 
     def challenge_with_the_network(self, by_column: bool, activation: str) -> None:
         if (ranges := self.ranges) is not None and network.may_help(self.inputs, self.fitter):
