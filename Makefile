@@ -10,7 +10,7 @@ STUB := python/rmtfast/_core.pyi
 .PHONY: demo test lint format stub docs bench dashboard compare clean
 
 demo: .venv/.rmtfast
-	$(BIN)/rmtfast analyze --loss auto
+	$(BIN)/rmtfast analyze
 	@echo
 	$(BIN)/rmtfast predict --intercept --simulate 10
 

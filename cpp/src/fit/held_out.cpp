@@ -45,9 +45,8 @@ HeldOut::HeldOut(const sample::TrainingSet& set, sample::RowSplit split, const C
     class_shares[classes.labels[i]] += shares[i];
     ++class_sizes[classes.labels[i]];
   }
-  has_equal_classes_ = classifies() && class_sizes[0] > 1 &&
-                       (class_sizes.array() == class_sizes[0]).all() &&
-                       shares.minCoeff() == shares.maxCoeff() && groups.size() == 0 && gap == 0;
+  has_equal_classes_ = classifies() && gap == 0 && (class_sizes.array() == class_sizes[0]).all() &&
+                       class_sizes[0] > folds[0].scored.size() && are_alike(folds, classes.labels);
   find_lone_rows();
   if (lone.any())
     warnings.push_back(
@@ -118,14 +117,18 @@ Matrix HeldOut::decisions(Matrix scores, const InterceptShift& shift, double str
   return scores;
 }
 
-// With m rows in every class, a held-out row's class has m − 1 against the others' m, which no new
-// row meets either: equation (C2). Classes of random sizes meet new rows in just that way.
+// With m rows, or m groups of one size, in every class, a held-out row's class has m − 1 against
+// the others' m, which no new row meets either: equation (C2). Classes of random sizes meet new
+// rows in just that way.
 void HeldOut::stretch_own_scores(Matrix& scores, Index first, double stretch) const {
   if (!has_equal_classes_ || scores.cols() == 1) return;
+  const Index rows_in_group =
+      groups.size() ? (groups(rows.kept).array() == groups[rows.kept[0]]).count() : 1;
+  const Index m = class_sizes[0] / rows_in_group;
   const Vector means = scores.rowwise().mean();
   for (Index i = 0; i < scores.rows(); ++i) {
     double& own = scores(i, classes.labels[first + i]);
-    own += stretch * (own - means[i]) / (class_sizes[0] - 1);
+    own += stretch * (own - means[i]) / (m - 1);
   }
 }
 
