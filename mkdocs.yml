@@ -114,6 +114,7 @@ nav:
           - methods/spectrum.md
           - methods/simulation.md
       - Measurements:
+          - Do the claims hold?: methods/claims.md
           - methods/benchmarks.md
           - methods/platforms.md
   - Contributing:

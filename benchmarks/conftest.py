@@ -1,9 +1,8 @@
 """Fixtures and options of the benchmarks: `pytest benchmarks [--size tiny|standard|full]`."""
 
-import numpy as np
 import pytest
 
-from harness import SideBySide, real_data
+from harness import SideBySide
 from harness.machine import describe_machine
 from harness.summary import TEXT_COLUMNS, align, summary_rows
 
@@ -77,10 +76,3 @@ def side_by_side(request, benchmark, size):
     )
     if "baselines" in benchmark.extra_info:
         request.config.stash[_RESULTS][benchmark.name.removeprefix("test_")] = benchmark.extra_info
-
-
-@pytest.fixture(scope="session")
-def mnist(size):
-    """(images, labels) of all of `real_data.mnist`."""
-    data = real_data.mnist(size)
-    return np.concatenate([data.X, data.X_test]), np.concatenate([data.y, data.y_test])

@@ -65,16 +65,7 @@ def test_the_readme_shows_how_the_report_begins(capsys):
     (session,) = blocks(ROOT / "README.md", "console")
     command, _, shown = session.partition("\n")
     assert main(command.removeprefix("$ rmtfast ").split()) == 0
-    number = re.compile(r"[-+]?\d+\.\d+%?")
-    printed = capsys.readouterr().out.splitlines()[: shown.count("\n")]
-    for expected, line in zip(shown.splitlines(), printed, strict=True):
-        if not expected.startswith("  softmax"):
-            assert line == expected
-            continue
-        # It is fitted in float32, so another processor may move a row or two across a boundary.
-        for want, got in zip(number.findall(expected), number.findall(line), strict=True):
-            room = 0.12 if want.endswith("%") else 0.002
-            assert float(got.rstrip("%")) == pytest.approx(float(want.rstrip("%")), abs=room)
+    assert capsys.readouterr().out.startswith(shown)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

@@ -31,7 +31,6 @@ def fitted(estimator, y):
     return lambda: estimator.fit(X, y)
 
 
-# For each kind of object: how it is made, and a query that needs all of its state.
 def bent_probabilities(model):
     """The stored answers are of two classes, and were held near ½ where `predict` disagreed."""
     odds = np.diff(model.predict_log_proba(X))[:, 0]
@@ -40,6 +39,7 @@ def bent_probabilities(model):
     return expit(np.c_[-odds, odds])
 
 
+# For each kind of object: how it is made, and a query that needs all of its state.
 OBJECTS = {
     "Resolvent": (lambda: rmtfast.Resolvent(X, 0.1).without(2), lambda Q: Q.loo_vectors()),
     "RidgePath": (
@@ -205,6 +205,34 @@ OBJECTS = {
     "Forecast by subsamples": (
         lambda: rmtfast.forecast(X, TARGETS, [60], loss="huber"),
         lambda curve: [*curve.mse, *curve.size_for(mse=curve.mse[0] * 1.01).interval],
+    ),
+}
+
+
+OBJECTS |= {
+    "ridge path without rows": (
+        lambda: rmtfast.ridge_path(X, CLASSES, Z, classify=True),
+        lambda path: [*path.predict(X).ravel(), *path.loo_probabilities()[0], *path.loo_error_rate],
+    ),
+    "softmax path without rows": (
+        lambda: rmtfast.robust_path(X, CLASSES, Z, loss="softmax"),
+        lambda path: [*path.predict(X).ravel(), *path.loo_probabilities()[0], *path.loo_loss],
+    ),
+    "Comparison without rows": (
+        lambda: rmtfast.compare({"all": X, "two": X[:, :2]}, TARGETS, z=Z),
+        lambda ranked: [
+            *ranked.ranking[1].gain_interval,
+            *ranked.analyses["all"].importances.values(),
+            *ranked.analyses["all"].head.predict_interval(X)[0],
+        ],
+    ),
+    "Forecast without rows": (
+        lambda: rmtfast.forecast(X, TARGETS, [60]),
+        lambda curve: [*curve.value, *curve.interval.ravel()],
+    ),
+    "ELMClassifier with learnt scales": (
+        fitted(estimators.ELMClassifier(5, random_state=0, learn_scales=True), CLASSES),
+        lambda model: model.predict_proba(X),
     ),
 }
 

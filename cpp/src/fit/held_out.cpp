@@ -7,6 +7,19 @@
 #include "rmtfast/head.hpp"
 
 namespace rmtfast::fit {
+namespace {
+
+// Whether the folds are of one size, and each is of one class.
+bool are_alike(const Folds& folds, const IndexVector& labels) {
+  for (Index k = 0; !folds.are_single_rows() && k < folds.count(); ++k) {
+    const IndexVector own = labels(folds[k].scored);
+    if (own.size() * folds.count() != labels.size() || own.minCoeff() < own.maxCoeff())
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 Warning lone_rows_warning(Index lone, Index rows, bool alone, bool can_choose_z) {
   return {
