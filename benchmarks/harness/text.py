@@ -2,7 +2,7 @@
 
 | Set | Found in |
 |---|---|
-| Word counts of 20 Newsgroups | news20_{train,test}.npz and …_labels.npy in the folder RMTFAST_TEXT |
+| 20 Newsgroups' counts | news20_{train,test}.npz and …_labels.npy in the folder RMTFAST_TEXT |
 | WordNet's glosses | the folder RMTFAST_WORDNET, or where Debian's package puts it |
 """
 

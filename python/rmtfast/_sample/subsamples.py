@@ -82,4 +82,5 @@ def measure_subsamples(
     except RuntimeError as error:
         raise ConvergenceError(f"on a subsample, {error}") from None
     fields: dict[str, Any] = {name: getattr(found, name) for name in Measured.__dataclass_fields__}
-    return Measured(**fields | {"covariance": np.array(found.covariance)})
+    fields["covariance"] = np.array(found.covariance)
+    return Measured(**fields)

@@ -130,7 +130,7 @@ class Criterion:
             logs = np.array([linked_log_probabilities(scores, True) for scores in block.scores])
             values = -logs * self.Y[block.rows]
         else:
-            values = self.loss.value(self.Y[block.rows], block.scores)
+            values = np.asarray(self.loss.value(self.Y[block.rows], block.scores))
         return self._mean(block, values).sum(axis=1, keepdims=True)
 
     def __call__(self, block: Block, alphas: Floats) -> Floats:
