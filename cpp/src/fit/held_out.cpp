@@ -58,7 +58,8 @@ HeldOut::HeldOut(const sample::TrainingSet& set, sample::RowSplit split, const C
     class_shares[classes.labels[i]] += shares[i];
     ++class_sizes[classes.labels[i]];
   }
-  has_equal_classes_ = classifies() && gap == 0 && (class_sizes.array() == class_sizes[0]).all() &&
+  has_equal_classes_ = classifies() && gap == 0 && shares.minCoeff() == shares.maxCoeff() &&
+                       (class_sizes.array() == class_sizes[0]).all() &&
                        class_sizes[0] > folds[0].scored.size() && are_alike(folds, classes.labels);
   find_lone_rows();
   if (lone.any())

@@ -53,7 +53,12 @@ void warn_of_rounding(Report& report, double z, double error) {
 SolverKind choose_solver(const Problem& problem) {
   if (problem.method == SolverMethod::iterative) return SolverKind::iterative;
   const SolverKind direct = direct_solver(problem);
-  const bool chosen = problem.method == SolverMethod::direct || is_affordable(problem, direct);
+  // Passes over more would take days, so the direct solver is left to refuse it at once.
+  constexpr double kMostDenseEntries = 1e12;
+  const Data& X = problem.set.X;
+  const bool endless = !X.is_sparse() && 1.0 * X.rows() * X.cols() > kMostDenseEntries;
+  const bool chosen =
+      problem.method == SolverMethod::direct || endless || is_affordable(problem, direct);
   return chosen ? direct : SolverKind::iterative;
 }
 
