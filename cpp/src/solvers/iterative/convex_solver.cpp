@@ -6,8 +6,8 @@ namespace rmtfast::iterative {
 namespace {
 
 constexpr Accuracy kStage{3e-2}, kSurvey{1e-3};
-// A refit that stops early flatters its fold, by about 1% of the loss at the first of these. Single
-// rows can afford that, as a fold of them lacks other rows too, which costs about as much.
+// A refit that stops early flatters its fold a little, and most at the first of these. Single
+// rows can afford that, as a fold of them lacks other rows too, which works the other way.
 constexpr Accuracy kRefit{1e-7, 3e-3}, kGroupRefit{1e-7, 2e-4};
 // Of a fit that is returned, for X in float and in double; and of all others, if they are cheap.
 constexpr Accuracy kFloatFit{1e-8}, kDoubleFit{1e-14}, kCheapFit{1e-10};
