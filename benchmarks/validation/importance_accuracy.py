@@ -1,10 +1,11 @@
 """`Analysis.importances` beside refits without each column, and its share of the job's time.
 
-python benchmarks/validation/importance_accuracy.py [--size tiny] [NAME ...]
+python benchmarks/validation/importance_accuracy.py [--size tiny] [--head HEAD] [NAME ...]
 
 Each table in the folder RMTFAST_UCI gives 1,000 rows; without it, scikit-learn's wine stands in.
-The ten most important columns are refitted at the same z. "Off" is the greatest difference from a
-refit, as a share of the greatest rise. "Same" says whether both put the same column first.
+Every column is refitted at the same z. "Off" is the greatest difference from a refit, as a share of
+the greatest rise. "Same" says whether both put the same column first. "network" counts the tables
+on which the defaults choose it.
 """
 
 import argparse
@@ -25,6 +26,7 @@ HEADS = {
     "ridge": lambda task: {"loss": "squared", "features": 0},
     "convex": lambda task: {"loss": "huber" if task == "regression" else "softmax", "features": 0},
     "layer": lambda task: {"loss": "squared", "features": 1024},
+    "network": lambda task: {},
 }
 
 
@@ -40,21 +42,22 @@ def refitted_loss(found, inputs, targets, block):
     inputs[:, block] = 0
     X = inputs if layer is None else layer.lazy(inputs).to_array()
     if isinstance(found.path, RidgePath):
-        return ridge_path(X, targets.matrix(), found.best_z).best_loss
-    return robust_path(X, found.y, found.best_z, loss=found.loss).best_loss
+        return ridge_path(X, targets.matrix(), found.best_z, **found.rows.options()).best_loss
+    return robust_path(X, found.y, found.best_z, loss=found.loss, **found.rows.options()).best_loss
 
 
 def check(X, y, options):
     started = time.process_time()
     found = analyze(X, y, **options)
     job, steps = time.process_time() - started, found.head._preparation
+    if not options and steps.layer is None:
+        return None
     samples, targets = steps.encoded(X)[0], Targets.of(y, found.rows, found.task)
+    scores = found.path.loo_scores().reshape(len(y), -1)
     started = time.process_time()
-    rises = dict(
-        importances(found.path, found.head, samples, found.loo_scores, targets, found.rows, 0)
-    )
+    rises = dict(importances(found.path, found.head, samples, scores, targets, found.rows, 0))
     seconds = time.process_time() - started
-    inputs, names = np.asarray(steps.scaled(samples)), list(rises)[:10]
+    inputs, names = np.asarray(steps.scaled(samples)), list(rises)
     blocks = {block.name: block.features for block in steps.encoding.blocks}
     whole = refitted_loss(found, inputs, targets, slice(0))
     true = np.array([refitted_loss(found, inputs, targets, blocks[name]) - whole for name in names])
@@ -66,19 +69,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help="only these tables")
     parser.add_argument("--size", choices=["tiny", "standard"], default="standard")
+    parser.add_argument("--head", choices=HEADS, action="append", help="only these heads")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print(f"{'table':<16}{'head':<8}{'off':>7}{'same':>6}{'seconds':>9}{'of':>7}")
-    rows = {head: [] for head in HEADS}
+    rows = {head: [] for head in arguments.head or HEADS}
     for name, table in tables(arguments.size).items():
         if arguments.names and name not in arguments.names:
             continue
         X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
         task = analyze(X, y, loss="squared", features=0, forecast=False).task
-        for head, options in HEADS.items():
-            rows[head].append(check(X, y, options(task)))
-            print("{:<16}{:<8}{:>7.1%}{!s:>6}{:>9.3f}{:>7.2f}".format(name, head, *rows[head][-1]))
+        for head, found in rows.items():
+            if (row := check(X, y, HEADS[head](task))) is not None:
+                found.append(row)
+                print("{:<16}{:<8}{:>7.1%}{!s:>6}{:>9.3f}{:>7.2f}".format(name, head, *row))
     for head, found in rows.items():
+        if not found:
+            continue
         off, same, seconds, job = np.transpose(found)
         print(
             f"{head}: off by {np.median(off):.1%} in the median and {off.max():.1%} at most, the "

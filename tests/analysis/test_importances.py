@@ -128,19 +128,55 @@ def test_a_column_that_only_names_the_group_is_worth_nothing(rng):
     assert_allclose(rises(found), expected, rtol=0.1, atol=0.015 * found.loo_loss)
 
 
-def test_behind_a_layer_columns_that_act_together_count(rng):
-    table = pandas.DataFrame(rng.standard_normal((500, 4)), columns=[*"abcd"])
-    y = (table["a"] * table["b"] + table["c"] / 2 + rng.standard_normal(500) / 4).to_numpy()
-    found = analyze(table, y, loss="squared", features=200, forecast=False)
-    layer, steps = found.head._preparation.layer, found.head._preparation
+def layer_refits(found, table, fit):
+    steps = found.head._preparation
     S = np.asarray(steps.scaled(steps.encoded(table)[0]))
+    whole = fit(steps.layer.lazy(S).to_array())
+    without = (steps.layer.lazy(S * (table.columns != name)) for name in found.importances)
+    return np.array([fit(X.to_array()) - whole for X in without])
 
-    def loss(kept):
-        return ridge_path(layer.lazy(S * kept), y, found.best_z).best_loss
 
-    expected = [loss(table.columns != name) - loss(1) for name in found.importances]
-    assert_allclose(rises(found), expected, rtol=0.25, atol=0.05)
-    assert list(found.importances)[2:] == ["c", "d"]
+def entangled(rng, n):
+    """`a` and `b` act only together. `d` tells all that `c` does, but through a curve."""
+    table = pandas.DataFrame(rng.standard_normal((n, 5)), columns=[*"abcde"])
+    table["c"] = table["d"] ** 2
+    return table, (table["a"] * table["b"] + table["c"] + rng.standard_normal(n) / 4).to_numpy()
+
+
+@pytest.mark.parametrize("rows", ["plain", "weighted", "groups", "ordered"])
+@pytest.mark.parametrize("n", [120, 200])
+def test_those_behind_a_layer_are_refits(rng, rows, n):
+    table, y = entangled(rng, n)
+    given = {
+        "weighted": {"sample_weight": rng.integers(3, size=n)},
+        "groups": {"groups": np.arange(n) // 5},
+        "ordered": {"ordered": True},
+    }.get(rows, {})
+    found = analyze(table, y, loss="squared", features=160, forecast=False, **given)
+    options = found.rows.options()
+    expected = layer_refits(
+        found, table, lambda X: ridge_path(X, y, found.best_z, **options).best_loss
+    )
+    assert_allclose(rises(found), expected, rtol=1e-6, atol=1e-8)
+    assert set(list(found.importances)[:2]) == {"a", "b"}
+
+
+def test_many_rows_behind_a_layer_are_refitted_in_part(rng):
+    table, y = entangled(rng, 9000)
+    found = analyze(table, y, loss="squared", features=100, forecast=False)
+    expected = layer_refits(found, table, lambda X: ridge_path(X, y, found.best_z).best_loss)
+    assert_allclose(rises(found), expected, atol=0.1 * expected[0])
+
+
+def test_a_convex_head_behind_a_layer_refits_its_first_columns(rng):
+    table, y = entangled(rng, 300)
+    y = y > 1
+    found = analyze(table, y, loss="logistic", features=300, forecast=False)
+    expected = layer_refits(
+        found, table, lambda X: robust_path(X, y, found.best_z, loss="logistic").best_loss
+    )
+    assert_allclose(rises(found)[:2], expected[:2], rtol=0.02)
+    assert_allclose(rises(found), expected, atol=0.2 * expected[0])
 
 
 def test_many_bare_columns_wait_to_be_read(rng):

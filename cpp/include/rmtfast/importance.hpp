@@ -34,9 +34,9 @@ struct FittedHead {
 RMTFAST_API Vector importances(const FittedHead& head, const IndexVector& bounds,
                                std::uint64_t seed = 0);
 
-// For blocks of the `inputs` of the `layer` whose features are head.X. No algebra removes those, so
-// each row's block is replaced by its linear prediction from the other inputs, and is scored by the
-// head that was fitted without the row. A refit could adapt further, so this errs high.
+// For blocks of the centred `inputs` of the `layer` whose features are head.X. The head is refitted
+// with each block at zero, ridge on at most 4,000 rows. If that would take over a second, refits
+// behind the layer's first units rank the blocks; only the first are refitted, and scale the rest.
 RMTFAST_API Vector importances(const FittedHead& head, const Layer& layer, const Data& inputs,
                                const IndexVector& bounds, std::uint64_t seed = 0);
 

@@ -1,5 +1,5 @@
-// Both forms move a held-out score by (x′ − x)ᵀβ₋, where x′ is the row with a block replaced by its
-// prediction from the others, and β₋ is the fit without the row's fold.
+// Without a block, a held-out score moves by (x′ − x)ᵀβ₋, where x′ is the row with the block
+// replaced by its prediction from the others, and β₋ is the fit without the row's fold.
 #include "rmtfast/importance.hpp"
 
 #include <algorithm>
@@ -8,7 +8,6 @@
 #include "explain/held_out_head.hpp"
 #include "explain/inverse_hessian.hpp"
 #include "explain/refit.hpp"
-#include "layer/activate.hpp"
 
 namespace rmtfast {
 namespace explain {
@@ -16,23 +15,9 @@ namespace {
 
 // Rows are scored until so many numbers are spent, but no fewer than this.
 constexpr double kScoringWork = 1 << 25;
-constexpr Index kLeastScoredRows = 500, kMostLayerRows = 4000;
+constexpr Index kLeastScoredRows = 500;
 // Without a Gram matrix each column costs a solve, and a refit about this many.
 constexpr Index kSolvesPerRefit = 32;
-// Blocks are refitted while their step raises the loss by this share, and this work is not spent.
-constexpr double kLargeRise = 0.02, kRefitWork = 3e7;
-constexpr double kLeastRefits = 2, kMostRefits = 8;
-// The ridge of an input's regression on the others, beyond inputs/rows, for unit variances.
-constexpr double kInputPenalty = 0.01;
-
-Index count_blocks(const IndexVector& bounds, Index columns) {
-  const Index count = bounds.size() - 1;
-  require(count > 0 && bounds[0] == 0 && bounds[count] == columns &&
-              (bounds.tail(count).array() > bounds.head(count).array()).all(),
-          "bounds must ascend from 0 to the ", columns, " columns");
-  return count;
-}
-
 Index scored_rows(double work_per_row) {
   return std::max(kLeastScoredRows, static_cast<Index>(kScoringWork / work_per_row));
 }
@@ -87,34 +72,6 @@ void step_without(const FittedHead& head, const HeldOutHead& held_out, const Ind
     rises[blocks[k]] = std::isnan(coef(starts[k], 0)) ? std::nan("") : found[k];
 }
 
-Index affordable_refits(const FittedHead& head) {
-  if (!InverseHessian::can_factorise(head.X, 0)) return 0;
-  const double order = 16 + std::min(head.X.rows(), head.X.cols());
-  const double work = std::max(head.X.rows(), head.X.cols()) * order * order * head.coef.cols();
-  return static_cast<Index>(std::clamp(kRefitWork / work, kLeastRefits, kMostRefits));
-}
-
-// What the other blocks do not predict of each block of S. One that has most of the columns is
-// only centred.
-Matrix unpredicted(const Matrix& S, const IndexVector& bounds) {
-  const Index m = S.rows(), q = S.cols();
-  Matrix R = S.rowwise() - S.colwise().mean();
-  const Vector spread = (R.colwise().norm() / std::sqrt(m)).cwiseMax(1e-150);
-  const Matrix standard = R * spread.cwiseInverse().asDiagonal();
-  std::vector<Index> blocks;
-  for (Index g = 0; g + 1 < bounds.size(); ++g)
-    if (2 * (bounds[g + 1] - bounds[g]) <= q) blocks.push_back(g);
-  const InverseHessian Q(standard, Vector::Constant(m, 1 / (kInputPenalty * m + q)), q);
-  const IndexVector all = IndexVector::LinSpaced(m, 0, m - 1);
-  for_each_block(Q, bounds, blocks, all, [&](Index g, View<double> U, Matrix& L) {
-    if (!whiten(U, L)) return;
-    linalg::trsm(linalg::Triangle::upper, L.transpose(), U.transpose());
-    R.middleCols(bounds[g], U.cols()) =
-        U.eigen() * spread.segment(bounds[g], U.cols()).asDiagonal();
-  });
-  return R;
-}
-
 }  // namespace
 }  // namespace explain
 
@@ -134,11 +91,13 @@ Vector importances(const FittedHead& head, const IndexVector& bounds, std::uint6
   for (Index g = 0; head.loss && g < count; ++g)
     if (rises[g] > kLargeRise * loss) large.push_back(g);
   std::sort(large.begin(), large.end(), [&](Index a, Index b) { return rises[a] > rises[b]; });
-  large.resize(std::min<Index>(large.size(), affordable_refits(head)));
+  large.resize(std::min<Index>(
+      large.size(), InverseHessian::can_factorise(head.X, 0) ? affordable_refits(head) : 0));
 
-  Progress progress("Refitting without a column", large.size() + rises.array().isNaN().count());
+  Progress progress(kRefitting, large.size() + rises.array().isNaN().count());
   const auto refitted_rise = [&](Index g) {
-    const Matrix scores = refitted_scores(head, bounds[g], bounds[g + 1] - bounds[g]);
+    const Matrix scores =
+        refitted_scores(head, without_columns(head.X, bounds[g], bounds[g + 1] - bounds[g]));
     progress.advance();
     return held_out.mean_loss(scores) - loss;
   };
@@ -154,39 +113,6 @@ Vector importances(const FittedHead& head, const IndexVector& bounds, std::uint6
   for (Index g = 0; g < count; ++g)
     if (std::isnan(rises[g])) rises[g] = refitted_rise(g);
   return rises;
-}
-
-Vector importances(const FittedHead& head, const Layer& layer, const Data& inputs,
-                   const IndexVector& bounds, std::uint64_t seed) {
-  using namespace explain;
-  const Index p = layer.features(), count = count_blocks(bounds, inputs.cols());
-  require(inputs.rows() == head.X.rows() && inputs.cols() == layer.inputs() && head.X.cols() == p,
-          "X must hold the layer's features of the inputs");
-  const HeldOutHead held_out(head);
-  const ScoredRows scored =
-      held_out.draw(std::min(kMostLayerRows, scored_rows(1.0 * p * (count + 1))), seed);
-  const Matrix S = inputs.select_rows(scored.rows).to_matrix();
-  const Matrix R = unpredicted(S, bounds).transpose();
-  const Matrix V = InverseHessian(head.X, held_out.curvature, p).of_rows(scored.rows);
-  const Matrix& W = layer.weights();
-  const Matrix arguments = linalg::product(W, S.transpose()).colwise() + layer.bias();
-
-  return held_out.rises(scored, count, [&](Index first, Index size, auto& sink) {
-    const Matrix slopes = held_out.carried_slopes(scored.rows.segment(first, size), Eigen::all);
-    Matrix coef = head.coef, scores(count + 1, coef.cols());
-    linalg::gemm(1, V.middleCols(first, size), slopes, 1, coef);
-    Vector units(p);
-    for (Index place = first; place < first + size; ++place) {
-      for (Index g = 0; g <= count; ++g) {  // The last is the row as it is.
-        units = arguments.col(place);
-        for (Index j = bounds[g]; g < count && j < bounds[g + 1]; ++j)
-          units -= R(j, place) * W.col(j);
-        require(activate(layer.activation(), units.data(), p), "inputs must be finite");
-        scores.row(g) = units.transpose().lazyProduct(coef);
-      }
-      sink(place, scores.topRows(count).rowwise() - scores.row(count));
-    }
-  });
 }
 
 }  // namespace rmtfast

@@ -56,19 +56,6 @@ InverseHessian::Columns InverseHessian::columns(Index first, Index count,
   return {multiply(centred(rows), Q), Q.middleRows(first, count)};
 }
 
-Matrix InverseHessian::of_rows(const IndexVector& rows) const {
-  if (method_ == Method::dual) {
-    Matrix picked = Matrix::Zero(A_.rows(), rows.size());
-    for (Index k = 0; k < rows.size(); ++k) picked(rows[k], k) = 1 / A_.row_scale[rows[k]];
-    factor_.solve(picked);
-    return multiply_transposed(A_, picked);
-  }
-  Matrix solved(A_.cols(), rows.size());
-  centred(rows).read<double>(0, 0, View<double>(solved).transpose());
-  factor_.solve(solved);
-  return solved;
-}
-
 // Conjugate gradients on each column, preconditioned by the diagonal.
 void InverseHessian::solve_iteratively(Matrix& B) const {
   Block<double> by_row, by_column;

@@ -18,8 +18,6 @@ class InverseHessian {
     Matrix corner;  // Q(c, c)
   };
   Columns columns(Index first, Index count, const IndexVector& rows) const;
-  // (X·Q)(rows, :)ᵀ, if all columns were wanted.
-  Matrix of_rows(const IndexVector& rows) const;
 
   static bool can_factorise(const Data& X, Index wanted);
 
