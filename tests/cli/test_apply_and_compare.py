@@ -193,3 +193,24 @@ def test_coverage_adds_sets_or_intervals(capsys, table):
     for options in ("--coverage 95", "--output out.npy"):
         assert main(f"{line} {options}".split()) == 1
         assert "coverage" in capsys.readouterr().err
+
+
+def test_empty_sets_are_counted_in_a_note(capsys, table):
+    printed(capsys, f"{CLASSIFY} --no-forecast --features 0")
+    empty = (~rmtfast.Head.load("head.npz").predict_set(table[90:], 0.5).any(axis=1)).sum()
+    assert main(["apply", "head.npz", "new.csv", "--coverage", "0.5"]) == 0
+    assert f"the set is empty in {empty} of the rows" in capsys.readouterr().err
+
+
+def test_each_long_step_has_a_bar_on_a_terminal(capsys, table, monkeypatch):
+    stages = []
+    monkeypatch.setattr(
+        "rmtfast._runtime._Bar.__call__", lambda _, stage, *__: stages.append(stage)
+    )
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    printed(capsys, f"{CLASSIFY} --no-forecast --features 0 --test new.csv")
+    printed(capsys, "apply head.npz new.csv")
+    views = {"all": table[["size", "colour"]], "size": table[["size"]]}
+    rmtfast.compare(views, table["kind"], features=0, progress=True)
+    expected = ["Reading the file", "Reading the test file", "Fitting ridge", "Predicting"]
+    assert {*expected, "all: Reading the columns", "size: Fitting ridge"} <= set(stages)

@@ -61,3 +61,12 @@ def test_a_workbook_that_expands_too_far_is_refused(save, refusal, monkeypatch):
     repetitive = save(sheet=[[f"{row}" + "a" * 30_000] for row in range(100)])
     monkeypatch.setattr(openpyxl, "load_workbook", None)  # It is refused before it is parsed.
     assert "would expand" in refusal(repetitive, target="y")
+
+
+def test_dates_with_no_format_are_days_since_another_day(save):
+    days = [datetime(2024, 1, 1), datetime(2024, 3, 1, 12), datetime(2025, 1, 1)]
+    dated = load_dataset(save(a=[["on", "y"], *([day, 1.5] for day in days)]), target="y")
+    path = save(a=[["on", "y"], [45292, 1.5], [45352.5, 1.5], [45658, 1.5]])
+    assert (load_dataset(path, target="y").X - dated.X).tolist() == [[25569]] * 3
+    with pytest.raises(ValueError, match="format the cells as dates"):
+        load_dataset(path, encoding=dated.encoding)

@@ -44,7 +44,7 @@ def area(patch):
 def test_ridge_path_is_drawn_in_order_of_z(ax, mixture):
     result = rmtfast.ridge_path(*mixture.sample(), Z)
     assert plot.path(result, ax=ax) is ax
-    np.testing.assert_array_equal(curve(ax, "leave-one-out"), [Z[ORDER], result.loo_mse[ORDER]])
+    np.testing.assert_array_equal(curve(ax, "held out"), [Z[ORDER], result.loo_mse[ORDER]])
     assert ax.lines[-1].get_xdata()[0] == result.best_z
 
 

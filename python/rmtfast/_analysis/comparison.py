@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from .._errors import warn_accuracy, without_accuracy_warnings
 from .._metrics import gain_sign
 from .._result import Result
+from .._runtime import Progress, reporting, stage
 from .._storage.json import plain
 from .intake import Inputs
 from .job import analyze, targets_and_task
-from .layout import Section, as_html, as_text
+from .layout import Section, as_html, as_text, shortened
 from .performance import Outcome, Performance
 from .result import Analysis
 from .task import settle_task
@@ -138,9 +139,9 @@ def compare(
             f"names {list(representations)}"
         )
     declared = [options.pop(kind, ()) for kind in ("categories", "text")]
-    inputs = {}
+    inputs, progress = {}, options.pop("progress", None)
     for name, X in representations.items():
-        with _named(name):
+        with _named(name, progress), stage("Reading the columns"):
             kinds = ([c for c in names if c in _columns(X)] for names in declared)
             inputs[name] = Inputs.of(X, options.get("exposure"), *kinds)
     known = {column for X in representations.values() for column in _columns(X)}
@@ -156,7 +157,7 @@ def compare(
     task = settle_task(y, task, (own.samples for own in inputs.values()), notes)
     options, analyses = {"forecast": False, **options, "task": task}, {}
     for name, own in inputs.items():
-        with _named(name), without_accuracy_warnings():
+        with _named(name, progress), without_accuracy_warnings():
             own_test = test and (test[0][name], *test[1:])
             found = analyze(replace(own, notes=(*notes, *own.notes)), y, test=own_test, **options)
         warn_accuracy(doubt.of(name) for doubt in [*found.path.report.doubts, *found.cautions])
@@ -169,9 +170,11 @@ def _columns(X: Any) -> list[Any]:
 
 
 @contextmanager
-def _named(name: str) -> Iterator[None]:
+def _named(name: str, progress: Progress) -> Iterator[None]:
+    """Stages and errors say which representation they are of."""
     try:
-        yield
+        with reporting(progress), stage(shortened(str(name), 20)):
+            yield
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
 

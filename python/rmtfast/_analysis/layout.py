@@ -77,7 +77,8 @@ def _table_rows(table: dict[str, list[str]]) -> list[tuple[str, ...]]:
 
 
 def _cell(tag: str, text: str, left: bool) -> str:
-    return f'<{tag} style="text-align:{"left" if left else "right"}">{_escaped(text)}</{tag}>'
+    style = "text-align:left" if left else "text-align:right;white-space:nowrap"
+    return f'<{tag} style="{style}">{_escaped(text)}</{tag}>'
 
 
 def _escaped(text: str) -> str:

@@ -335,14 +335,15 @@ def _wider_layer(a: Analysis) -> Section | None:
             ("at most " if forecast.is_bound[i] else "") + figure(errors[i], plain) for i in known
         ],
     }
-    title = (
-        "Ridge at other widths"
-        if a.activation and a.chosen != "network"
-        else "Ridge behind a random layer"
-    )
+    has_layer = a.activation and a.chosen != "network"
+    title = "Ridge at other widths" if has_layer else "Ridge behind a random layer"
     if "ridge" in a.heads:
         today = figure(a.heads["ridge"].error, plain)
-        title += f", from today's {metric_name(plain)} of {today}"
+        title += (
+            f", from today's {metric_name(plain)} of {today}"
+            if has_layer
+            else f", against {today} without one"
+        )
     return Section(title, table=table)
 
 
@@ -381,4 +382,6 @@ def _score_law(a: Analysis) -> Section | None:
 
 def _concentration(a: Analysis) -> Section:
     title = f"Concentration check: {a.diagnosis.verdict} (evidence, not proof)"
+    if a.file_rows is not None and a.diagnosis.outliers:
+        title += "; its rows are numbered from 0"
     return Section(title, lines=[f"- {reason}" for reason in a.diagnosis.reasons])

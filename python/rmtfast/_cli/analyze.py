@@ -4,6 +4,7 @@ import argparse
 
 from .._analysis import analyze
 from .._datasets import Dataset
+from .._runtime import reporting, stage
 from .job import (
     FILE_OPTIONS,
     ROW_OPTIONS,
@@ -13,6 +14,7 @@ from .job import (
     read_test,
 )
 from .options import add_plot, add_report, check_outputs, deliver_report
+from .terminal import shows_progress
 
 _DIGITS_FEATURES = 1024
 
@@ -71,7 +73,8 @@ def _digits(arguments: argparse.Namespace) -> Dataset:
     for option in FILE_OPTIONS:
         if getattr(arguments, option):
             raise ValueError(f"--{option} needs DATA, the file of samples")
-    from sklearn.datasets import load_digits
+    with reporting(shows_progress()), stage("Loading the digits"):
+        from sklearn.datasets import load_digits
 
-    X, y = load_digits(return_X_y=True)
+        X, y = load_digits(return_X_y=True)
     return Dataset(X, y, notes=("with no DATA, these are scikit-learn's handwritten digits",))

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from .._analysis import Head
 from .._datasets import iter_inputs
+from .._runtime import reporting, stage
 from .._storage.atomic import atomic_write
 from .._storage.refusal import naming
 from .._validation import Floats
 from .files import add_reading, reading_options
 from .options import check_outputs
 from .predictions import WRITERS, Predictions
-from .terminal import standard_output, tell
+from .terminal import shows_progress, standard_output, tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,15 +53,29 @@ def run(arguments: argparse.Namespace) -> None:
     only = arguments.only or ("predictions" if form == "npy" or head.classes is None else None)
     if arguments.output is None and sys.stdout is None:
         raise ValueError("standard output is closed: give --output")
-    with atomic_write(arguments.output) if arguments.output else standard_output() as file:
+    # A bar would tear the rows that go to its own terminal.
+    has_bar = shows_progress() and (arguments.output is not None or not sys.stdout.isatty())
+    with (
+        reporting(has_bar),
+        stage("Predicting"),
+        atomic_write(arguments.output) if arguments.output else standard_output() as file,
+    ):
         WRITERS[form](file, Predictions(head, _scores(head, arguments), only, arguments.coverage))
 
 
 def _scores(head: Head, arguments: argparse.Namespace) -> Iterator[Floats]:
-    encoding = head._preparation.encoding
+    encoding, empty = head._preparation.encoding, 0
     for X, notes in iter_inputs(arguments.data, encoding, **reading_options(arguments)):
         for note in notes:
             tell("note", note)
         with naming(arguments.data):
             scores = head._scores(X)
+        if arguments.coverage is not None and head.classes is not None:
+            empty += int((~head._sets(scores, arguments.coverage).any(axis=1)).sum())
         yield scores
+    if empty:
+        tell(
+            "note",
+            f"the set is empty in {empty:,} of the rows, where no label is probable enough: "
+            "a higher --coverage leaves fewer",
+        )

@@ -72,4 +72,5 @@ def load_test(
     """The file of --test, read as the training file was."""
     files = arguments.test, arguments.test_labels, arguments.target
     options = {"task": arguments.task, "set_aside": set_aside, **reading_options(arguments)}
-    return load_dataset(*files, encoding=encoding, **options)
+    with reporting(shows_progress()), stage("Reading the test file"):
+        return load_dataset(*files, encoding=encoding, **options)

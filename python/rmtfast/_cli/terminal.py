@@ -11,8 +11,13 @@ from .._storage.refusal import one_line
 
 def tell(kind: str, message: str) -> None:
     """A message may quote a user's file, so its control codes are escaped."""
-    if sys.stderr is not None:
-        print(f"rmtfast: {kind}: {one_line(' '.join(message.splitlines()))}", file=sys.stderr)
+    line = f"rmtfast: {kind}: {one_line(' '.join(message.splitlines()))}"
+    if shows_progress():
+        from tqdm import tqdm
+
+        tqdm.write(line, file=sys.stderr)  # Above the bar, if there is one.
+    elif sys.stderr is not None:
+        print(line, file=sys.stderr)
 
 
 def shows_progress() -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._analysis.wording import metric_name
 from .._validation import Floats, as_count
-from ._style import GREY, arms, axes_or_new, colour, finish, line, markers
+from ._style import GREY, arms, axes_or_new, colour, finish, line, log_axis_at, markers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,10 +21,10 @@ _MSE = "mean squared error"
 _Metrics = Mapping[str, Sequence[tuple[str, Mapping[str, str]]]]
 _PATHS: _Metrics = {
     "loss": [
-        (_MSE, {"loo_mse": "leave-one-out", "train_mse": "training", "gcv": "GCV"}),
-        ("mean loss", {"loo_loss": "leave-one-out", "train_loss": "training"}),
+        (_MSE, {"loo_mse": "held out", "train_mse": "training", "gcv": "GCV"}),
+        ("mean loss", {"loo_loss": "held out", "train_loss": "training"}),
     ],
-    "error_rate": [("error rate", {"loo_error_rate": "leave-one-out"})],
+    "error_rate": [("error rate", {"loo_error_rate": "held out"})],
 }
 _THEORIES: _Metrics = {
     "error_rate": [("error rate", {"error_rate": "test", "train_error_rate": "training"})],
@@ -57,12 +57,12 @@ def path(result: Any, *, metric: str | None = None, ax: Axes | None = None) -> A
         values = _sorted_by_z(result, getattr(result, name))
         ax.plot(z, values, label=label, zorder=3 - series / 10, **line(series, len(z)))
     ax.axvline(result.best_z, color=GREY, linewidth=1, label=f"best $z$ = {result.best_z:.3g}")
-    # Near p = n the test error can rise by orders of magnitude and flatten its own minimum.
+    # The error can rise so far, as near p = n, that it flattens its own minimum.
     estimate = np.ravel(getattr(result, next(iter(fields))))
     estimate = estimate[np.isfinite(estimate)]
-    if estimate.size and estimate.max() > 30 * estimate.min() > 0:
+    if estimate.size and estimate.max() > 8 * estimate.min() > 0 and metric != "error_rate":
         ax.set_yscale("log")
-        ax.set_ylim(estimate.min() / 10, estimate.max() * 2)
+        ax.set_ylim(estimate.min() / 4, estimate.max() * 2)
     return finish(ax, _Z_LABEL, ylabel)
 
 
@@ -194,10 +194,7 @@ def learning_curve(
             value, span, label = today[0], _two_errors(today[0], today[1], name), "today ± 2 s.e."
         ax.errorbar(forecast.pilot_size, value, arms(value, span), label=label, capsize=3, **style)
         sizes = np.union1d(sizes, forecast.pilot_size)
-    ax.set_xscale("log")
-    if len(sizes) <= 8:
-        ax.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
-        ax.set_xticks([], minor=True)
+    log_axis_at(ax, sizes)
     return finish(ax, "training samples", ylabel)
 
 

@@ -64,6 +64,14 @@ def as_percentages(axis: Any) -> None:
     axis.set_major_formatter(lambda share, _: f"{100 * share:,g}%")
 
 
+def log_axis_at(ax: Axes, counts: Any) -> None:
+    """A logarithmic x, with a tick at each count if they are few."""
+    ax.set_xscale("log")
+    if len(counts) <= 8:
+        ax.set_xticks(counts, [f"{count:,.0f}" for count in counts])
+        ax.set_xticks([], minor=True)
+
+
 def plain(label: object) -> str:
     """A user's label, kept from being read as mathematics or as control codes."""
     return one_line(str(label)).replace("$", r"\$")
@@ -71,6 +79,8 @@ def plain(label: object) -> str:
 
 def finish(ax: Axes, xlabel: str, ylabel: str) -> Axes:
     ax.set(xlabel=xlabel, ylabel=ylabel)
+    if ylabel.endswith(("error rate", "balanced error")) and ax.get_yscale() == "linear":
+        as_percentages(ax.yaxis)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(True, color="#E4E4E4", linewidth=0.6)
     ax.set_axisbelow(True)

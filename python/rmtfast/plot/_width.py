@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._sample.width import WidthForecast
-from ._style import GREY, axes_or_new, finish, line, markers
+from ._style import GREY, axes_or_new, finish, line, log_axis_at, markers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,12 +38,12 @@ def width_curve(
     widths = np.atleast_1d(result.widths)
     order = np.argsort(widths)[: np.isfinite(widths).sum()]
     widths, values = widths[order], np.atleast_1d(getattr(result, field))[order]
-    ax.plot(widths, values, label="forecast", **line(0, len(widths)))
+    ax.plot(widths, values, label="forecast", **{**line(0), "marker": "."})
     if (bound := np.atleast_1d(result.is_bound)[order]).any():
         ax.plot(widths[bound], values[bound], label="upper bound", **{**markers(0), "marker": "v"})
     label = "infinite layer" + (", at most" if result.floor.is_bound else "")
     ax.axhline(getattr(result.floor, field), label=label, **line(1))
     if result.pilot_width is not None:
         ax.axvline(result.pilot_width, color=GREY, linewidth=1, label="pilot")
-    ax.set_xscale("log")
+    log_axis_at(ax, widths)
     return finish(ax, "width of the layer", ylabel)

@@ -43,7 +43,10 @@ def to_days(column: Column, form: str, remedy: str) -> np.ndarray:
     """A column that was fitted in the format `form`, NaN where missing."""
     if not column.is_text:
         if column.declared != "dates" and not np.isnan(column.numbers).all():
-            raise ValueError(f"column {quote(column.name)} holds numbers, but held dates before")
+            raise ValueError(
+                f"column {quote(column.name)} holds numbers, but held dates before; "
+                "if they are a spreadsheet's serial numbers, format the cells as dates"
+            )
         return column.numbers
     texts = np.array([t for t in column.texts if t.casefold() not in MISSING_NUMBERS], object)
     days = parse_days(texts.tolist(), form)
