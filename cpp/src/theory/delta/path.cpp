@@ -22,7 +22,7 @@ constexpr Index kFewestNodes = 17, kMostNodes = 120;
 // Several z are solved side by side where a solution is long enough to pay for a thread, but its
 // matrices are too small for BLAS to share out well. The batches do not depend on the thread count.
 constexpr double kLeastTaskFlops = 2e7, kMostTaskFlops = 5e10;
-constexpr Index kFirstBatch = 5, kWidestBatch = 8, kWidestAdaptiveBatch = 4;
+constexpr Index kFirstBatch = 5, kWidestAdaptiveBatch = 4;
 // An interpolant that changes less than this needs few more solutions, so batches are narrowed.
 constexpr double kNearlyConverged = 1e-4;
 
@@ -239,7 +239,7 @@ Matrix DeltaPath::tabulate(const Vector& z, const Record& record, bool interpola
   for (Index confirmed = 0; confirmed < kConfirmations && done < count;) {
     // A batch in bisection order is one level of it, whose members lie between earlier solutions.
     // The first has three levels, so that no thread waits for its slowest solution.
-    const Index level = done == 0 ? kFirstBatch : std::min(done - 1, kWidestBatch);
+    const Index level = done == 0 ? kFirstBatch : done - 1;
     const Index width = !as_tasks ? 1 : doubtful.empty() ? level : kWidestAdaptiveBatch;
     std::vector<Index> batch;
     while (table.solved(*unsolved)) ++unsolved;
