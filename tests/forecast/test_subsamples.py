@@ -205,6 +205,14 @@ def test_an_iterative_path_goes_by_subsamples(rng, loss):
     assert_allclose(iterative.mse, direct.mse, rtol=0.05)
 
 
+def test_subsamples_take_the_solver_that_their_pilot_was_given(rng):
+    X, y = classes(rng, 200, 3)
+    path = rmtfast.ridge_path(X, y, classify=True, method="iterative")
+    forced = forecast_from_path(path, 800).mse
+    path._rows.method = "auto"  # As after a choice that its size made.
+    assert forecast_from_path(path, 800).mse == forced
+
+
 @pytest.mark.filterwarnings("ignore::rmtfast.AccuracyWarning")
 @pytest.mark.parametrize("loss", ["logistic", "softmax", "squared_hinge", "huber"])
 def test_subsamples_may_lack_a_class(rng, loss):

@@ -48,28 +48,28 @@ Matrix SubsampleHead::start_for(const IndexVector& rows, double z) const {
   return best ? best->coefficients : Matrix();
 }
 
-Matrix SubsampleHead::fit(const IndexVector& rows, double z) {
+std::vector<Matrix> SubsampleHead::fit(const IndexVector& rows, const Vector& grid) {
   // What this leaves of a fit's error is far below the noise of a subsample.
   constexpr double kTolerance = 1e-3;
   const Data X = pilot_.X.select_rows(rows);
   RobustOptions options = pilot_.options;
   options.groups = {}, options.gap = 0, options.tolerance = kTolerance;
   if (options.sample_weight.size()) options.sample_weight = pilot_.options.sample_weight(rows);
-  const Matrix Y = Y_(rows, Eigen::all), start = start_for(rows, z);
-  const Vector grid = Vector::Constant(1, z);
+  const Matrix Y = Y_(rows, Eigen::all), start = start_for(rows, grid.maxCoeff());
 
   RobustFits fits = pilot_.labels.size() ? class_fits(X, pilot_.labels(rows), Y.cols(), pilot_.loss,
                                                       grid, options, start)
                                          : Robust(X, Y, pilot_.loss, options).fits(grid, start);
   if (!fits.report.converged) throw std::runtime_error(fits.report.message);
   // The scores of a class that is absent are no start for it.
-  if (pilot_.labels.size() == 0 || Y.colwise().any().all())
-    known_.push_back({rows, z, fits.coefficients[0]});
-  return std::move(fits.coefficients[0]);
+  if (pilot_.labels.size() == 0 || Y.colwise().any().all()) {
+    for (Index k = 0; k < grid.size(); ++k) known_.push_back({rows, grid[k], fits.coefficients[k]});
+  }
+  return std::move(fits.coefficients);
 }
 
-std::function<Matrix(double)> SubsampleHead::fits_to(IndexVector rows) {
-  if (pilot_.loss) return [this, rows](double z) { return fit(rows, z); };
+std::function<std::vector<Matrix>(const Vector&)> SubsampleHead::fits_to(IndexVector rows) {
+  if (pilot_.loss) return [this, rows](const Vector& grid) { return fit(rows, grid); };
   const RobustOptions& given = pilot_.options;
   RidgeOptions options;
   options.fit_intercept = given.fit_intercept;
@@ -77,12 +77,13 @@ std::function<Matrix(double)> SubsampleHead::fits_to(IndexVector rows) {
   options.penalty_factors = given.penalty_factors;
   options.method = given.method;
   const Ridge ridge(pilot_.X.select_rows(rows), Matrix(Y_(rows, Eigen::all)), options);
-  return [ridge](double z) {
-    const RidgeFit fitted = ridge.fit(Vector::Constant(1, z));
+  return [ridge, d = Y_.cols()](const Vector& grid) {
+    const RidgeFit fitted = ridge.fit(grid);
     if (!fitted.report.converged) throw std::runtime_error(fitted.report.message);
-    Matrix head(fitted.coef.rows() + 1, fitted.coef.cols());
-    head << fitted.coef, fitted.intercept.transpose();
-    return head;
+    std::vector<Matrix> heads(grid.size(), Matrix(fitted.coef.rows() + 1, d));
+    for (Index k = 0; k < grid.size(); ++k)
+      heads[k] << fitted.coef.middleCols(k * d, d), fitted.intercept.segment(k * d, d).transpose();
+    return heads;
   };
 }
 

@@ -17,8 +17,8 @@ class SubsampleHead {
   Metric metric() const { return metric_; }
   const std::vector<Metric>& metrics() const { return metrics_; }
 
-  // B above b at any z, from these ascending rows.
-  std::function<Matrix(double)> fits_to(IndexVector rows);
+  // B above b at each z of any grid, from these ascending rows.
+  std::function<std::vector<Matrix>(const Vector&)> fits_to(IndexVector rows);
   Matrix scores(const Matrix& coefficients) const;
   // Each row's loss, by which z is chosen.
   Vector row_losses(const Matrix& scores) const;
@@ -36,7 +36,7 @@ class SubsampleHead {
   };
   // Under a loss, starting from an earlier fit to some of these rows. One that has seen other rows
   // would flatter their scores, wherever the solver stops short.
-  Matrix fit(const IndexVector& rows, double z);
+  std::vector<Matrix> fit(const IndexVector& rows, const Vector& grid);
   Matrix start_for(const IndexVector& rows, double z) const;
   std::optional<Link> link() const;
   const Matrix& own_decisions() const;

@@ -139,10 +139,10 @@ double tuned_power(sample::SubsampleHead& head, const Subsample& subsample, doub
   const auto fit_at = head.fits_to(subsample.fitted);
   search::scan(range, [&](const Vector& grid) {
     Vector losses(grid.size());
-    for (Index k = grid.size(); k-- > 0;) {
+    const std::vector<Matrix> fits = fit_at(grid);
+    for (Index k = 0; k < grid.size(); ++k) {
       tried[grid[k]] = losses[k] =
-          head.row_losses(head.scores(fit_at(grid[k]))).dot(subsample.scored) /
-          subsample.scored.sum();
+          head.row_losses(head.scores(fits[k])).dot(subsample.scored) / subsample.scored.sum();
     }
     return losses;
   });
@@ -199,8 +199,8 @@ SubsampleErrors measure_subsamples(const SubsamplePilot& pilot, std::uint64_t se
     Vector times = Vector::Zero(own.rows());
     for (const Subsample& drawn : level) {
       const double z = pilot.z * std::pow(share_of(drawn), power);
-      Matrix excess =
-          head.errors(head.scores(head.fits_to(drawn.fitted)(z)), drawn.scored, drawn.fitted);
+      const Matrix fitted = head.fits_to(drawn.fitted)(Vector::Constant(1, z))[0];
+      Matrix excess = head.errors(head.scores(fitted), drawn.scored, drawn.fitted);
       excess.col(0) /= found.unit;
       // A classifier's third metric has terms that depend on which rows are judged.
       Matrix paired = own;

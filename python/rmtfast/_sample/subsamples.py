@@ -1,6 +1,6 @@
 """The learning curve of any head, from the core's refits on subsamples of its pilot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,14 +57,18 @@ class SubsampleCurve(Result):
 def measure_subsamples(
     path: RidgePath | RobustPath, z: float | None, metric: Metric | None, seed: int
 ) -> Measured:
-    """At z for every size, or else at each size's best."""
+    """At z for every size, or else at each size's best.
+
+    Subsamples take their pilot's solver. The direct one would be chosen for its leave-one-out,
+    which they do not need.
+    """
     if isinstance(path, RobustPath):
-        problem = path._unchanged()
+        problem = replace(path._unchanged(), method=path.method)
         X, Y, loss, options = problem.X, problem.targets, problem.core_loss(), problem.options()
     else:
         model = path._rows
         model.require_unchanged()
-        rows = model.groups, model.gap, model.factors, model.method
+        rows = model.groups, model.gap, model.factors, path.method
         options = _core.RobustOptions(
             model.fit_intercept, model.weights, MAX_ITERATIONS, True, *rows, tolerance=0
         )
