@@ -53,7 +53,9 @@ def test_a_callback_may_call_rmtfast_and_hears_only_the_outer_call(rng):
     rmtfast.Resolvent(X, 0.1, progress=lambda *step: alone.append(step))
     rmtfast.Resolvent(X, 0.1, progress=callback)
     assert outer == alone
-    assert inner == [("Gram matrix", 0, 9), ("Gram matrix", 9, 9)] * len(outer) != []
+    assert (
+        inner == [("Summarising the data", 0, 9), ("Summarising the data", 9, 9)] * len(outer) != []
+    )
 
 
 @pytest.mark.parametrize(

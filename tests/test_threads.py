@@ -115,7 +115,7 @@ def test_a_running_call_takes_no_threads_from_the_next():
         pytest.skip("each thread has a count of its own")
 
     def note(stage, done, total):
-        if stage == "Tridiagonal form":
+        if stage == "Preparing the fits":
             seen.append((pool.num_threads, other.submit(_runtime._thread_count).result()))
 
     with threadpool_limits(2), ThreadPoolExecutor(1) as other:

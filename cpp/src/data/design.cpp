@@ -27,7 +27,7 @@ template <class T, class Factor>
 Matrix sum_of_squares(Index order, Index extent, Factor factor) {
   GramSum<T> gram(order);
   Panel<T> panel;
-  Progress progress("Gram matrix", extent);
+  Progress progress("Summarising the data", extent);
   for_each_panel(extent, order, [&](Index first, Index count) {
     gram.add(factor(first, count, panel));
     progress.advance(count);

@@ -140,7 +140,7 @@ Scatter column_scatter(const TrainingSet& set) {
   Panel<T> panel;
   MatrixOf<T> cross(p, d);
   double held = 0;
-  Progress progress("Gram matrix", n);
+  Progress progress("Summarising the data", n);
   for_each_panel(n, p + d, [&](Index first, Index count) {
     Matrix B = Matrix::Zero(count + centred, d);
     B.topRows(count) = Y.middleRows(first, count);
@@ -183,7 +183,7 @@ RowGram row_scatter(const TrainingSet& set) {
   const Vector roots = weights.cwiseSqrt();
   const View<const T> whole = centred || weights.size() ? View<const T>() : in_memory<T>(X);
   Panel<T> panel;
-  Progress progress("Gram matrix", p);
+  Progress progress("Summarising the data", p);
   const auto add = [&](Index first, View<const T> block) {
     gram.add(block);
     const View<const T> columns = block.transpose();
@@ -217,7 +217,7 @@ std::map<Index, Scatter> class_scatters(const TrainingSet& set, const IndexVecto
   require_memory(8.0 * members.size() * set.X.cols() * set.X.cols(),
                  join("the covariances of ", members.size(), " classes"));
   std::map<Index, Scatter> scatters;
-  Progress progress("Class moments", set.rows());
+  Progress progress("Summarising each class", set.rows());
   for (const auto& [label, rows] : members) {
     TrainingSet part = set.select_rows(rows);
     part.intercept = true;

@@ -110,7 +110,7 @@ Matrix gram_of_lines(const Lines& S, const Vector& u, const Vector& v) {
     }
   };
   const Index grain = lines_per_chunk(S, 1.0 * S.values.size() / (1 + S.width));
-  Progress progress("Summing products", order);
+  Progress progress("Summarising the data", order);
   for_each_panel(order, 1, [&](Index first, Index count) {
     parallel_for(count, std::min<Index>(grain, 256), [&](Index begin, Index end) {
       for (Index j = first + begin; j < first + end; ++j) fill_column(j);

@@ -40,7 +40,7 @@ void activate_kernel(Activation activation, const Vector& variances, Matrix& K) 
   };
 
   constexpr Index batch = 128;
-  Progress progress("Kernel", K.cols());
+  Progress progress("Comparing rows", K.cols());
   for (Index first = 0; first < K.cols(); first += batch) {
     const Index width = std::min(batch, K.cols() - first);
     parallel_for(width, 1 + 4096 / K.rows(), [&](Index begin, Index end) {

@@ -86,7 +86,7 @@ class BlockedReduction {
       : A_(A), p_(A.rows()), vw_(p_, 2 * kBlock), wv_(p_, 2 * kBlock), parts_(p_, thread_count()) {}
 
   Tridiagonal run(VectorOf<T>& tau) {
-    Progress progress("Tridiagonal form", p_);
+    Progress progress("Preparing the fits", p_);
     Tridiagonal result{Vector(p_), Vector(p_ - 1)};
     for (Index first = 0; first < p_; first += kBlock) {
       const Index end = std::min(first + kBlock, p_);
@@ -228,7 +228,7 @@ void accumulate_reflectors(View<T> A, const VectorOf<T>& tau, View<T> W) {
     }
   };
   const Index strips = (blocks - 1) / blocks_per_strip + 1;
-  Progress progress("Orthogonal basis", strips);
+  Progress progress("Preparing to hold rows out", strips);
   parallel_tasks(strips, fill_strip, &progress);
 }
 

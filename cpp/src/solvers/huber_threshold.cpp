@@ -70,7 +70,7 @@ double search_threshold(const fit::Problem& problem, const search::Range& range,
     measured = true;
     return std::pair(Vector(fit.loo_scores.col(0) - targets), weights);
   };
-  Progress progress("Huber threshold", 1);
+  Progress progress("Sizing the outliers", 1);
   const Vector grid = search::log_grid(range.low, range.high, range.per_decade);
   const double scale = least_huber_scale(targets, weights, grid, residuals);
   progress.advance();

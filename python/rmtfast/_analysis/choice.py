@@ -148,7 +148,7 @@ class Contest:
         even = replace(self.fitter, steps=replace(steps, layer=layer), clips=clips)
         penalties: dict[str, float] = {}
         if self.scaling == "columns" and layer is None:
-            with stage("Weighing the blocks"):
+            with stage("Weighing the kinds of columns"):
                 targets = self.fitter.sample.targets
                 steps, penalties = penalised_by_block(steps, self.inputs, targets, self.rows)
         if not penalties:

@@ -228,7 +228,7 @@ class RidgeModel(HeldOutFits):
         try:
             return _solved(core.fit_each(z) if each else core.fit(z))
         finally:
-            # On the p×p side a fit needs no pass over X, unless it makes a better reduction.
+            # On the p×p side a fit in doubles reads X only to make a better reduction.
             if self.fingerprint and (core.fit_reads_rows or core.reductions > reductions):
                 self._keep_core_if_unchanged()
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.datasets import load_digits
+from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
 
 from oracles.float_leverages import errors_by_eigh, problem
@@ -38,7 +39,7 @@ def test_one_pass_takes_floats_wherever_the_error_keeps_its_digits(rng, kind, se
     X, Y, weights = problem(rng, kind, *FLOAT_SHAPE, severity)
     z = [1e-7, 0.1, 10]
     path, stages = path_and_stages(X, Y, z, sample_weight=weights)
-    assert stages.count("Leave-one-out") == 1
+    assert stages.count("Holding out each row") == 1
     assert_allclose(path.loo_mse_by_output, errors_by_eigh(X, Y, z, True, weights), rtol=1e-7)
     # Leverages that are asked for come from doubles.
     difference = abs(path.leverages(z[0]).sum() / path.dof[0] - 1)
@@ -115,7 +116,7 @@ def test_floats_that_are_too_coarse_are_not_reduced(rng, shape, grams):
     X = rng.standard_normal(shape) * (scales if shape[0] > shape[1] else scales[:, None])
     X, y = X.astype(np.float32), rng.standard_normal(len(X))
     path, stages = path_and_stages(X, y, z)
-    assert stages.count("Gram matrix") == grams and stages.count("Tridiagonal form") == 1
+    assert stages.count("Summarising the data") == grams and stages.count("Preparing the fits") == 1
     assert_allclose(path.loo_mse, path_and_stages(X.astype(float), y, z)[0].loo_mse, rtol=1e-9)
 
 
@@ -124,7 +125,7 @@ def test_floats_that_suffice_are_kept(rng, shape):
     X, y = rng.standard_normal(shape, np.float32), rng.standard_normal(shape[0])
     path, stages = path_and_stages(X, y, [1e-7, 1])
     exact = path_and_stages(X.astype(float), y, [1e-7, 1])[0]
-    assert stages.count("Gram matrix") == 1
+    assert stages.count("Summarising the data") == 1
     assert 1e-12 < abs(path.loo_mse / exact.loo_mse - 1).max() < 1e-4
 
 
@@ -137,13 +138,18 @@ def features_of_digits(rng, width):
 def test_a_default_grid_keeps_floats_that_suffice_at_its_minimum(rng):
     X, Y = features_of_digits(rng, 400)
     path, stages = path_and_stages(X, Y, None)
-    assert stages == ["Gram matrix", "Tridiagonal form", "Orthogonal basis", "Leave-one-out"]
+    assert stages == [
+        "Summarising the data",
+        "Preparing the fits",
+        "Preparing to hold rows out",
+        "Holding out each row",
+    ]
     exact, z = ridge_path(X.astype(float), Y), path.best_z
     assert exact.z[0] < path.z[0] < z / 3 and path.best_z_at_edge is None
     assert z == pytest.approx(exact.best_z, rel=1e-2)
     by_numpy = errors_by_eigh(X.astype(float), Y, path.z, True, np.ones(len(X)))
     assert_allclose(path.loo_mse_by_output, by_numpy, rtol=1e-4)
-    assert 1e-9 < np.linalg.norm(path.coef() - exact.coef(z)) / np.linalg.norm(exact.coef(z)) < 1e-3
+    assert np.linalg.norm(path.coef() - exact.coef(z)) < 1e-7 * np.linalg.norm(exact.coef(z))
     assert_allclose(path.loo_scores(), exact.loo_scores(z), rtol=0, atol=1e-3)
     assert_allclose(path.coef(1e-9), exact.coef(1e-9), rtol=1e-6)
 
@@ -156,6 +162,35 @@ def test_a_default_grid_finds_a_minimum_that_floats_cannot_see(rng, n, hidden):
     y = 0.3 * X[:, 2] + signal + rng.standard_normal(n)  # Floats see a minimum for column 2 alone.
     path = ridge_path(X.astype(np.float32), y)
     assert path.best_z < 1e-10 and path.best_mse < 1.3
+
+
+@pytest.mark.parametrize("shape", [(1200, 100), (100, 1200)])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_fit_to_floats_is_refined_in_doubles(rng, shape, intercept):
+    X, Y = rng.standard_normal(shape, np.float32) + 0.5, rng.standard_normal((shape[0], 2))
+    weights, z = rng.uniform(0.5, 2, len(X)), np.array([0.1, 2])
+    path = ridge_path(X, Y, z, fit_intercept=intercept, sample_weight=weights)
+
+    def exact(z):
+        model = Ridge(z * weights.sum(), fit_intercept=intercept)
+        return model.fit(X.astype(float), Y, weights).coef_.T
+
+    assert abs(path.coef(z)[0] - exact(z[0])).max() > 1e-10  # A grid's fits stay in floats.
+    assert_allclose(path.coef(z[0]), exact(z[0]), atol=1e-11)
+    each = np.c_[exact(z[0])[:, 0], exact(z[1])[:, 1]]
+    assert_allclose(path.coef(z, per_output=True), each, atol=1e-11)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-60])
+@pytest.mark.parametrize("tells", [False, True])
+def test_a_tiny_column_costs_an_svd_only_if_it_may_matter(rng, tells, unit):
+    X = rng.standard_normal((400, 20))
+    y = X[:, 1] + tells * X[:, 0] + rng.standard_normal(400)
+    X[:, 0] *= 1e-7
+    path, stages = path_and_stages(X, unit * y, None)
+    assert path.best_mse < 1.2 * unit**2
+    if unit == 1:
+        assert ("Summarising the data more precisely" in stages) == tells
 
 
 @pytest.mark.parametrize("shape", [(1500, 130), (130, 1500)])

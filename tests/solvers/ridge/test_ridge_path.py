@@ -158,7 +158,11 @@ def test_progress_is_reported_and_can_cancel(rng):
     X, Y = problem(rng, 9000, 8)
     seen = []
     ridge_path(X, Y, GRID, progress=lambda *step: seen.append(step))
-    assert ("Gram matrix", 0, 9000) in seen and seen[-1] == ("Leave-one-out", 9000, 9000)
+    assert ("Summarising the data", 0, 9000) in seen and seen[-1] == (
+        "Holding out each row",
+        9000,
+        9000,
+    )
 
     def cancel(stage, done, total):
         raise KeyboardInterrupt

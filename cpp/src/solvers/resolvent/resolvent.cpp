@@ -280,7 +280,7 @@ Matrix Resolvent::loo_vectors(Report* report) const {
   Matrix vectors(p, n);
   answer(*state_, "the leave-one-out vectors", report, [&](const State& s) {
     const Matrix& M = s.factor->M;
-    Progress progress("Leaving rows out", s.dual ? p : n);
+    Progress progress("Holding out each row", s.dual ? p : n);
     if (s.dual) {
       const Leverages found = leverages(s);
       Panel<double> panel;

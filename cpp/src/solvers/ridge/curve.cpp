@@ -101,6 +101,15 @@ bool floats_hold_minimum(const RidgeSystem& system) {
          dispensable(system, gcv(r.count, error.mse, error.slack), rounding) > 0;
 }
 
+// Whether columns too small for the Gram matrix to show could lower GCV, by the same bound.
+bool hidden_scales_may_matter(const RidgeSystem& system) {
+  const Reduction& r = *system.reduction;
+  const TrainingError error = training_error(system, scouting_grid(r, 4));
+  const double bound = system.rhs.least_mse * std::pow(r.count / error.slack[0], 2);
+  return !(bound >
+           (1 - search::kGainThatMatters) * gcv(r.count, error.mse, error.slack).minCoeff());
+}
+
 // GCV can misjudge a small column that few rows have. So the grid also goes down to the smallest
 // column, unless the training error has stopped falling before: leverages only grow as z falls.
 double lower_end_for_columns(const RidgeSystem& system) {
@@ -237,7 +246,7 @@ SharedSystem survey(const RidgeSolver& solver, Scales scales) {
   const Reduction& r = *system->reduction;
   const bool singular = r.spectrum.lower <= 1e-12 * r.spectrum.upper;
   const bool blind = r.method == Method::double_gram && singular && r.hides_scales();
-  return blind ? solver.improve(*system) : system;
+  return blind && hidden_scales_may_matter(*system) ? solver.improve(*system) : system;
 }
 
 double scouted_z(const RidgeSystem& system) {

@@ -30,6 +30,12 @@ bool rotation_is_costly(const Ridge::State& state) {
   return plain && !set.is_wide() && p >= 64 && set.rows() * p * p >= 1e7;
 }
 
+// The pass fits every output at each node too, which with many costs more than a rotation saves.
+bool has_many_outputs(const TrainingSet& set) {
+  constexpr Index kColumnsPerOutput = 16;
+  return set.X.cols() < kColumnsPerOutput * set.Y.cols();
+}
+
 // A skeleton depends only on the ends of its grid, if that has more points than it needs nodes.
 Skeleton skeleton_over(Interval range, Interval spectrum, const Vector& z) {
   Vector grid(kMostKeptNodes + 1 + z.size());
@@ -117,7 +123,7 @@ double score_rows_by_slack(const TrainingSet& set, const RidgeSystem& system, co
     largest[stripe] = std::max(largest[stripe], residuals.cwiseAbs().maxCoeff());
     scores.middleRows(first, count) = set.Y.middleRows(first, count) - residuals;
   };
-  Progress progress("Leave-one-out", set.rows());
+  Progress progress("Holding out each row", set.rows());
   stripes.for_each_panel(score_rows, &progress);
   return largest.maxCoeff();
 }
@@ -132,6 +138,7 @@ RidgeCurve path_keeping_leverages(const Ridge& ridge, VectorRef grid, bool refin
   const Ridge::State& state = ridge.state();
   if (!rotation_is_costly(state)) return held_out_curve(state, grid, Scales::all, refine);
   const TrainingSet& set = state.solver.set();
+  if (has_many_outputs(set)) return held_out_curve(state, grid, Scales::near_minimum, refine);
   std::shared_ptr<KeptLeverages> kept;
   const auto pass = [&](const RidgeSystem& system, const Vector& z) {
     if (kept && kept->system->reduction == system.reduction)

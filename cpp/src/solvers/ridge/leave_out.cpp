@@ -209,7 +209,7 @@ Vector sweep_groups_in(const TrainingSet& set, const RidgeSystem& system, const 
   for (Index g = 0; g < groups.count(); ++g) largest = std::max(largest, groups.size(g));
   const std::vector<Part> parts =
       parts_of(system, z, 1.0 * largest * std::max(largest, kPanelRows));
-  Progress progress("Leave-group-out", groups.rows.size() * parts.size());
+  Progress progress("Holding out each group", groups.rows.size() * parts.size());
   Vector least = Vector::Ones(z.size()), storage;
   Panel<double> whitened;
   RowBuffers::Pair<T> buffers;
@@ -314,7 +314,7 @@ TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, cons
   TrainingSums total{Vector::Zero(z.size()), Vector::Zero(z.size()), Vector::Ones(z.size())};
   std::vector<TrainingSums> sums(visitors.size(), total);
   const std::vector<Part> parts = parts_of(system, z, 0);
-  Progress progress("Leave-one-out", rows.rows() * parts.size());
+  Progress progress("Holding out each row", rows.rows() * parts.size());
   for (const Part& part : parts) {
     const Nodes nodes(system, part.nodes);
     const std::unique_ptr<RowMap> map = row_map(rows, system, nodes, accurate);

@@ -126,7 +126,7 @@ class Factored : public Reduction {
   Solved solve(const TrainingSet* set, const RightHandSide& rhs,
                const Shifts& shifts) const override {
     const TrainingSet plain = without_targets(*set);
-    Solved solved = plain_->solve(&plain, rhs, shifts);
+    Solved solved = plain_->solve(&plain, rhs, {shifts.z, shifts.span});
     const Matrix beta = P_->scales.asDiagonal() * solved.values;
     solved.values.resize(set->X.cols(), beta.cols());
     for (Index j = 0; j < beta.rows(); ++j) solved.values.row(P_->penalised[j]) = beta.row(j);

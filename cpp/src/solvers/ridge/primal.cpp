@@ -146,6 +146,12 @@ RidgeSystem reduce_columns(const TrainingSet& set, Method method, double least_z
     if (const std::optional<double> least = least_z == kBestZ ? unpenalised_mse(*sums) : 0) {
       RidgeSystem system = reduce_columns(sums, method, set.intercept);
       system.rhs.least_mse = *least;
+      if (method == Method::double_gram && system.reduction->hides_scales() &&
+          suits_floats(sums->squares.sum())) {
+        constexpr double kRoundedShare = 1e-4;  // That fit is in floats.
+        system.rhs.least_mse = std::max(
+            0.0, unpenalised_mse(*sums).value_or(0) - kRoundedShare * system.rhs.variance());
+      }
       return system;
     }
   }

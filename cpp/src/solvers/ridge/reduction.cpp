@@ -31,6 +31,14 @@ Matrix times(const Reduction& r, bool transposed, MatrixRef B) {
          scales.asDiagonal();
 }
 
+Matrix solve_shifted(const Tridiagonal& T, const Shifts& shifts, const Matrix& B) {
+  if (shifts.span == B.cols()) return ShiftedFactors(T, shifts.z).solve(B);
+  Matrix x(B.rows(), B.cols());
+  for (Index c = 0; c < B.cols(); ++c)
+    x.col(c) = ShiftedFactors(T, shifts.z.segment(c, 1)).solve(B.col(c));
+  return x;
+}
+
 }  // namespace
 
 bool may_use_floats(const TrainingSet& set) {
@@ -75,14 +83,10 @@ Solved Reduction::solve(const TrainingSet* set, const RightHandSide& rhs,
                         const Shifts& shifts) const {
   const Vector& z = shifts.z;
   const Index span = shifts.span, d = rhs.outputs();
-  Matrix x(order(), z.size() * span);
-  if (span == d) {
-    x = ShiftedFactors(T, z).solve(rhs.rotated);
-  } else {
-    for (Index c = 0; c < d; ++c)
-      x.col(c) = ShiftedFactors(T, z.segment(c, 1)).solve(rhs.rotated.col(c));
-  }
-  Solved solved{coefficients(set, x), Vector(z.size())};
+  const Matrix x = solve_shifted(T, shifts, rhs.rotated);
+  const bool refines = shifts.refined && method == Method::single_gram && x.cols() == d;
+  Solved solved{refines ? refined_coefficients(*set, shifts, x) : coefficients(set, x),
+                Vector(z.size())};
   for (Index k = 0; k < z.size(); ++k) {
     // After an SVD, the condition number enters whole only through the residual.
     double share = 1;
@@ -106,6 +110,21 @@ Solved Reduction::solve(const TrainingSet* set, const RightHandSide& rhs,
     solved.rounding[k] = std::max(rounding(z[k]), epsilon() * magnified);
   }
   return solved;
+}
+
+// The unknown is β, with the residual Aᵀ(B − Aβ) − zβ; or in the dual α, with B − AAᵀα − zα.
+Matrix Reduction::refined_coefficients(const TrainingSet& set, const Shifts& shifts,
+                                       MatrixRef x) const {
+  const Design A{set.X, intercept ? Vector(x_mean.value + x_mean.remainder) : Vector(),
+                 set.shares().cwiseSqrt()};
+  Matrix unknown = from_basis(x);
+  Matrix residual = centred_targets(set).rotated;
+  residual -= multiply(A, dual_side ? multiply_transposed(A, unknown) : unknown);
+  if (!dual_side) residual = multiply_transposed(A, residual);
+  for (Index c = 0; c < unknown.cols(); ++c)
+    residual.col(c) -= shifts.z[c / shifts.span] * unknown.col(c);
+  unknown += from_basis(solve_shifted(T, shifts, to_basis(residual)));
+  return dual_side ? multiply_transposed(A, unknown) : unknown;
 }
 
 Matrix Reduction::from_basis(MatrixRef B) const { return times(*this, false, B); }
@@ -140,7 +159,7 @@ Matrix qr_by_panels(Index extent, Index width,
   require_memory(80.0 * width * width, join("an SVD of order ", width, " (a larger z avoids it)"));
   Matrix R = Matrix::Zero(width, width);
   Panel<double> panel;
-  Progress progress("QR factorisation", extent);
+  Progress progress("Summarising the data more precisely", extent);
   for_each_panel(extent, width, [&](Index first, Index count) {
     const View<double> block = panel.shape(count, width);
     fill(first, block);

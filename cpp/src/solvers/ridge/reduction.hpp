@@ -43,6 +43,7 @@ RightHandSide centred_targets(const TrainingSet& set);
 struct Shifts {
   Vector z;
   Index span;
+  bool refined = false;  // Whether a solution in floats takes a step of refinement, by the rows.
 };
 struct Solved {
   Matrix values;
@@ -150,6 +151,8 @@ struct Reduction : RoundingModel {
   virtual double downdate_cost() const = 0;
 
  protected:
+  // β from solutions x, a column for each output, after one step whose residual is in doubles.
+  Matrix refined_coefficients(const TrainingSet& set, const Shifts& shifts, MatrixRef x) const;
   // Sets T, the basis and the spectrum from lower(Σw·Gram). Each column v of `reflectors` first
   // reflects it by I − vvᵀ, and drops a leading row and column.
   void tridiagonalise(const Matrix& gram, const Matrix& reflectors = {});

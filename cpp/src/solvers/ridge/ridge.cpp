@@ -129,7 +129,7 @@ Ridge::Ridge(Data X, MatrixRef Y, RidgeOptions options) {
 RidgeFit Ridge::fit(VectorRef grid) const {
   const Vector z = grid;
   require_grid(z, state_->X.cols() * state_->solver.set().Y.cols());
-  return reported_fit(*state_, {z, state_->solver.set().Y.cols()});
+  return reported_fit(*state_, {z, state_->solver.set().Y.cols(), true});
 }
 
 RidgeFit Ridge::fit_each(VectorRef z) const {
@@ -137,7 +137,7 @@ RidgeFit Ridge::fit_each(VectorRef z) const {
   require(z.size() == d, "z must have one value for each of the ", d, " outputs, but has ",
           z.size());
   require_grid(z, state_->X.cols());
-  return reported_fit(*state_, {z, 1});
+  return reported_fit(*state_, {z, 1, true});
 }
 
 LeaveOneOut Ridge::leave_one_out(VectorRef grid) const {
@@ -226,7 +226,10 @@ Ridge Ridge::with_targets(MatrixRef Y) const {
 }
 
 Index Ridge::reductions() const { return state_->solver.reductions(); }
-bool Ridge::fit_reads_rows() const { return state_->iterative() || state_->solver.set().is_wide(); }
+bool Ridge::fit_reads_rows() const {
+  const RidgeSolver& solver = state_->solver;
+  return state_->iterative() || solver.set().is_wide() || solver.is_in_floats();
+}
 SolverMethod Ridge::method() const {
   return state_->iterative() ? SolverMethod::iterative : SolverMethod::direct;
 }

@@ -51,7 +51,7 @@ Data kept_outputs(const Ridge::State& state, const Data& Y) {
 
 void for_each_output_block(const Data& Y, const std::function<void(Index, Index)>& body) {
   const Index width = std::clamp<Index>(kNumbersPerOutputBlock / Y.rows(), 64, 1024);
-  Progress progress("Outputs", Y.cols());
+  Progress progress("Fitting each output", Y.cols());
   for (Index first = 0; first < Y.cols(); first += width) {
     const Index count = std::min(width, Y.cols() - first);
     body(first, count);

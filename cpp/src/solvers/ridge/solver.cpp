@@ -19,6 +19,11 @@ SharedSystem RidgeSolver::system(double least_z) const {
   return held ? held : keep(reduce(set_, Method::single_gram, least_z));
 }
 
+bool RidgeSolver::is_in_floats() const {
+  const SharedSystem held = std::atomic_load(&system_);
+  return held && held->reduction->method == Method::single_gram;
+}
+
 SharedSystem RidgeSolver::improve(const RidgeSystem& rough) const {
   const Reduction& r = *rough.reduction;
   if (r.method == Method::orthogonal) return nullptr;

@@ -22,6 +22,7 @@ class RidgeSolver {
 
   // If there is none yet, `least_z` spares an attempt in floats that would be too coarse for it.
   SharedSystem system(double least_z = HUGE_VAL) const;
+  bool is_in_floats() const;
   // The next more accurate system, or null after the SVD.
   SharedSystem improve(const RidgeSystem& rough) const;
   // The first whose conditioning allows every z, or else the best there is.
