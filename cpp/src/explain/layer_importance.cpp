@@ -103,7 +103,9 @@ Vector importances(const FittedHead& head, const Layer& layer, const Data& input
   Network narrow = part_of(whole, rows, std::min(units, p));
   narrow = fitted_at(best_z(narrow.head), narrow);
   Vector rises = narrow.rises(bounds, blocks, "Ranking the columns");
-  std::sort(blocks.begin(), blocks.end(), [&](Index a, Index b) { return rises[a] > rises[b]; });
+  // A large fall is as often that layer's luck, so it is checked too.
+  const Vector sizes = rises.cwiseAbs();
+  std::sort(blocks.begin(), blocks.end(), [&](Index a, Index b) { return sizes[a] > sizes[b]; });
   blocks.resize(affordable);
   const Vector found = wide.rises(bounds, blocks, kRefitting);
 
