@@ -112,7 +112,6 @@ nav:
           - methods/mixtures.md
           - methods/robust-theory.md
           - methods/spectrum.md
-          - methods/simulation.md
       - Measurements:
           - Do the claims hold?: methods/claims.md
           - methods/benchmarks.md

@@ -13,8 +13,6 @@ ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 MANUAL = sorted(DOCS.rglob("*.md"))
 PAGES = [ROOT / "README.md", *MANUAL]
-# Packages that a guide shows, and that no extra installs.
-OPTIONAL = {"aeon"}
 # Pages whose shell blocks need no file but those that the page writes.
 RUNS_COMMANDS = {"tutorial.md", "class-statistics.md"}
 MOST_WORDS_OF_START_AND_GUIDES = 6000
@@ -47,14 +45,10 @@ def test_code_blocks_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     namespace = {"__name__": "docs"}
     for language, block in all_blocks(page):
-        try:
-            if language == "python":
-                exec(compile(block, page.name, "exec"), namespace)
-            elif language == "sh" and page.name in RUNS_COMMANDS:
-                run_commands(block)
-        except ModuleNotFoundError as error:
-            if error.name not in OPTIONAL:
-                raise
+        if language == "python":
+            exec(compile(block, page.name, "exec"), namespace)
+        elif language == "sh" and page.name in RUNS_COMMANDS:
+            run_commands(block)
     printed = capsys.readouterr().out
     # A block marked `output` shows what the page's code prints.
     for shown in blocks(page, "output"):

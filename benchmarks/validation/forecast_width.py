@@ -2,7 +2,7 @@
 
 python benchmarks/validation/forecast_width.py [--rows N] [--error E] [--pilots N] [--seed N]
 
-It prints the tables of docs/methods/width.md. RMTFAST_MNIST names a folder of IDX files; without
+docs/methods/width.md sums up its tables. RMTFAST_MNIST names a folder of IDX files; without
 it, the images are scikit-learn's digits.
 """
 

@@ -27,6 +27,9 @@ class Measurements(Result):
     """The quantities of `RidgeTheory` and `RobustTheory`, in their shapes.
 
     Those that do not apply are None. The training quantities of a class with no samples are NaN.
+    With the squared loss and class targets, shapes follow `ridge_theory`, and `delta` is its δ.
+    Otherwise they follow `robust_theory`, `delta` is 2zκ, and (k, d) targets add a last axis, over
+    which the losses are summed. The spreads include the fit's variation from trial to trial.
     """
 
     delta: Floats
