@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/checks.hpp"
-#include "search/grid.hpp"
+#include "search/refining_grid.hpp"
 #include "solvers/lanczos/ridge_state.hpp"
 
 namespace rmtfast::lanczos {
@@ -127,18 +127,6 @@ class Descent {
   Index steps_at_minimum_ = 0;
 };
 
-// Evenly spaced in log z, over the part of a given grid's range where the curve can move.
-Vector refining_grid(const Vector& z) {
-  const double low = std::max(z.minCoeff(), kSmallestZ),
-               high = std::min(z.maxCoeff(), 1e4 * kLargestZ);
-  if (!(high > low * (1 + 1e-9))) return {};
-  const double decades = std::log10(high / low);
-  const double steps = std::max<double>(kStencil - 1, std::ceil(kPerDecade * decades));
-  Vector points = search::log_grid(low, high, steps / decades);
-  points[points.size() - 1] = high;
-  return points;
-}
-
 // The least of the shown points, or the minimum between the evenly spaced `fine` ones.
 template <class Criterion>
 search::Point minimum_of(const std::vector<Point>& shown, const std::vector<Point>& fine,
@@ -221,7 +209,9 @@ RidgeCurve on_default_grid(const Solver::State& state) {
 
 RidgeCurve on_given_grid(const Solver::State& state, const Vector& given) {
   const System& system = state.system();
-  const Vector own = given / system.unit(), extra = refining_grid(own);
+  const Vector own = given / system.unit();
+  const Vector extra =
+      search::refining_grid(own, kSmallestZ, 1e4 * kLargestZ, kPerDecade, kStencil);
   std::vector<double> all(own.begin(), own.end());
   all.insert(all.end(), extra.begin(), extra.end());
   std::sort(all.rbegin(), all.rend());

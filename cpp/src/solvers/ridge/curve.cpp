@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "data/float_check.hpp"
-#include "search/grid.hpp"
+#include "search/refining_grid.hpp"
 #include "simd/dispatch.hpp"
 
 namespace rmtfast::sample {
@@ -140,13 +140,7 @@ search::Range default_range(const RidgeSystem& system) {
 // Evenly spaced points in log z over the part of a given grid's range where the curve can move.
 Vector refining_grid(const Reduction& r, const Vector& z) {
   const double flat = std::max(r.spectrum.lower * 1e-12, r.top() * 1e-30);
-  const double low = std::max(z.minCoeff(), flat), high = std::min(z.maxCoeff(), r.top() * 1e12);
-  if (!(high > low * (1 + 1e-9))) return {};
-  const double decades = std::log10(high / low);
-  const double steps = std::max<double>(kStencil - 1, std::ceil(kPerDecade * decades));
-  Vector points = search::log_grid(low, high, steps / decades);
-  points[points.size() - 1] = high;
-  return points;
+  return search::refining_grid(z, flat, r.top() * 1e12, kPerDecade, kStencil);
 }
 
 // A row whose squared error passes the limit keeps only the limit, in the same proportions.
