@@ -51,5 +51,7 @@ std::shared_ptr<const BlockOperator<T>> BlockOperator<T>::of(Design A) {
 
 // The multiplications in a product of X with one vector: its stored values if it is sparse.
 double product_entries(const Data& X);
+// Whether passes over X would take days. The direct solvers are left to refuse it at once.
+inline bool is_endless(const Data& X) { return !X.is_sparse() && 1.0 * X.rows() * X.cols() > 1e12; }
 
 }  // namespace rmtfast

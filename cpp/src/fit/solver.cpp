@@ -22,17 +22,25 @@ SolverKind direct_solver(const Problem& problem) {
 }
 
 // Costs are of a whole path, in operations at the pace of BLAS, which does 10¹¹ in a few seconds.
-// The direct solver leaves out single rows, so it runs unless it is both slow and far slower.
-bool is_affordable(const Problem& problem, SolverKind kind) {
-  constexpr double kSeconds = 1e11, kMinutes = 1e13, kGridPoints = 15;
-  const sample::TrainingSet& set = problem.set;
-  const double n = set.rows(), p = set.X.cols(), m = set.order(), d = problem.outputs;
+constexpr double kSeconds = 1e11, kMinutes = 1e13, kAnHour = 2e14;
+
+// Infinite if it needs half of the memory.
+double direct_cost(const Problem& problem, SolverKind kind) {
+  constexpr double kGridPoints = 15;
+  const double n = problem.rows(), m = problem.set.order(), d = problem.outputs;
   const bool together = kind == SolverKind::together;
-  if ((together ? 24 + 2 * d : 24) * m * m > memory_limit() / 2) return false;
+  if ((together ? 24 + 2 * d : 24) * m * m > memory_limit() / 2) return HUGE_VAL;
   // Together, each class factorises its heavy rows, or the features if those are fewer.
   const double heavy = std::min(n, (2 * n + 8 * m) / d), order = std::min(heavy, m);
   const double blocks = d * order * order * (2 * std::max(heavy, m) + order * 2 / 3);
-  const double direct = kGridPoints * (together ? blocks : m * m * d * (2 * n - m));
+  return kGridPoints * (together ? blocks : m * m * d * (2 * n - m));
+}
+
+// The direct solver leaves out single rows, so it runs unless it is both slow and far slower.
+bool is_affordable(const Problem& problem, SolverKind kind) {
+  const sample::TrainingSet& set = problem.set;
+  const double n = set.rows(), p = set.X.cols(), d = problem.outputs;
+  const double direct = direct_cost(problem, kind);
   if (direct <= kSeconds) return true;
   const double products = (set.X.is_sparse() ? 30 : 8) * product_entries(set.X);
   const double iterative = 600 * std::max(d, 2.0) * (products + 300 * p + 100 * n);
@@ -53,13 +61,16 @@ void warn_of_rounding(Report& report, double z, double error) {
 SolverKind choose_solver(const Problem& problem) {
   if (problem.method == SolverMethod::iterative) return SolverKind::iterative;
   const SolverKind direct = direct_solver(problem);
-  // Passes over more would take days, so the direct solver is left to refuse it at once.
-  constexpr double kMostDenseEntries = 1e12;
-  const Data& X = problem.set.X;
-  const bool endless = !X.is_sparse() && 1.0 * X.rows() * X.cols() > kMostDenseEntries;
-  const bool chosen =
-      problem.method == SolverMethod::direct || endless || is_affordable(problem, direct);
+  const bool chosen = problem.method == SolverMethod::direct || is_endless(problem.set.X) ||
+                      is_affordable(problem, direct);
   return chosen ? direct : SolverKind::iterative;
+}
+
+std::optional<SolverKind> fallback_solver(const Problem& problem) {
+  const SolverKind direct = direct_solver(problem);
+  if (problem.method != SolverMethod::automatic || direct_cost(problem, direct) > kAnHour)
+    return {};
+  return direct;
 }
 
 }  // namespace rmtfast::fit

@@ -1,6 +1,8 @@
 // What the path driver needs of a solver for a fit::Problem, and which solver a problem gets.
 #pragma once
 
+#include <optional>
+
 #include "base/parallel.hpp"
 #include "fit/problem.hpp"
 #include "search/grid.hpp"
@@ -61,5 +63,8 @@ enum class SolverKind {
   iterative   // Products with X alone, and real folds.
 };
 SolverKind choose_solver(const Problem& problem);
+// The direct solver that takes over if an iterative solve does not converge: under the automatic
+// method, and where it fits in memory and takes no more than about an hour.
+std::optional<SolverKind> fallback_solver(const Problem& problem);
 
 }  // namespace rmtfast::fit

@@ -1,4 +1,6 @@
 // Robust: a checked problem, and the solver that it gets.
+#include <atomic>
+
 #include "base/report.hpp"
 #include "fit/path.hpp"
 #include "fit/slot.hpp"
@@ -34,19 +36,29 @@ struct Robust::State {
   }
 
   template <class Work>
+  auto with_solver(fit::SolverKind which, Work work) const {
+    if (which == fit::SolverKind::by_column) return by_column(work);
+    if (which == fit::SolverKind::together)
+      return together.use([&] { return std::make_unique<softmax::Solver>(problem); }, work);
+    return iterating.use([&] { return iterative::convex_solver(problem); }, work);
+  }
+
+  // Once a direct solver has taken over, it answers every query.
+  template <class Work>
   auto solve(Work work) const {
-    if (kind == fit::SolverKind::by_column) return by_column(work);
-    const auto make = [&]() -> std::unique_ptr<fit::Solver> {
-      if (kind == fit::SolverKind::iterative) return iterative::convex_solver(problem);
-      return std::make_unique<softmax::Solver>(problem);
-    };
-    return all_columns.use(make, work);
+    const fit::SolverKind first = kind;
+    auto result = with_solver(first, work);
+    if (result.report.converged || first != fit::SolverKind::iterative) return result;
+    const std::optional<fit::SolverKind> direct = fit::fallback_solver(problem);
+    if (!direct) return result;
+    kind = *direct;
+    return with_solver(*direct, work);
   }
 
   const fit::Problem problem;
-  const fit::SolverKind kind;
+  mutable std::atomic<fit::SolverKind> kind;
   fit::Slot<convex::Solver> columns;
-  fit::Slot<fit::Solver> all_columns;
+  fit::Slot<fit::Solver> together, iterating;
 };
 
 Robust::Robust(Data X, MatrixRef Y, LossPtr loss, RobustOptions options)
@@ -88,7 +100,8 @@ RobustFits Robust::loo_coefficients(double z, const IndexVector& rows) const {
 }
 
 Vector Robust::grid() const {
-  const search::Range range = state_->solve([](fit::Solver& solver) { return solver.range(); });
+  const search::Range range =
+      state_->with_solver(state_->kind, [](fit::Solver& solver) { return solver.range(); });
   return search::log_grid(range.low, range.high, range.per_decade);
 }
 

@@ -125,7 +125,7 @@ LeaveOneOut scored(const Solver::State& state, const Vector& given) {
   std::vector<Index> noisy;
   for (Index k = 0; k < z.size(); ++k) noisy.push_back(k);
   constexpr Index kMostRounds = kMostProbes / kProbesInARound + 1;
-  Progress progress("Leaving rows out", kMostRounds);
+  Progress progress("Holding out each row", kMostRounds);
   try {
     if (const Last<Estimate> held = held_for(state.at_best_z, given)) {
       estimates[0] = held->second;
@@ -199,10 +199,7 @@ std::shared_ptr<const Solver> Solver::chosen(SolverMethod method, const sample::
   require(method != SolverMethod::iterative || !kernel,
           "method='iterative' needs the features, but X is a precomputed kernel");
   if (method == SolverMethod::direct || kernel) return nullptr;
-  // Passes over more would take days, so the direct solver is left to refuse it at once.
-  constexpr double kMostDenseEntries = 1e12;
-  const bool endless = !set.X.is_sparse() && product_entries(set.X) > kMostDenseEntries;
-  if (method == SolverMethod::automatic && endless) return nullptr;
+  if (method == SolverMethod::automatic && is_endless(set.X)) return nullptr;
   const double m = set.order();
   const bool may_be_direct =
       method == SolverMethod::automatic && kBytesPerEntry * m * m <= memory_limit();
