@@ -126,6 +126,7 @@ class RidgePath(RidgeCurve, HeldOutPath):
 
     It refers to X, and a query that would read a changed X is refused. A pickle holds X only
     with `keep_data`. Otherwise it has the curves, and the fit and held-out scores at `best_z`.
+    An iterative path's `loo_error_rate` is then NaN, unless it was read before.
 
     Attributes
     ----------
@@ -208,9 +209,12 @@ class RidgePath(RidgeCurve, HeldOutPath):
         if self._model.keep_data:
             return {}
         best = self.best_z, self.best_z_by_output
+        # Error rates at every z would cost the iterative solver several times the path.
+        unread = self.method == "iterative" and "loo_error_rate" not in vars(self)
+        skipped = unread and self.classes is not None and np.size(self.z) > 1
         return {
             "_model": StoredFits(self._model, *best, self.classes is not None),
-            "loo_error_rate": self.loo_error_rate,
+            "loo_error_rate": np.full(len(self.z), np.nan) if skipped else self.loo_error_rate,
             "best_error_rate": self.best_error_rate,
         }
 

@@ -48,7 +48,7 @@ def assert_same_curve(path, X, Y, **options):
     assert (path.method, exact.method) == ("iterative", "direct")
     assert path.best_loss == pytest.approx(same.loo_mse[0], rel=0.015)
     assert same.loo_mse[0] <= 1.005 * exact.best_loss
-    assert_allclose(path.loo_mse, same.loo_mse[1:], rtol=0.03)
+    assert_allclose(path.loo_mse, same.loo_mse[1:], rtol=0.015)
     assert_allclose(path.train_mse, same.train_mse[1:], rtol=0.02)
     assert_allclose(path.dof, same.dof[1:], rtol=0.02, atol=1)
     return exact
@@ -201,6 +201,15 @@ def test_auto_needs_no_gram_matrix_and_no_dense_x():
     assert path.best_loss == pytest.approx(np.mean((path.predict(X[new]) - y[new]) ** 2), rel=0.04)
 
 
+def test_a_pickle_holds_the_error_rates_that_were_read():
+    path = ridge_path(*words(600, 900, 3), classify=True, method="iterative")
+    early = pickle.loads(pickle.dumps(path))
+    assert np.isnan(early.loo_error_rate).all() and early.best_error_rate == path.best_error_rate
+    rates = path.loo_error_rate
+    assert np.isfinite(rates).all()
+    assert_array_equal(pickle.loads(pickle.dumps(path)).loo_error_rate, rates)
+
+
 def test_one_result_on_any_threads_and_after_a_pickle():
     X, y = words(3000, 5000, 3)
     path = ridge_path(X, y, classify=True, method="iterative", keep_data=True)
@@ -258,7 +267,7 @@ def test_the_estimators_choose_as_with_the_direct_solver(monkeypatch, kind, opti
     monkeypatch.setattr(kind, "_model_options", {"method": "iterative"})
     head = kind(**options).fit(X[rows], y[rows])
     assert_allclose(head.best_score_, exact.best_score_, rtol=0.015)
-    assert head.score(X[new], y[new]) == pytest.approx(exact.score(X[new], y[new]), abs=0.01)
+    assert head.score(X[new], y[new]) == pytest.approx(exact.score(X[new], y[new]), abs=0.005)
     if kind is RidgeClassifierCV:
         assert abs(head.predict_proba(X[new]) - exact.predict_proba(X[new])).mean() < 0.02
 
