@@ -23,6 +23,10 @@ class PythonPasses : public RowPasses {
     const py::gil_scoped_acquire held;
     return passes_->attr("hessian_times")(directions).cast<Matrix>();
   }
+  Matrix sampled_grams(const Vector& thresholds) override {
+    const py::gil_scoped_acquire held;
+    return passes_->attr("sampled_grams")(thresholds).cast<Matrix>();
+  }
   void hold_out(double z, Index fold, const Matrix& coefficients) override {
     const py::gil_scoped_acquire held;
     passes_->attr("hold_out")(z, fold, coefficients);
@@ -61,17 +65,19 @@ void bind_row_chunk(py::module_& m) {
                                 fits);
           },
           "request"_a, "fits"_a, Released())
-      .def("hessian_times", &RowChunk::hessian_times, "curvature"_a, "directions"_a, Released());
+      .def("hessian_times", &RowChunk::hessian_times, "curvature"_a, "directions"_a, Released())
+      .def("sampled_grams", &RowChunk::sampled_grams, "curvature"_a, "thresholds"_a, Released());
 }
 
 void bind_chunked_robust(py::module_& m) {
   m.attr("CHUNK_FOLDS") = kChunkFolds;
   m.def("covariance_pays", &covariance_pays, "rows"_a, "cols"_a, "entries"_a);
   py::class_<RowSummary>(m, "RowSummary")
-      .def(py::init<std::shared_ptr<Loss>, bool, Index, bool, Vector, Vector, Matrix, Vector,
-                    MatrixOf<Index>, Vector, Vector>(),
-           "loss"_a, "fit_intercept"_a, "rows"_a, "single_precision"_a, "mean"_a, "variances"_a,
-           "covariance"_a, "class_shares"_a, "class_sizes"_a, "targets"_a, "target_weights"_a);
+      .def(py::init<std::shared_ptr<Loss>, bool, Index, double, Index, bool, Vector, Vector, Matrix,
+                    Vector, MatrixOf<Index>, Vector, Vector>(),
+           "loss"_a, "fit_intercept"_a, "rows"_a, "entries"_a, "chunks"_a, "single_precision"_a,
+           "mean"_a, "variances"_a, "covariance"_a, "class_shares"_a, "class_sizes"_a, "targets"_a,
+           "target_weights"_a);
   py::class_<PythonRobust>(m, "ChunkedRobust")
       .def(py::init([](const RowSummary& summary, py::object passes, Index max_iterations) {
              PythonPasses held(std::move(passes));

@@ -59,7 +59,7 @@ def test_the_softmax_at_one_z_and_its_lazy_scores(client, rng):
     own = probabilities[np.arange(600), np.searchsorted(path.classes, y)]
     assert path.best_loss == pytest.approx(np.average(-np.log(own), weights=w), rel=1e-5)
     assert path.best_error_rate == pytest.approx(np.average(labels != y, weights=w))
-    assert path.best_loss == pytest.approx(local.best_loss, rel=0.03)
+    assert path.best_loss == pytest.approx(local.best_loss, rel=0.015)
     assert_allclose(scores[w == 0], path.predict(X[w == 0]), atol=1e-9)
     assert_allclose(path.predict(da.from_array(X, 250)).compute(), path.predict(X), atol=1e-12)
 
@@ -84,12 +84,22 @@ def test_its_own_z_is_as_good_and_no_row_comes_here(client):
     assert ours < 1.01 * theirs
     assert path.method == "iterative" and path.best_loss <= path.loo_loss.min()
     assert list(dict.fromkeys(s[0] for s in stages)) == [
-        "Moments",
+        "Summarising the data",
         "Trying regularisers",
         "Refitting folds",
     ]
     assert_allclose(path.coef(path.z[-1]), local.coef(path.z[-1]), atol=1e-4)
     assert "softmax" in repr(path).lower()
+
+
+def test_sparse_chunks_on_workers(client, rng):
+    X = sparse.random_array((200, 400), density=0.05, rng=rng, format="csr")
+    y = (X @ rng.standard_normal((400, 3))).argmax(axis=1)
+    lazy = da.from_array(sparse.csr_matrix(X), ((130, 0, 70), -1), asarray=False, fancy=False)
+    path = rmtfast.dask.robust_path(lazy, y, Z, loss="softmax")
+    assert_same_fit(path, rmtfast.robust_path(X, y, Z, loss="softmax"))
+    scores = path.loo_scores().compute()
+    assert path.best_loss == pytest.approx(softmax.losses(scores, y).mean(), rel=1e-5)
 
 
 def test_huber_finds_its_threshold(client, rng):
@@ -152,7 +162,8 @@ def test_ctrl_c_leaves_no_task(client, monkeypatch):
     assert traceback_holds_the_futures and not tasks() - before
 
 
-def test_a_killed_worker_changes_nothing(client, monkeypatch):
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_killed_worker_changes_nothing(client, monkeypatch, dtype):
     def with_a_death(futures):
         calls.append(1)
         if len(calls) == 14:
@@ -162,7 +173,7 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
 
     client.wait_for_workers(2, timeout=120)
     (X, y), gather, calls = classes(), client.gather, []
-    lazy = da.from_array(X, (300, -1))
+    lazy = da.from_array(X.astype(dtype), (300, -1))
     calm = rmtfast.dask.robust_path(lazy, y, 0.1, loss="softmax")
     monkeypatch.setattr(client, "gather", with_a_death)
     path = rmtfast.dask.robust_path(lazy, y, 0.1, loss="softmax")

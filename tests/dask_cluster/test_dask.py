@@ -75,7 +75,7 @@ def test_rows_stay_on_the_workers_which_use_one_blas_thread(client, data):
     steps = []
     path = rmtfast.dask.ridge_path(X, data[1], GRID, progress=lambda *step: steps.append(step))
     assert_same_path(path, rmtfast.ridge_path(*data, GRID))
-    assert steps[-1] == ("Leave-one-out", 6, 6)
+    assert steps[-1] == ("Holding out each row", 6, 6)
     assert client.submit(threads_in_a_task).result() == ({1}, {2})
 
 
@@ -129,7 +129,7 @@ def test_a_worker_killed_mid_run(client, data, tmp_path, fatal_read):
 
 def test_the_factorisation_is_sent_again_if_every_holder_dies(client, data):
     def kill_all(stage, done, total):
-        if (stage, done) == ("Leave-one-out", 0) and not killed:
+        if (stage, done) == ("Holding out each row", 0) and not killed:
             killed.extend(client.run(os.getpid).values())
             for pid in killed:
                 os.kill(pid, signal.SIGKILL)

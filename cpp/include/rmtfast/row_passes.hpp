@@ -23,7 +23,9 @@ struct Pass {
 struct RowSummary {
   LossPtr loss;
   bool fit_intercept = true;
-  Index rows = 0;  // Of positive weight.
+  Index rows = 0;      // Of positive weight.
+  double entries = 0;  // The values that X stores.
+  Index chunks = 0;    // Those whose answers must travel.
   bool single_precision = false;
   // Weighted, for each column. Without an intercept, moments are about zero and the mean is zero.
   Vector mean, variances;
@@ -58,6 +60,10 @@ class RMTFAST_API RowChunk {
   };
   std::pair<Matrix, Curvature> slopes(const Pass& pass, MatrixRef fits) const;
   Matrix hessian_times(const Curvature& curvature, MatrixRef directions) const;
+  // For each of the d scores, side by side: the lower triangle of Σ hᵢ(xᵢ, 1)(xᵢ, 1)ᵀ, for the
+  // curvatures h of all fits together. A row whose h is below the score's threshold is taken with a
+  // chance in proportion to it.
+  Matrix sampled_grams(const Curvature& curvature, const Vector& thresholds) const;
 
  private:
   struct RMTFAST_INTERNAL State;
@@ -67,10 +73,11 @@ class RMTFAST_API RowChunk {
 class RMTFAST_API RowPasses {
  public:
   virtual ~RowPasses();
-  // The sums over the chunks of their functions of the same names. The Hessian is that of the last
-  // call of `slopes`.
+  // The sums over the chunks of their functions of the same names. The curvature is that of the
+  // last call of `slopes`.
   virtual Matrix slopes(const Pass& pass, const Matrix& fits) = 0;
   virtual Matrix hessian_times(const Matrix& directions) = 0;
+  virtual Matrix sampled_grams(const Vector& thresholds) = 0;
   // B above b, for X itself, of the fit without a fold: it gives that fold's held-out scores.
   virtual void hold_out(double z, Index fold, const Matrix& coefficients) = 0;
 };

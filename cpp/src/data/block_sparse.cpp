@@ -12,7 +12,7 @@ namespace rmtfast {
 namespace {
 
 // A product waits for the rows of its block, so it asks for them this many entries ahead.
-constexpr Index kEntriesAhead = 24;
+constexpr Index kEntriesAhead = 48;
 
 // SparseDesign::Lines, in half the bytes or less.
 template <class T>
@@ -78,7 +78,7 @@ void sum_lines(const PackedLines<T>& S, Index begin, Index end, const T* in, T* 
   simd::run([=, starts = S.starts.data(), places = S.places.data(), values = S.values.data()] {
     const auto add = [=](Index k, T* sum) {
       for (Index c = 0; c < W; c += Block<T>::kLine)
-        __builtin_prefetch(in + places[k + kEntriesAhead] * stride + c, 0, 2);
+        __builtin_prefetch(in + places[k + kEntriesAhead] * stride + c);
       const T *row = in + places[k] * stride, value = values[k];
 #pragma omp simd
       for (Index c = 0; c < W; ++c) sum[c] += value * row[c];
@@ -116,17 +116,18 @@ void add_term(std::vector<RankOne<T>>& terms, const Vector& u, const Vector& v,
   if (!u.isZero(0) && !v.isZero(0)) terms.push_back({&u, weighted_row_sum(in, v)});
 }
 
-// out = S·in − Σ terms + diag(diagonal)·own, the last if `own` is given. Wide blocks go by strips,
-// so that the rows that S often uses stay in cache.
+// out = S·in − Σ terms + diag(diagonal)·own, the last if `own` is given. Wide blocks go by strips
+// of two cache lines, or three for the last, so that the rows that S often uses stay in cache.
 template <class T>
 void multiply_packed(const PackedLines<T>& S, const Block<T>& in, Block<T>& out,
                      const std::vector<RankOne<T>>& terms, const double* diagonal = nullptr,
                      const Block<T>* own = nullptr) {
   out.resize(S.count(), in.cols());
   const Index stride = in.stride(), chunks = S.chunks.size() - 1;
-  const Index strip = (stride == 4 * Block<T>::kLine ? 2 : 3) * Block<T>::kLine;
-  parallel_for((stride + strip - 1) / strip * chunks, 1, [&](Index task, Index) {
-    const Index first = task / chunks * strip, width = std::min(strip, stride - first);
+  const Index strip = 2 * Block<T>::kLine, strips = std::max<Index>(1, stride / strip);
+  parallel_for(strips * chunks, 1, [&](Index task, Index) {
+    const Index first = task / chunks * strip;
+    const Index width = task / chunks + 1 < strips ? strip : stride - first;
     const Index begin = S.chunks[task % chunks], end = S.chunks[task % chunks + 1];
     T* const sums = out.data() + first;
     line_kernel<T>(width)(S, begin, end, in.data() + first, sums, stride);

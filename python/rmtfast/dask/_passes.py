@@ -51,17 +51,18 @@ class PlacedRows:
 
     def __init__(self, job: Job, tasks: LocalTasks, tell: ProgressCallback) -> None:
         self.job, self.tasks = job, tasks
-        tell("Moments", 0, 2)
+        tell("Summarising the data", 0, 2)
         rows = tasks.start(job.rows())
         counts: list[Census] = tasks.gather([tasks.submit(Rows.census, part) for part in rows])
         tasks.locate(rows)
-        tell("Moments", 1, 2)
+        tell("Summarising the data", 1, 2)
         self._deal(counts)
         weighed = [k for k, census in enumerate(counts) if len(census.labels)]
         self.parts = [(rows[k], self.deals[k]) for k in weighed]
         self.single_precision = all(census.single_precision for census in counts)
-        self._find_moments(sum(census.entries for census in counts))
-        tell("Moments", 2, 2)
+        self.entries = sum(census.entries for census in counts)
+        self._find_moments()
+        tell("Summarising the data", 2, 2)
 
     def _deal(self, counts: list[Census]) -> None:
         named = np.concatenate([census.labels for census in counts])
@@ -87,13 +88,13 @@ class PlacedRows:
         by_fold = sizes // folds + (turns < sizes % folds)
         self.class_sizes = by_fold if self.job.classify else by_fold[:, :0]
 
-    def _find_moments(self, entries: int) -> None:
+    def _find_moments(self) -> None:
         columns = self.tasks.reduce(Columns.merged, self.map(Rows.columns))
         self.weight, p = columns.weight, len(columns.mean)
         self.mean = columns.mean * self.job.fit_intercept
         offset = columns.mean - self.mean
         self.variances, self.covariance = columns.variances + offset**2, np.empty((0, 0))
-        if _core.covariance_pays(self.count, p, entries):
+        if _core.covariance_pays(self.count, p, self.entries):
             moments = self.tasks.reduce(merged, self.map(Rows.moments))
             self.covariance = moments.covariance + np.outer(offset, offset)
 
@@ -113,6 +114,8 @@ class PlacedRows:
             core_loss(passes.loss),
             self.job.fit_intercept,
             self.count,
+            self.entries,
+            len(self.parts),
             self.single_precision,
             self.mean,
             self.variances,
@@ -175,12 +178,14 @@ class Passes:
         return tasks.reduce(_rows.added, [tasks.submit(_rows.sums_of, s) for s in self._slopes])
 
     def hessian_times(self, directions: Floats) -> Floats:
-        tasks = self._tasks
-        shared = self._sent(directions)
-        pairs = zip(self._chunks, self._slopes, strict=True)
-        return tasks.reduce(
-            _rows.added, [tasks.submit(Chunk.hessian_times, *p, shared) for p in pairs]
-        )
+        return self._sum_at_slopes(Chunk.hessian_times, self._sent(directions))
+
+    def sampled_grams(self, thresholds: Floats) -> Floats:
+        return self._sum_at_slopes(Chunk.sampled_grams, thresholds)
+
+    def _sum_at_slopes(self, method: Any, argument: Any) -> Floats:
+        tasks, pairs = self._tasks, zip(self._chunks, self._slopes, strict=True)
+        return tasks.reduce(_rows.added, [tasks.submit(method, *p, argument) for p in pairs])
 
     def _sent(self, fits: Floats) -> Any:
         """A copy in each task saves a hop between workers, but all pass through the scheduler."""

@@ -93,7 +93,7 @@ def ridge_path(
         curve = model.core.path_by_batches(
             grid,
             lambda z: compute(
-                model.tasks(_chunks.sums_of, z.copy()), client, "Leave-one-out", listener
+                model.tasks(_chunks.sums_of, z.copy()), client, "Holding out each row", listener
             ),
         )
         return RidgePath(**curve_fields(curve, scalar), _model=model)
@@ -107,7 +107,7 @@ def _reduce(
     while len(level) > 1:
         starts = range(0, len(level), _FAN_IN)
         level = [dask.delayed(_chunks.merged)(*level[i : i + _FAN_IN]) for i in starts]
-    return compute(level, client, "Moments", listener, watched=leaves)[0]
+    return compute(level, client, "Summarising the data", listener, watched=leaves)[0]
 
 
 class _ClusterModel(MomentModel, HeldOutFits):

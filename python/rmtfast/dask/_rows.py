@@ -166,6 +166,10 @@ class Chunk:
             sums = self.core.hessian_times(slopes[1], _joined(directions))
         return sums.astype(directions[0].dtype)
 
+    def sampled_grams(self, slopes: Any, thresholds: Floats) -> Floats:
+        with on_chunk(self.rows.first):
+            return self.core.sampled_grams(slopes[1], thresholds)
+
 
 def packed(fits: Floats, in_float: bool) -> tuple[Floats, Floats]:
     """As they travel. An intercept keeps its digits, as the targets may be far from zero."""

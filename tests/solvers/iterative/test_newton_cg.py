@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from oracles import softmax
 from rmtfast import AccuracyWarning, ConvergenceError, losses, robust_path
+from rmtfast._sample.robust_problem import make_problem
 from rmtfast.estimators import LogisticRegressionCV
 
 
@@ -59,8 +61,9 @@ def test_the_path_tells_what_the_direct_one_does(make):
     assert ours.best_error_rate == pytest.approx(direct.best_error_rate, abs=0.005)
     assert ours.best_loss == pytest.approx(softmax.losses(ours.loo_scores(), y).mean(), rel=1e-5)
     assert ours.best_loss <= ours.loo_loss.min() < 1.05 * ours.best_loss
-    tested = [softmax.losses(path.predict(X_test), y_test).mean() for path in (ours, direct)]
-    assert tested[0] < 1.01 * tested[1]
+    grid = direct.z[abs(np.log(direct.z / direct.best_z)) < 2]
+    least = min(softmax.losses(direct.predict(X_test, z), y_test).mean() for z in grid)
+    assert softmax.losses(ours.predict(X_test), y_test).mean() < 1.01 * least
 
 
 def test_rough_refits_are_near_exact_ones():
@@ -136,6 +139,39 @@ def test_a_fit_that_stops_short_says_so():
     with pytest.warns(AccuracyWarning) as caught:
         assert robust_path(X, y, 1e-5, strict=False, **options).doubtful
     assert "not_converged" in [warning.message.code for warning in caught]
+
+
+def test_auto_hands_a_solve_that_fails_to_the_direct_solver(rng):
+    """Pairs of nearly equal columns, on scales far apart, defeat a diagonal."""
+    X, y = words(2000, 6000, 2)
+    large = sparse.random_array((2000, 300), density=0.01, rng=rng) * np.geomspace(1, 1e3, 300)
+    X, z = sparse.hstack([X, large, large + X[:, :300]], format="csr"), np.array([1e-2])
+    options = {"fit_intercept": True, "sample_weight": None, "max_iterations": 14}
+    with pytest.raises(ConvergenceError):
+        make_problem(X, y, "logistic", method="iterative", **options).fits(z)
+    problem = make_problem(X, y, "logistic", **options)
+    assert problem.core.method == "iterative"
+    fits = problem.core.fits(z, np.empty(0))
+    assert fits.report.converged and problem.core.method == "direct"
+    coef, intercept = np.split(fits.coefficients[0][:, 0], [-1])
+    assert_allclose(X.T @ (expit(X @ coef + intercept) - y) / len(y), -2 * z * coef, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:the best z")
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_packed_columns_have_the_fits_of_the_given_ones(rng, fit_intercept):
+    """Words of one row, empty columns, repeated entries, a full column, and a free one."""
+    X, y = words(150, 1000, 3)
+    X = sparse.hstack([X, 50 + rng.random((150, 1))], format="csr")
+    halves = np.repeat(X.data / 2, 2), np.repeat(X.indices, 2), 2 * X.indptr
+    factors = np.r_[rng.uniform(0.5, 2, 1000), 0]
+    options = {"loss": "softmax", "fit_intercept": fit_intercept, "penalty_factors": factors}
+    z, repeated = [1e-3, 1e-4], sparse.csr_array(halves, X.shape)
+    direct = robust_path(X, y, z, method="direct", **options)
+    for given in X, repeated:
+        ours = robust_path(given, y, z, method="iterative", **options)
+        assert_allclose(ours.coef(z), direct.coef(z), atol=1e-6 * abs(direct.coef()).max())
+        assert_allclose(ours.predict(X, 1e-3), direct.predict(X, 1e-3), atol=1e-5)
 
 
 def test_refits_show_progress_and_can_be_cancelled():

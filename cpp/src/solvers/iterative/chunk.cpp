@@ -185,7 +185,6 @@ template <class T>
 Matrix Chunk::slopes(const Pass& pass, const Batch<T>& at, Batch<T>& gradient, Block<T>& moments,
                      Block<T>& curvature, Block<T>& work) const {
   const BlockOperator<T>& A = products<T>();
-  const bool softmax = rows_.loss->is_softmax();
   A.multiply(at.coef, work);
   curvature.reset(work.rows(), work.cols());
   const double most = fit::kLargestRowLoss * rows_.loss_at_zero();
@@ -195,8 +194,8 @@ Matrix Chunk::slopes(const Pass& pass, const Batch<T>& at, Batch<T>& gradient, B
   A.multiply_transposed(work, gradient.coef);
   gradient.intercept = totals.col(kSlope);
   if (pass.moments == Pass::Moments::none) return totals;
-  if (softmax) to_curvature_diagonal(rows_.shares, work);
-  const Block<T>& diagonal = softmax ? work : curvature;
+  if (softmax_) to_curvature_diagonal(rows_.shares, work);
+  const Block<T>& diagonal = softmax_ ? work : curvature;
   pass.moments == Pass::Moments::squares ? A.multiply_squares_transposed(diagonal, moments)
                                          : A.multiply_transposed(diagonal, moments);
   return totals;
@@ -208,7 +207,7 @@ Vector Chunk::hessian_times(View<const T> curvature, const Batch<T>& V, Batch<T>
   const BlockOperator<T>& A = products<T>();
   A.multiply(V.coef, work);
   const Index width = work.cols(), stride = work.stride(), k = rows_.outputs;
-  const bool softmax = rows_.loss->is_softmax();
+  const bool softmax = softmax_;
   const Block<T> intercept = by_column<T>(V.intercept);
   const T* const b = intercept.data();
   T* const moves = work.data();
@@ -232,9 +231,42 @@ Vector Chunk::hessian_times(View<const T> curvature, const Batch<T>& V, Batch<T>
   return sums.col(1);
 }
 
+// Rows are taken at even steps along the running sum of their chances.
+template <class T>
+Matrix Chunk::sampled_grams(View<const T> curvature, const Vector& thresholds) const {
+  const Index d = rows_.outputs, p = X_.cols();
+  std::vector<std::vector<Index>> taken(d);
+  std::vector<std::vector<double>> roots(d);
+  Vector chances = Vector::Constant(d, 0.5);
+  for (Index i = 0; i < rows_.count(); ++i) {
+    for (Index c = 0; c < d; ++c) {
+      double h = 0;
+      for (Index column = c; column < curvature.cols(); column += d)
+        h += own_curvature(i, curvature(i, column));
+      if (!(h > 0) || (chances[c] += std::min(1.0, h / thresholds[c])) < 1) continue;
+      chances[c] -= 1;
+      taken[c].push_back(i);
+      roots[c].push_back(std::sqrt(std::max(h, thresholds[c])));
+    }
+  }
+  Matrix grams = Matrix::Zero(p + 1, d * (p + 1));
+  parallel_tasks(d, [&](Index c) {
+    const Index count = taken[c].size();
+    if (count == 0) return;
+    const Design A{X_.X.select_rows(Eigen::Map<const IndexVector>(taken[c].data(), count)),
+                   X_.centre, Eigen::Map<const Vector>(roots[c].data(), count)};
+    auto gram = grams.middleCols(c * (p + 1), p + 1);
+    gram.topLeftCorner(p, p).template triangularView<Eigen::Lower>() = column_gram<double>(A);
+    gram.row(p).head(p) = multiply_transposed(A, A.row_scale).transpose();
+    gram(p, p) = A.row_scale.squaredNorm();
+  });
+  return grams;
+}
+
 #define RMTFAST_INSTANTIATE(T)                                                                 \
   template Matrix Chunk::slopes(const Pass&, const Batch<T>&, Batch<T>&, Block<T>&, Block<T>&, \
                                 Block<T>&) const;                                              \
+  template Matrix Chunk::sampled_grams(View<const T>, const Vector&) const;                    \
   template Vector Chunk::hessian_times(View<const T>, const Batch<T>&, Batch<T>&, Block<T>&) const;
 RMTFAST_INSTANTIATE(float)
 RMTFAST_INSTANTIATE(double)

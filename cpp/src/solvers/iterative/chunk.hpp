@@ -31,7 +31,8 @@ struct ChunkRows {
 
 class Chunk {
  public:
-  Chunk(Design X, ChunkRows rows) : X_(std::move(X)), rows_(std::move(rows)) {}
+  Chunk(Design X, ChunkRows rows)
+      : X_(std::move(X)), rows_(std::move(rows)), softmax_(rows_.loss->is_softmax()) {}
   const Design& design() const { return X_; }
   const ChunkRows& rows() const { return rows_; }
 
@@ -42,6 +43,14 @@ class Chunk {
   template <class T>
   Vector hessian_times(View<const T> curvature, const Batch<T>& V, Batch<T>& product,
                        Block<T>& work) const;
+  template <class T>
+  Matrix sampled_grams(View<const T> curvature, const Vector& thresholds) const;
+
+  // A row's curvature in one score alone, from what `slopes` has left for it.
+  double own_curvature(Index row, double kept) const {
+    if (!softmax_ || kept == 0) return kept;
+    return kept * std::max(0.0, 1 - kept / rows_.shares[row]);
+  }
 
  private:
   template <class T>
@@ -49,6 +58,7 @@ class Chunk {
 
   Design X_;
   ChunkRows rows_;
+  bool softmax_;
   mutable std::mutex lock_;
   mutable std::tuple<std::shared_ptr<const BlockOperator<float>>,
                      std::shared_ptr<const BlockOperator<double>>>

@@ -88,6 +88,12 @@ class SuppliedPasses : public PassesOf<SuppliedPasses> {
     return answer.rightCols(1);
   }
 
+  Matrix sampled_grams(const Vector& thresholds) override {
+    Matrix grams = supplied_.sampled_grams(thresholds);
+    require_shape(grams, centre_.size() + 1, thresholds.size() * (centre_.size() + 1));
+    return grams;
+  }
+
   void hold_out(double z, Index fold, MatrixRef fit) override {
     supplied_.hold_out(z, fold, uncentred(fit, centre_));
   }
@@ -100,10 +106,13 @@ class SuppliedPasses : public PassesOf<SuppliedPasses> {
     batch.store(fits);
     return fits;
   }
-  template <class T>
-  void load(const Matrix& answer, Index rows, Index cols, Batch<T>& batch) const {
+  static void require_shape(const Matrix& answer, Index rows, Index cols) {
     require(answer.rows() == rows && answer.cols() == cols, "a pass must give a sum of shape (",
             rows, ", ", cols, "), but gave (", answer.rows(), ", ", answer.cols(), ")");
+  }
+  template <class T>
+  void load(const Matrix& answer, Index rows, Index cols, Batch<T>& batch) const {
+    require_shape(answer, rows, cols);
     batch.load(answer.leftCols(centre_.size() + 1));
     checkpoint();
   }
@@ -198,6 +207,16 @@ Matrix RowChunk::hessian_times(const Curvature& curvature, MatrixRef directions)
   return curvature.floats.size()
              ? iterative::answer_products(*state_, curvature.floats, directions)
              : iterative::answer_products(*state_, curvature.doubles, directions);
+}
+
+Matrix RowChunk::sampled_grams(const Curvature& curvature, const Vector& thresholds) const {
+  require(thresholds.size() == state_->rows().outputs &&
+              curvature.floats.cols() + curvature.doubles.cols() == state_->rows().count(),
+          "curvature must come from this chunk's slopes, and each score must have a threshold");
+  return curvature.floats.size()
+             ? state_->sampled_grams<float>(View<const float>(curvature.floats).transpose(),
+                                            thresholds)
+             : state_->sampled_grams<double>(MatrixRef(curvature.doubles).transpose(), thresholds);
 }
 
 RowPasses::~RowPasses() = default;

@@ -68,7 +68,7 @@ Index ConvexSolver::batch_size() const {
 
 // Differences between two z on the same rows have little noise. Few columns cost no more than one.
 IndexVector ConvexSolver::surveyed_folds() const {
-  constexpr double kEnoughRows = 1000, kEnoughGroups = 5, kFreeColumns = 32,
+  constexpr double kEnoughRows = 1000, kEnoughGroups = 5, kFreeColumns = 16,
                    kMostCoefficients = 2e7;
   const double folds = outline_.folds(), d = outline_.outputs;
   const double wanted = std::max({std::ceil(kEnoughRows * folds / outline_.rows), kFreeColumns / d,
@@ -153,8 +153,8 @@ RobustFit ConvexSolver::figures(double z, MatrixRef fit, const Solved& fitted,
                                 const Matrix& held_out) const {
   RobustFit result;
   result.z = z;
-  const Matrix coefficients = uncentred(fit, outline_.centre);
-  result.coef = coefficients.topRows(outline_.columns());
+  const Matrix coefficients = outline_.coefficients_of(fit);
+  result.coef = coefficients.topRows(coefficients.rows() - 1);
   result.intercept = coefficients.bottomRows(1).transpose();
   const Vector own = fitted.totals.colwise().sum(), held = held_out.colwise().sum();
   result.train_loss = own[kLoss] / (fitted.totals.rows() / outline_.outputs - own[kErrorsWeight]);
@@ -222,7 +222,7 @@ RobustFits ConvexSolver::coefficients(VectorRef z, const Matrix& start, Progress
   RobustFits fits;
   for (const double value : z) {
     merge(fits.report, polish(value).report);
-    fits.coefficients.push_back(uncentred(whole_.fits.at(value), outline_.centre));
+    fits.coefficients.push_back(outline_.coefficients_of(whole_.fits.at(value)));
     progress.advance(outline_.outputs);
   }
   return fits;

@@ -11,8 +11,10 @@ namespace {
 template <class T>
 constexpr double kNoise = std::is_same_v<T, float> ? 1e-6 : 1e-11;
 constexpr Index kMostStalls = 12, kMostSteps = 250, kMostPasses = 10000;
-// A step whose relative decrement is above this changes the curvature enough for new moments.
+// A step whose relative decrement is above this changes the curvature enough for new moments. So
+// many passes for one step show that they are stale, and cost far more than they do.
 constexpr double kLongStep = 3e-2;
+constexpr Index kSlowStep = 10;
 // Per unit of score: the least damping, and that which follows a step that was too long.
 constexpr double kLeastDamping = 1e-8, kFirstDamping = 3e-2;
 
@@ -20,8 +22,17 @@ constexpr double kLeastDamping = 1e-8, kFirstDamping = 3e-2;
 
 template <class T>
 Newton<T>::Newton(const Outline& outline, Passes& passes)
-    : outline_(outline), passes_(passes), preconditioner_(outline) {
+    : outline_(outline),
+      passes_(passes),
+      preconditioner_(outline.has_covariance() ? by_covariance<T>(outline, passes)
+                                               : by_diagonal<T>(outline, passes)) {
   pass_.in_float = std::is_same_v<T, float>;
+}
+
+template <class T>
+void Newton<T>::count_pass() {
+  passes_made_ += 1;
+  work_done_ += pass_.folds.size();
 }
 
 template <class T>
@@ -69,10 +80,10 @@ void Newton<T>::load(View<double> fits, const IndexVector& folds) {
 // intercept.
 template <class T>
 typename Newton<T>::Local Newton<T>::evaluate(const Batch<T>& at, bool refresh) {
-  pass_.moments = refresh ? preconditioner_.needs() : Pass::Moments::none;
+  pass_.moments = refresh ? preconditioner_->needs() : Pass::Moments::none;
   Local local;
   local.totals = passes_.slopes(pass_, at, residual_, work_.coef);
-  ++passes_made_;
+  count_pass();
   if (!outline_.intercept) residual_.intercept.setZero();
   const Index stride = at.coef.stride();
   const T *B = at.coef.data(), *step = step_.coef.data(), ridge = T(ridge_);
@@ -104,7 +115,7 @@ typename Newton<T>::Local Newton<T>::evaluate(const Batch<T>& at, bool refresh) 
 template <class T>
 void Newton<T>::refresh(const Local& local) {
   if (pass_.moments == Pass::Moments::none) return;
-  preconditioner_.update(work_.coef, local.totals.col(kCurvature), moving_, ridge_);
+  preconditioner_->update(work_.coef, {local.totals.col(kCurvature), moving_, ridge_, work_done_});
 }
 
 // step += moved·direction, and then direction = memory·direction − work, where the softmax first
@@ -155,7 +166,7 @@ Vector Newton<T>::conjugate_gradients(Vector size, const Vector& goal) {
   Vector squares = turn(decrement, decrement);
   for (Index taken = 1;; ++taken) {
     const Vector curvature = pooled(passes_.hessian_times(direction_, work_) + ridge_ * squares);
-    ++passes_made_;
+    count_pass();
     const Vector length = ratios(size, curvature);
     decrement += length.cwiseProduct(size);
     if (outline_.intercept) residual_.intercept += length.cwiseProduct(work_.intercept);
@@ -169,7 +180,7 @@ Vector Newton<T>::conjugate_gradients(Vector size, const Vector& goal) {
       for (Index c = 0; c < stride; ++c)
         r[row + c] += alpha[c] * (product[row + c] + shift * v[row + c]);
     });
-    Vector next = pooled(preconditioner_.apply(residual_, work_));
+    Vector next = pooled(preconditioner_->apply(residual_, work_));
     // One that is far past its goal would go on into rounding.
     next = (length.array() > 0 && next.array() > 1e-4 * goal.array()).select(next, 0);
     squares = turn(length, ratios(next, size));
@@ -181,7 +192,7 @@ Vector Newton<T>::conjugate_gradients(Vector size, const Vector& goal) {
 // A length is good if the objective still falls there, or has fallen enough on the way. The slope
 // judges too, since rounding may hide the fall. False if some problem has no such length.
 template <class T>
-bool Newton<T>::search_line(Local& local, const Vector& decrement) {
+bool Newton<T>::search_line(Local& local, const Vector& decrement, bool slow_step) {
   constexpr double sufficient = 1e-4;
   constexpr Index most_trials = 24;
   const Index width = decrement.size(), stride = step_.coef.stride();
@@ -197,7 +208,7 @@ bool Newton<T>::search_line(Local& local, const Vector& decrement) {
       for (Index c = 0; c < stride; ++c) moved[row + c] = B[row + c] + t[c] * step[row + c];
     });
     direction_.intercept = point_.intercept + length.cwiseProduct(step_.intercept);
-    Local trial = evaluate(direction_, long_step || trials > 1);
+    Local trial = evaluate(direction_, long_step || slow_step || trials > 1);
     bool accepted = true;
     for (Index c = 0; c < width; ++c) {
       const double rise = trial.objective[c] - local.objective[c];
@@ -233,10 +244,10 @@ Solved Newton<T>::solve(View<double> fits, const IndexVector& folds, double z, A
   refresh(local);
   Report report;
   Vector shortfall = Vector::Ones(fits.rows()), tolerance;
-  const double diagonal = preconditioner_.needs() == Pass::Moments::squares;
+  const double diagonal = preconditioner_->needs() == Pass::Moments::squares;
   double least = HUGE_VAL;
   for (Index stalls = 0;; ++report.iterations) {
-    Vector size = pooled(preconditioner_.apply(residual_, work_));
+    Vector size = pooled(preconditioner_->apply(residual_, work_));
     const Vector damped = (100 * pass_.damping.cwiseProduct(units_)).cwiseMax(1);
     const Vector estimate = ratios(size.cwiseProduct(shortfall).cwiseProduct(damped), local.scale);
     const Vector bound = diagonal * ratios(local.bound, local.scale);
@@ -265,13 +276,15 @@ Solved Newton<T>::solve(View<double> fits, const IndexVector& folds, double z, A
     const Vector forcing = estimate.cwiseSqrt().cwiseMin(0.05).cwiseMax(1e-5).cwiseMax(
         (0.3 * excess.cwiseInverse()).cwiseMin(0.1));
     if (report.iterations > 0) size = (excess.array() > 1).select(size, 0);
+    const Index passes_before = passes_made_;
     const Vector decrement = conjugate_gradients(size, forcing.cwiseProduct(size));
     shortfall = (size.array() > 0).select(ratios(decrement, size).cwiseMax(1), shortfall);
     if (!decrement.allFinite() || !step_.intercept.allFinite()) {
       report.converged = false;
       break;
     }
-    if (!search_line(local, decrement)) stalls = kMostStalls;
+    if (!search_line(local, decrement, passes_made_ - passes_before >= kSlowStep))
+      stalls = kMostStalls;
   }
   if (std::isfinite(report.residual)) point_.store(fits);
   if (!report.converged) {

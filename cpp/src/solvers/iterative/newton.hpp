@@ -34,20 +34,22 @@ class Newton {
     Vector slope;  // Along step_.
   };
 
+  void count_pass();
   void load(View<double> fits, const IndexVector& folds);
   Vector pooled(Vector by_column) const;
   Local evaluate(const Batch<T>& at, bool refresh);
   void refresh(const Local& local);
   Vector turn(const Vector& moved, const Vector& memory);
   Vector conjugate_gradients(Vector size, const Vector& goal);
-  bool search_line(Local& local, const Vector& decrement);
+  bool search_line(Local& local, const Vector& decrement, bool slow_step);
 
   const Outline& outline_;
   Passes& passes_;
-  Preconditioner<T> preconditioner_;
+  std::unique_ptr<Preconditioner<T>> preconditioner_;
   Pass pass_;
   double ridge_ = 0;
-  Index passes_made_ = 0;
+  Index passes_made_ = 0;  // In this solve.
+  double work_done_ = 0;   // See Curvatures.
   Vector moving_, units_;  // 0 where a score is fixed, and else 1; and Outline::units.
   // The fits, the gradient or its remainder, and the vectors of conjugate gradients.
   Batch<T> point_, residual_, step_, direction_, work_;

@@ -25,6 +25,19 @@ double variance_quantile(const Vector& variances, double share) {
 
 bool suits_floats(double size) { return 1e-6 < size && size < 1e6; }
 
+// All must fit in 128 MB, and a factorisation must cost no more than about ten passes.
+bool own_covariances_pay(double p, double d, double entries) {
+  return d * p * p <= 1 << 24 && p * p * p <= 60 * entries;
+}
+
+// A number that travels takes as long as some 400 entries of X do in a pass.
+double cost_of_sampling(const RowSummary& summary) {
+  constexpr double kLeastCost = 8, kTravel = 400;
+  const double n = summary.rows, p = summary.mean.size();
+  const double products = std::min(n, kSampledRowsPerColumn * p) * p / (2 * n);
+  return std::max(kLeastCost, products + kTravel * summary.chunks * p * p / summary.entries);
+}
+
 }  // namespace
 
 Outline::Outline(const RowSummary& summary, const Matrix& targets, const MatrixOf<bool>& lost,
@@ -42,7 +55,12 @@ Outline::Outline(const RowSummary& summary, const Matrix& targets, const MatrixO
   fit_constants(summary, targets);
   floats = suits_floats(std::sqrt(summary.variances.sum())) && suits_floats(units.minCoeff()) &&
            suits_floats(units.maxCoeff());
-  if (summary.covariance.size()) find_spectrum(summary.covariance);
+  if (own_covariances_pay(columns(), outputs, summary.entries)) {
+    covariance = summary.covariance;
+    sampling_cost = cost_of_sampling(summary);
+  } else if (summary.covariance.size()) {
+    find_spectrum(summary.covariance);
+  }
   if (!classifies || !intercept || !(softmax || summary.loss->is_margin())) return;
   for (Index fold = 0; fold < folds(); ++fold) {
     const bool one_left = lost.row(fold).count() + 1 == lost.cols();
@@ -88,16 +106,23 @@ void Outline::fit_constants(const RowSummary& summary, const Matrix& targets) {
 
 // Beside a column of far greater variance, rounding would hide the others. So that one is scaled
 // down, which overstates a penalty that it hardly feels; and a free column is scaled to match.
-void Outline::find_spectrum(Matrix covariance) {
-  const Vector diagonal = covariance.diagonal();
+void Outline::find_spectrum(const Matrix& plain) {
+  const Vector diagonal = plain.diagonal();
   const double most = 1e4 * variance_quantile(diagonal, 0.5);
   Vector factors = Vector::Ones(columns());
   for (Index j = 0; j < columns(); ++j)
     if (diagonal[j] > (penalised[j] ? most : 0)) factors[j] = std::sqrt(most / diagonal[j]);
-  basis = factors.asDiagonal() * covariance * factors.asDiagonal();
+  basis = factors.asDiagonal() * plain * factors.asDiagonal();
   spectrum = linalg::symmetric_eigen(basis, true);
   spectrum = spectrum.cwiseMax(std::max(-spectrum[0], 1e-14 * spectrum.maxCoeff()));
   basis = factors.asDiagonal() * basis;
+}
+
+void Outline::pack(const Data& X) {
+  packed = PackedColumns::of({X, centre}, penalised, intercept);
+  if (!packed) return;
+  centre = packed->centre;
+  penalised = packed->penalised;
 }
 
 Matrix Outline::null_fit() const {
@@ -108,7 +133,7 @@ Matrix Outline::null_fit() const {
 
 double Outline::typical_z() const {
   const double total = variances.sum();
-  return null_curvature * (total > 0 ? total : 1) / std::min(rows, columns());
+  return null_curvature * (total > 0 ? total : 1) / std::min(rows, variances.size());
 }
 
 // A fit costs more as z falls, so the grid starts short, and grows for as long as the loss falls.
@@ -117,7 +142,7 @@ double Outline::typical_z() const {
 search::Range Outline::default_range() const {
   constexpr double kPerDecade = 2, kMostPoints = 24, kWidest = 1e8, kNegligibleGain = 1e-4;
   const double high = 30 * typical_z();
-  const double low = std::min(typical_z(), (rows > columns() ? 1 : 100) * null_curvature *
+  const double low = std::min(typical_z(), (rows > variances.size() ? 1 : 100) * null_curvature *
                                                variance_quantile(variances, 0.25));
   const double per_decade = std::min(kPerDecade, kMostPoints / std::log10(high / low));
   return {low, high, per_decade, low / kWidest, high * kWidest, 1, classifies * kNegligibleGain};
@@ -131,12 +156,19 @@ Matrix uncentred(MatrixRef fit, const Vector& centre) {
   return result;
 }
 
-Matrix Outline::fit_of(const Matrix& coefficients) const {
-  Matrix fit = coefficients.transpose();
+Matrix Outline::coefficients_of(MatrixRef fit) const {
+  if (!packed) return uncentred(fit, centre);
+  const Matrix wide = packed->unpacked(uncentred(fit, Vector::Zero(columns())));
+  return uncentred(MatrixRef(wide).transpose(), centre);
+}
+
+Matrix Outline::fit_of(Matrix coefficients) const {
+  const Index p = centre.size();
   for (Index j = 0; j < outputs; ++j)
-    fit(j, columns()) =
-        intercept ? fit(j, columns()) + centre.dot(coefficients.col(j).head(columns())) : 0;
-  return fit;
+    coefficients(p, j) =
+        intercept ? coefficients(p, j) + centre.dot(coefficients.col(j).head(p)) : 0;
+  if (packed) coefficients = packed->packed(coefficients);
+  return coefficients.transpose();
 }
 
 }  // namespace rmtfast::iterative

@@ -3,11 +3,15 @@
 
 #include "rmtfast/row_passes.hpp"
 #include "search/grid.hpp"
+#include "solvers/iterative/packed_columns.hpp"
 
 namespace rmtfast::iterative {
 
 // A d×(p + 1) fit for X less its centre, as B above b for X.
 Matrix uncentred(MatrixRef fit, const Vector& centre);
+
+// Of the sample from which a score's own covariance comes.
+constexpr double kSampledRowsPerColumn = 8;
 
 struct Outline {
   // `targets` is the summary's, with a column for each score; and `lost`, folds×classes, tells
@@ -15,28 +19,38 @@ struct Outline {
   Outline(const RowSummary& summary, const Matrix& targets, const MatrixOf<bool>& lost,
           Vector penalised);
 
-  Index columns() const { return centre.size(); }
+  // From then on, fits are of these columns of a sparse X, if it has them.
+  void pack(const Data& X);
+
+  Index columns() const { return penalised.size(); }
+  bool has_covariance() const { return covariance.size() || basis.size(); }
   Index folds() const { return fixed_scores.cols(); }
   // The best constant fit, d×(p + 1).
   Matrix null_fit() const;
   // The z at which the penalty equals the curvature of that fit in a typical direction.
   double typical_z() const;
   search::Range default_range() const;
-  // The inverse of `uncentred`.
-  Matrix fit_of(const Matrix& coefficients) const;
+  // From a fit to B above b for X, and back.
+  Matrix coefficients_of(MatrixRef fit) const;
+  Matrix fit_of(Matrix coefficients) const;
 
   bool softmax, classifies, intercept, single_precision;
   Index rows, outputs;
-  Vector centre, variances, penalised;
+  Vector centre, variances;  // Of the columns of X.
+  std::shared_ptr<const PackedColumns> packed;
+  Vector penalised;  // Of the columns of a fit.
   // Of the best constant fit: its scores, half its mean ℓ″, and how far scores may lie from its.
   Vector null_scores, units;
   double null_curvature;
   // d×folds. An intercept has no minimum if its class, or every other, is lost. Its score is then
   // held at this value, which is otherwise 0.
   Matrix fixed_scores;
-  // The eigenvectors and eigenvalues of the covariance, if there is one: see Preconditioner.
-  Matrix basis;
+  // The covariance, if each score can afford to factorise its own. Or else its eigenvectors and
+  // eigenvalues, if there is one.
+  Matrix covariance, basis;
   Vector spectrum;
+  // What the scores' own covariances cost to sample, in passes of one fit.
+  double sampling_cost = 0;
 
   // Whether passes may be in float, and whether they cost so little that every fit may be exact.
   bool floats, cheap = false;
@@ -49,7 +63,7 @@ struct Outline {
 
  private:
   void fit_constants(const RowSummary& summary, const Matrix& targets);
-  void find_spectrum(Matrix covariance);
+  void find_spectrum(const Matrix& plain);
 };
 
 }  // namespace rmtfast::iterative

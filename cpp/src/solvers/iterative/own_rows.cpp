@@ -26,12 +26,15 @@ ChunkRows rows_of(const fit::Problem& problem, const fit::HeldOut& held_out) {
 
 class OwnPasses : public PassesOf<OwnPasses> {
  public:
-  OwnPasses(const fit::Problem& problem, fit::HeldOut held_out, const Vector& centre)
+  OwnPasses(const fit::Problem& problem, fit::HeldOut held_out, const Outline& outline)
       : held_out_(std::move(held_out)),
-        chunk_({problem.set.X, centre}, rows_of(problem, held_out_)) {}
+        chunk_(
+            outline.packed ? Design{outline.packed->data()} : Design{problem.set.X, outline.centre},
+            rows_of(problem, held_out_)) {}
 
   template <class T>
   Matrix sum_slopes(const Pass& pass, const Batch<T>& at, Batch<T>& gradient, Block<T>& moments) {
+    in_float_ = pass.in_float;
     return chunk_.slopes(pass, at, gradient, moments, std::get<Block<T>>(curvature_),
                          std::get<Block<T>>(work_));
   }
@@ -39,6 +42,19 @@ class OwnPasses : public PassesOf<OwnPasses> {
   Vector sum_products(const Batch<T>& V, Batch<T>& product) {
     return chunk_.hessian_times<T>(std::get<Block<T>>(curvature_).view(), V, product,
                                    std::get<Block<T>>(work_));
+  }
+
+  Matrix sampled_grams(const Vector& thresholds) override {
+    return in_float_ ? chunk_.sampled_grams<float>(std::get<0>(curvature_).view(), thresholds)
+                     : chunk_.sampled_grams<double>(std::get<1>(curvature_).view(), thresholds);
+  }
+  Vector curvatures(Index column) const override {
+    Vector own(held_out_.count());
+    const auto read = [&](auto kept) {
+      for (Index i = 0; i < own.size(); ++i) own[i] = chunk_.own_curvature(i, kept(i, column));
+    };
+    in_float_ ? read(std::get<0>(curvature_).view()) : read(std::get<1>(curvature_).view());
+    return own;
   }
 
   void hold_out(double, Index fold, MatrixRef fit) override {
@@ -72,6 +88,7 @@ class OwnPasses : public PassesOf<OwnPasses> {
   fit::HeldOut held_out_;
   Chunk chunk_;
   std::tuple<Block<float>, Block<double>> curvature_, work_;
+  bool in_float_ = false;  // The last pass for slopes was.
   Matrix scores_;
 };
 
@@ -87,7 +104,8 @@ RowSummary summary_of(const fit::Problem& problem) {
   summary.variances = std::move(columns.variance);
   summary.class_shares = problem.held_out.class_shares;
   summary.target_weights = problem.held_out.shares;
-  if (covariance_pays(set.rows(), set.X.cols(), product_entries(set.X))) {
+  summary.entries = product_entries(set.X);
+  if (covariance_pays(set.rows(), set.X.cols(), summary.entries)) {
     summary.covariance =
         column_gram<double>({set.X, summary.mean, problem.held_out.shares.cwiseSqrt()});
     linalg::mirror_lower(summary.covariance);
@@ -113,7 +131,8 @@ std::unique_ptr<ConvexSolver> convex_solver(const fit::Problem& problem) {
   outline.can_choose_z = held_out.can_choose_z;
   outline.max_iterations = problem.max_iterations;
   outline.tolerance = problem.tolerance;
-  auto passes = std::make_unique<OwnPasses>(problem, std::move(held_out), outline.centre);
+  if (problem.set.X.is_sparse() && !outline.has_covariance()) outline.pack(problem.set.X);
+  auto passes = std::make_unique<OwnPasses>(problem, std::move(held_out), outline);
   return std::make_unique<ConvexSolver>(std::move(outline), std::move(passes));
 }
 

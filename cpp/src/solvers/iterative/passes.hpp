@@ -53,6 +53,11 @@ class Passes {
   virtual Vector hessian_times(const Batch<float>& V, Batch<float>& product) = 0;
   virtual Vector hessian_times(const Batch<double>& V, Batch<double>& product) = 0;
 
+  // See RowChunk::sampled_grams.
+  virtual Matrix sampled_grams(const Vector& thresholds) = 0;
+  // Each row's curvature in one column, if the rows are here.
+  virtual Vector curvatures(Index /*column*/) const { return {}; }
+
   // Takes the d×(p + 1) fit without a fold. After every fold's, `count` may give the fit their
   // held-out scores, and figures that follow from these.
   virtual void hold_out(double z, Index fold, MatrixRef fit) = 0;

@@ -35,6 +35,23 @@ Matrix sweep(const Block<T>& shape, Index count, Body body) {
   return Eigen::Map<const Matrix>(totals.data(), stride, count).topRows(shape.cols());
 }
 
+// out = factors∘in. Returns ⟨in, out⟩ for each column.
+template <class T>
+Vector scale_entries(const Block<T>& factors, const Block<T>& in, Block<T>& out) {
+  const Index stride = in.stride();
+  const T *f = factors.data(), *r = in.data();
+  T* z = out.data();
+  return sweep(in, 1, [=](Index j, T* sum) {
+    const Index at = j * stride;
+#pragma omp simd
+    for (Index c = 0; c < stride; ++c) {
+      const T scaled = f[at + c] * r[at + c];
+      sum[c] += scaled * r[at + c];
+      z[at + c] = scaled;
+    }
+  });
+}
+
 // A value for each column of a block, with zeros for its padding.
 template <class T>
 Block<T> by_column(const Vector& values) {
