@@ -6,6 +6,7 @@ import pytest
 from baselines.softmax import log_loss
 from baselines.sweeps import logistic_regression_cv
 from harness import Baseline, on_threads, optional_peer, real_data
+from harness.measure import memory_status, reset_high_water_mark
 from rmtfast import robust_path
 
 da, distributed = optional_peer("dask.array"), optional_peer("distributed")
@@ -39,27 +40,31 @@ def thousand_classes(size, sized):
     return real_data.Split(f"{k:,} synthetic classes", X[:n], y[:n], X[n:], y[n:]), (1e-1, 1e4)
 
 
+def held_by_workers(client, parts):
+    placed = zip(parts, sorted(client.nthreads()), strict=True)
+    held = [(client.scatter(rows, workers=[worker]), rows.shape) for rows, worker in placed]
+    return da.concatenate([da.from_delayed(rows, shape, np.float32) for rows, shape in held])
+
+
 @pytest.mark.parametrize("make", [fashion, thousand_classes])
 def test_softmax_on_two_workers(side_by_side, client, size, sized, make, monkeypatch):
     """The record also has the round trips, and the scores that they carried, in fits."""
     from rmtfast.dask._passes import Passes
 
     data, span = make(size, sized)
-    halves = zip(np.array_split(data.X, 2), client.nthreads(), strict=True)
-    held = [(client.scatter(rows, workers=[worker]), rows.shape) for rows, worker in halves]
-    X = da.concatenate([da.from_delayed(rows, shape, np.float32) for rows, shape in held])
+    X = held_by_workers(client, np.array_split(data.X, 2))
     passes = {"round_trips": 0, "fit_passes": 0.0}
 
-    def counted(method):
+    def counted(method, carries_fits):
         def counting(self, *arguments):
             passes["round_trips"] += 1
-            passes["fit_passes"] += len(arguments[-1]) / (data.y.max() + 1)
+            passes["fit_passes"] += carries_fits * len(arguments[-1]) / (data.y.max() + 1)
             return method(self, *arguments)
 
         return counting
 
-    for name in "slopes", "hessian_times":
-        monkeypatch.setattr(Passes, name, counted(getattr(Passes, name)))
+    for name, carries_fits in ("slopes", True), ("hessian_times", True), ("sampled_grams", False):
+        monkeypatch.setattr(Passes, name, counted(getattr(Passes, name), carries_fits))
 
     def on_workers():
         passes.update(round_trips=0, fit_passes=0.0)
@@ -87,4 +92,31 @@ def test_softmax_on_two_workers(side_by_side, client, size, sized, make, monkeyp
         test_loss=test_loss,
         slow=True,
         passes=passes,
+    )
+
+
+def test_a_worker_needs_no_memory_for_the_others_rows(side_by_side, client, size, sized):
+    """One keeps its rows, while the other's grow ninefold. The record has the first one's peaks."""
+    data, worker = fashion(size, sized)[0], min(client.nthreads())
+    own, peaks = len(data.y) // 10, {}
+
+    def growth(rows):
+        X = held_by_workers(client, [data.X[:own], data.X[own:rows]])
+        before = client.run(reset_high_water_mark, workers=[worker])[worker]
+        if before is None:
+            pytest.skip("only Linux can reset a process's peak memory")
+        cluster_path(X, data.y[:rows], 1e-3, loss="softmax")
+        after = client.run(memory_status, workers=[worker])[worker]
+        peaks[f"{rows} rows"] = after["VmHWM"] - before["VmRSS"]
+        return peaks[f"{rows} rows"]
+
+    growth(2 * own)  # Imports and buffers come with the first job.
+    unheld = 2**22 + data.X[2 * own :].nbytes / 10
+    side_by_side(
+        lambda: growth(len(data.y)),
+        {"a fifth of the rows": Baseline(lambda: growth(2 * own), slow=True)},
+        check=lambda many, few: many <= few + unheld,
+        data=data,
+        slow=True,
+        worker_peak_bytes=peaks,
     )

@@ -1,12 +1,15 @@
 """The softmax where n and p are both large. A job is the path, held-out scores and the fit."""
 
+from functools import cache, partial
+
 import numpy as np
 import pytest
 from scipy.special import log_softmax
 
 from baselines.sweeps import logistic_regression_cv
 from harness import Baseline, optional_peer, text
-from rmtfast import robust_path
+from rmtfast import _core, robust_path
+from rmtfast._data import as_samples
 
 
 @pytest.fixture(scope="module")
@@ -49,30 +52,64 @@ def test_newsgroups_against_scikit_learn(side_by_side, size, tuned):
 
 
 def test_newsgroups_against_liblinear(side_by_side, size, tuned):
-    """It fits each class against the rest, and chooses C by accuracy. So errors are compared."""
+    """It fits each class against the rest, and chooses C by accuracy. So errors are compared.
+
+    Its search is timed with two folds, which fit a quarter of the rows that its five do, and is
+    scaled by four. That takes its cost as linear in the rows, and leaves out its last fit.
+    """
     data, liblinear = text.newsgroups(size), optional_peer("liblinear.liblinearutil")
     problem = liblinear.problem(data.y, data.X.astype(np.float64))
 
-    def search():
-        C = liblinear.train(problem, "-s 0 -B 1 -C -q")[0]
+    @cache
+    def fit_at(C):
         model = liblinear.train(problem, f"-s 0 -B 1 -c {C} -q")
         weights = np.ctypeslib.as_array(model.w, (model.nr_feature + 1, model.nr_class))
         coef = np.zeros((data.X.shape[1] + 1, model.nr_class))
         coef[np.r_[: model.nr_feature, -1]] = weights[:, np.argsort(model.get_labels())]
         return coef[:-1], coef[-1]
 
-    noise = len(data.y_test) ** -0.5
+    def error(answer):
+        return error_of(data, fit_at(answer) if np.isscalar(answer) else answer)
+
+    search = Baseline(
+        lambda: liblinear.train(problem, "-s 0 -B 1 -C -v 2 -q")[0], target=10, slow=True, scale=4
+    )
     side_by_side(
         lambda: tuned(data),
-        {"LIBLINEAR -C": Baseline(search, target=10, slow=True)},
-        check=lambda ours, theirs: error_of(data, ours) <= error_of(data, theirs) + noise,
+        {"LIBLINEAR -C, from two folds": search},
+        check=lambda ours, theirs: error(ours) <= error(theirs) + len(data.y_test) ** -0.5,
         data=data,
-        test_loss=lambda fit: error_of(data, fit),
+        test_loss=error,
         slow=True,
     )
 
 
-def test_wordnet_against_a_tenth(side_by_side, size, tuned):
+def one_pass(data):
+    """The gradient of the loss at zero, by the solver's pass in floats; and by SciPy."""
+    (n, p), k, folds = data.X.shape, data.y.max() + 1, np.arange(len(data.y)) % _core.CHUNK_FOLDS
+    sizes, loss = np.ones((_core.CHUNK_FOLDS, k), np.intp), _core.Loss.softmax()
+    rows = as_samples(data.X).core(), data.y.astype(float), np.full(n, 1 / n), folds
+    chunk, fit = _core.RowChunk(*rows, loss, np.zeros(p), sizes), np.zeros((k, p + 1), order="F")
+    request, expected = ([-1], np.zeros(k), 0, True), data.X.T @ (1 / k - np.eye(k)[data.y]) / n
+    return lambda: chunk.slopes(request, fit)[0][:, :p].T, expected
+
+
+def test_wordnet_pass_against_a_tenth(side_by_side, size):
+    """The ratio is 1 if a pass is linear in the entries."""
+    data, tenth = text.wordnet(size), text.wordnet(size, 10_000)
+    (whole, of_whole), (part, of_part) = one_pass(data), one_pass(tenth)
+    side_by_side(
+        whole,
+        {"a tenth, by its entries": Baseline(part, scale=data.X.nnz / tenth.X.nnz)},
+        check=lambda *answers: all(
+            map(partial(np.allclose, atol=1e-6), answers, (of_whole, of_part))
+        ),
+        data=data,
+        flops=4.0 * data.X.nnz * of_whole.shape[1],
+    )
+
+
+def test_wordnet_job_against_a_tenth(side_by_side, size, tuned):
     """The ratio is 1 if the whole job, and not only a pass, is linear in the entries."""
     data, tenth = text.wordnet(size), text.wordnet(size, 10_000)
     scale = data.X.nnz / tenth.X.nnz

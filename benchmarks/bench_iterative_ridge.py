@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import GridSearchCV
 
-from harness import Baseline, agree, at_its_best, fastest, text
+from baselines.sweeps import ridge_grid_search
+from harness import Baseline, agree, text
 from rmtfast import ridge_path
 from rmtfast.estimators import RidgeClassifierCV
 
@@ -52,25 +51,20 @@ def test_newsgroups_against_the_direct_solver(side_by_side, size, method):
 def test_newsgroups_against_a_grid_search(side_by_side, size):
     data = text.newsgroups(size)
 
-    def search(solver, n_jobs):
-        grid = {"alpha": np.geomspace(1e-2, 1e2, 10)}
-        head = RidgeClassifier(solver=solver)
-        return GridSearchCV(head, grid, cv=5, n_jobs=n_jobs).fit(data.X, data.y)
-
     def test_error(head):
         return 1 - head.score(data.X_test, data.y_test)
 
-    peers = at_its_best(search, ["sparse_cg", "lsqr"])
+    peer = ridge_grid_search(data, np.geomspace(1e-2, 1e2, 10), ["sparse_cg", "lsqr"], 10)
     side_by_side(
         lambda: RidgeClassifierCV().fit(data.X, data.y),
-        {"GridSearchCV(RidgeClassifier)": fastest(peers, target=10, slow=True)},
+        {"GridSearchCV(RidgeClassifier), from one fold": peer},
         check=lambda ours, peer: test_error(ours) <= test_error(peer) + len(data.y_test) ** -0.5,
         data=data,
         test_loss=test_error,
     )
 
 
-def test_wordnet_against_a_tenth(side_by_side, size, method):
+def test_wordnet_job_against_a_tenth(side_by_side, size, method):
     """The ratio is 1 if the whole job, and not only a pass, is linear in the entries."""
     data, tenth = text.wordnet(size), text.wordnet(size, 10_000)
     scale = data.X.nnz / tenth.X.nnz
@@ -87,17 +81,42 @@ def test_wordnet_against_a_tenth(side_by_side, size, method):
     )
 
 
-@pytest.mark.parametrize("name", ["newsgroups", "wordnet"])
-def test_sparse_products(side_by_side, size, name):
+class Products:
     """A fit at one z is float64 products XXᵀU, with a little work on vectors between them."""
-    data = getattr(text, name)(size)
-    X, Y = data.X.astype(np.float64), np.eye(16)[data.y % 16]
-    path = ridge_path(X, Y, 1.0, method="iterative")
-    z, calls = 0.5 / len(Y), count()
-    steps = path._rows.core.fit(np.array([z])).report.iterations
 
-    def products():  # A path remembers its last z.
-        return path.coef(z * (1 + 1e-12 * (1 + next(calls))))
+    def __init__(self, data):
+        self.X, self.Y = data.X.astype(np.float64), np.eye(16)[data.y % 16]
+        self.path = ridge_path(self.X, self.Y, 1.0, method="iterative")
+        self.z, self.calls = 0.5 / len(self.Y), count(1)
+        self.steps = self.path._rows.core.fit(np.array([self.z])).report.iterations
+        self.flops = 4.0 * self.X.nnz * self.Y.shape[1] * self.steps
+
+    def __call__(self):  # A path remembers its last z.
+        return self.path.coef(self.z * (1 + 1e-12 * next(self.calls)))
+
+    def is_solved_by(self, coef):
+        residuals = self.Y - self.X @ coef
+        gradient = self.X.T @ (residuals - residuals.mean(axis=0)) / len(self.Y)
+        return np.allclose(gradient / self.z, coef, rtol=0, atol=1e-3)
+
+
+def test_wordnet_pass_against_a_tenth(side_by_side, size):
+    """The ratio is 1 if a pass is linear in the entries."""
+    data = text.wordnet(size)
+    whole, tenth = Products(data), Products(text.wordnet(size, 10_000))
+    side_by_side(
+        whole,
+        {"a tenth, by its entries and passes": Baseline(tenth, scale=whole.flops / tenth.flops)},
+        check=lambda ours, part: whole.is_solved_by(ours) and tenth.is_solved_by(part),
+        data=data,
+        flops=whole.flops,
+    )
+
+
+def test_sparse_products(side_by_side, size):
+    data = text.newsgroups(size)
+    products = Products(data)
+    X, Y, z, steps = products.X, products.Y, products.z, products.steps
 
     def by_scipy():
         """Conjugate gradients for all columns at once, over the same number of steps."""
@@ -118,7 +137,7 @@ def test_sparse_products(side_by_side, size, name):
         {"SciPy's products": Baseline(by_scipy, slow=True)},
         check=agree(rtol=0, atol=1e-4),
         data=data,
-        flops=4.0 * X.nnz * Y.shape[1] * steps,
+        flops=products.flops,
     )
 
 

@@ -48,13 +48,13 @@ def first_run(work: Work) -> FirstRun:
     Pages of mapped files are left out. Only Linux can reset the high-water mark; elsewhere the
     peak is None.
     """
-    before = _reset_high_water_mark()
+    before = reset_high_water_mark()
     start = time.perf_counter()
     answer = work()
     seconds = time.perf_counter() - start
     if before is None:
         return FirstRun(answer, seconds, None)
-    after = _memory_status()
+    after = memory_status()
     mapped = max(after["RssFile"] - before["RssFile"], 0)
     return FirstRun(answer, seconds, max(after["VmHWM"] - before["VmRSS"] - mapped, 0))
 
@@ -88,7 +88,7 @@ def median_seconds(work: Work, first: FirstRun) -> float:
     return statistics.median(timeit.repeat(work, gc.enable, repeat=rounds, number=calls)) / calls
 
 
-def _reset_high_water_mark() -> dict[str, int] | None:
+def reset_high_water_mark() -> dict[str, int] | None:
     gc.collect()
     with suppress(AttributeError, OSError):
         ctypes.CDLL(None).malloc_trim(0)  # freed but resident pages would hide their reuse
@@ -96,10 +96,10 @@ def _reset_high_water_mark() -> dict[str, int] | None:
         Path("/proc/self/clear_refs").write_text("5")
     except OSError:
         return None
-    status = _memory_status()
+    status = memory_status()
     return status if {"VmHWM", "VmRSS", "RssFile"} <= status.keys() else None
 
 
-def _memory_status() -> dict[str, int]:
+def memory_status() -> dict[str, int]:
     lines = [line.split() for line in Path("/proc/self/status").read_text().splitlines()]
     return {line[0].rstrip(":"): 1024 * int(line[1]) for line in lines if line[-1:] == ["kB"]}
