@@ -42,7 +42,9 @@ def thousand_classes(size, sized):
 
 def held_by_workers(client, parts):
     placed = zip(parts, sorted(client.nthreads()), strict=True)
-    held = [(client.scatter(rows, workers=[worker]), rows.shape) for rows, worker in placed]
+    held = [
+        (client.scatter(rows, workers=[worker], hash=False), rows.shape) for rows, worker in placed
+    ]
     return da.concatenate([da.from_delayed(rows, shape, np.float32) for rows, shape in held])
 
 

@@ -177,5 +177,5 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch, dtype):
     calm = rmtfast.dask.robust_path(lazy, y, 0.1, loss="softmax")
     monkeypatch.setattr(client, "gather", with_a_death)
     path = rmtfast.dask.robust_path(lazy, y, 0.1, loss="softmax")
-    assert len(calls) > 14 and path.best_loss == pytest.approx(calm.best_loss, rel=1e-6)
-    assert_allclose(path.coef(), calm.coef(), atol=1e-6)
+    assert len(calls) > 14 and path.best_loss == pytest.approx(calm.best_loss, rel=1e-12)
+    assert_allclose(path.coef(), calm.coef(), rtol=0, atol=1e-12)

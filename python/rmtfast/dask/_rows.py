@@ -65,7 +65,9 @@ class Rows:
     """The checked rows from `first` on."""
 
     def __init__(self, first: int, X: Any, y: Any, sample_weight: Any, classify: bool) -> None:
-        self.first, self.classify, self._bytes = first, classify, sizeof(X)
+        # An array that came in a message may be unaligned, and would then round in another way.
+        self._given = X = np.require(X, requirements="A") if type(X) is np.ndarray else X
+        self.first, self.classify = first, classify
         with on_chunk(first):
             self.X = as_samples(X)
             n = len(self.X)
@@ -79,7 +81,10 @@ class Rows:
         self.labels, self.places = np.unique(named, return_inverse=True)
 
     def __sizeof__(self) -> int:
-        return self._bytes + 32 * len(self.y)
+        return sizeof(self._given) + 32 * len(self.y)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self.first, self._given, self.y, self.weights, self.classify)
 
     def census(self) -> Census:
         with on_chunk(self.first):
