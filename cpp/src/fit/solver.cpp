@@ -22,7 +22,7 @@ SolverKind direct_solver(const Problem& problem) {
 }
 
 // Costs are of a whole path, in operations at the pace of BLAS, which does 10¹¹ in a few seconds.
-constexpr double kSeconds = 1e11, kMinutes = 1e13, kAnHour = 2e14;
+constexpr double kSeconds = 1e11, kAnHour = 2e14;
 
 // Infinite if it needs half of the memory.
 double direct_cost(const Problem& problem, SolverKind kind) {
@@ -37,6 +37,7 @@ double direct_cost(const Problem& problem, SolverKind kind) {
 }
 
 // The direct solver leaves out single rows, so it runs unless it is both slow and far slower.
+// On dense, correlated columns it does better than these costs say, and the iterative one worse.
 bool is_affordable(const Problem& problem, SolverKind kind) {
   const sample::TrainingSet& set = problem.set;
   const double n = set.rows(), p = set.X.cols(), d = problem.outputs;
@@ -44,7 +45,7 @@ bool is_affordable(const Problem& problem, SolverKind kind) {
   if (direct <= kSeconds) return true;
   const double products = (set.X.is_sparse() ? 30 : 8) * product_entries(set.X);
   const double iterative = 600 * std::max(d, 2.0) * (products + 300 * p + 100 * n);
-  return direct <= (direct <= kMinutes && !set.X.is_sparse() ? 20 : 3) * iterative;
+  return direct <= (direct <= kAnHour && !set.X.is_sparse() ? 20 : 3) * iterative;
 }
 
 }  // namespace
