@@ -292,9 +292,11 @@ def test_spikes_beside_a_large_common_mean():
         spectrum(mixture(1e9))
 
 
-def test_moments_from_too_few_samples_are_reported(rng):
-    with pytest.warns(AccuracyWarning, match="estimated from 40 samples"):
-        spectrum(Mixture.from_samples(rng.standard_normal((40, 8)), np.zeros(40)))
+def test_moments_from_too_few_samples_are_refused(rng):
+    mixture = Mixture.from_samples(rng.standard_normal((40, 8)), np.zeros(40))
+    with pytest.raises(ValueError, match=r"estimated from 40 samples.*as_population"):
+        spectrum(mixture)
+    assert spectrum(mixture.as_population()).cdf(1e3) == pytest.approx(1)
 
 
 def test_shapes_order_and_ends():

@@ -80,7 +80,7 @@ struct Spectrum::State {
     report = axis.report();
     report.warnings = bulk.warnings;
     warn_of_large_means();
-    warn_of_few_samples(p - zeros);
+    require_enough_samples(p - zeros);
   }
 
   // Several means share one k×k matrix, whose small eigenvalues drown in the largest's round-off.
@@ -96,14 +96,12 @@ struct Spectrum::State {
                                       error, ", and spikes below that may be missing or spurious"));
   }
 
-  void warn_of_few_samples(double rank) {
+  void require_enough_samples(double rank) const {
     const double samples = mixture.estimated_from();
-    if (samples == 0 || 20 * rank <= samples) return;
-    report.warnings.emplace_back(
-        Warning::Code::few_samples,
-        join("the mixture's moments were estimated from ", samples, " samples, too few for ", rank,
-             " eigenvalues (20 samples for each are needed), so the spectrum is too wide: it "
-             "spreads eigenvalues that sampling has spread already"));
+    require(samples == 0 || 20 * rank <= samples, "the mixture's moments were estimated from ",
+            samples, " samples, too few for ", rank,
+            " eigenvalues, which need 20 each: the spectrum would spread eigenvalues that sampling "
+            "has spread already. To take the moments as exact, pass mixture.as_population()");
   }
 
   // The cdf where the bulk has so many eigenvalues below.
