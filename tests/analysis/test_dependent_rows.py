@@ -24,11 +24,19 @@ def test_repeated_customers(loss):
     assert_allclose(found.error_se, by_group.std(ddof=1) / 60**0.5)
 
 
-def test_near_copies_are_a_caution(rng):
-    X, y, _ = customers(60, seed=0)
+@pytest.mark.parametrize("jitter", [1e-6, 3e-3])
+def test_near_copies_are_held_out_together(rng, jitter):
+    subjects = rng.permutation(300) // 3
+    X, y = rng.standard_normal((100, 80))[subjects], rng.integers(2, size=100)[subjects]
+    found = analyze(X + jitter * rng.standard_normal(X.shape), y, loss="squared", forecast=False)
+    assert len(set(zip(found.rows.groups, subjects, strict=True))) == found.rows.independent == 100
+    assert found.error > 0.35 and "300 rows have a near-copy" in repr(found)
+
+
+def test_near_copies_of_a_handful_of_rows_are_a_caution(rng):
+    X = np.tile(rng.standard_normal((6, 40)), (10, 1)) + 1e-11 * rng.standard_normal((60, 40))
     with pytest.warns(AccuracyWarning, match="--groups"):
-        found = analyze(X + 1e-6 * rng.standard_normal(X.shape), y, loss="squared", forecast=False)
-    assert "Caution" in repr(found)
+        analyze(X, rng.standard_normal(60), loss="squared", z=1, forecast=False)
 
 
 @pytest.mark.parametrize("kind", ["votes", "one category", "dose", "mixed"])

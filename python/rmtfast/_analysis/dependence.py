@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data import multiply
+from .._data import Samples, multiply
 from .._errors import Doubt
 from .._validation import Floats
 from ..concentration import Diagnosis
@@ -17,6 +17,10 @@ from .targets import Targets
 
 _LEAST_COPIES = 0.02  # Of the rows. Fewer cannot move an error by much.
 _ROUNDING = 1e-13
+# Near-copies are linked to so many neighbours, in so many random directions, up to so many times
+# the distance that is usual among those that the screen found.
+_NEIGHBOURS, _DIRECTIONS, _REACH = 8, 16, 5
+_LEAST_SETS = 10
 _LEAST_CORRELATION = 0.2
 _ROWS_IN_A_BIN = 25
 _MOST_ROWS = 50_000
@@ -63,16 +67,33 @@ class Repeats:
         together = replace(rows, groups=np.unique(own, return_inverse=True)[1])
         if together.independent < 3:
             return rows
-        notes.append(
-            f"{self.copies.sum():,} rows have a copy in X, and are held out together with it; "
-            "--groups (groups=) names each row's subject instead"
-        )
+        notes.append(_held_out_with(self.copies.sum(), "a copy"))
+        return together
+
+    def _near(self, diagnosis: Diagnosis, rows: Rows) -> list[int]:
+        """The screened rows that nearly equal another, if they are enough to matter."""
+        near = [row for row in diagnosis.duplicates if not (self.by_chance | self.copies)[row]]
+        return near if repeats_matter(len(near), diagnosis.rows_screened, rows.count) else []
+
+    def with_near_copies(
+        self, diagnosis: Diagnosis, X: Samples, rows: Rows, notes: list[str]
+    ) -> Rows | None:
+        """The rows in sets of near-copies, if the screen met some, and no blocks hold them."""
+        if not (near := self._near(diagnosis, rows)):
+            return None
+        sets = _near_sets(X, near)
+        together, copied = replace(rows, groups=sets), (_sizes(sets) > 1) & rows.kept
+        # One large set is a chain of neighbours, or a tight cluster.
+        if copied.sum() < _LEAST_COPIES * rows.kept.sum() or together.units < _LEAST_SETS:
+            return None
+        if rows.independent < together.independent:
+            return None
+        notes.append(_held_out_with(copied.sum(), "a near-copy"))
         return together
 
     def caution(self, diagnosis: Diagnosis, rows: Rows) -> list[Doubt]:
-        """Of rows that nearly equal another, which no exact comparison can group."""
-        near = [row for row in diagnosis.duplicates if not (self.by_chance | self.copies)[row]]
-        if not repeats_matter(len(near), diagnosis.rows_screened, rows.count):
+        """Of rows that nearly equal another, and could not be put in sets."""
+        if not (near := self._near(diagnosis, rows)):
             return []
         text = (
             f"{len(near):,} of {diagnosis.rows_screened:,} rows examined nearly repeat another, so "
@@ -80,6 +101,30 @@ class Repeats:
             "(groups= in Python), or remove the repeats"
         )
         return [Doubt("dependent_rows", text)]
+
+
+def _held_out_with(count: int, what: str) -> str:
+    return (
+        f"{count:,} rows have {what} in X, and are held out together with it; "
+        "--groups (groups=) names each row's subject instead"
+    )
+
+
+def _near_sets(X: Samples, examples: list[int]) -> NDArray[np.intp]:
+    """One number for the rows that are about as near each other as `examples` are to theirs."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    n, p = X.shape
+    points = multiply(X, np.random.default_rng(0).standard_normal((p, _DIRECTIONS)))
+    tree = KDTree(points)
+    usual = np.median(tree.query(points[examples], [2])[0])
+    reach = max(_REACH * usual, _ROUNDING * np.abs(points).max())
+    others = tree.query(points, 1 + _NEIGHBOURS, distance_upper_bound=reach)[1]
+    linked, place = np.nonzero(others < n)
+    links = csr_array((np.ones(len(linked)), (linked, others[linked, place])), shape=(n, n))
+    return connected_components(links, directed=False)[1].astype(np.intp)
 
 
 def _sides(inputs: Inputs) -> NDArray[np.bool_]:
