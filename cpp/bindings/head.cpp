@@ -32,6 +32,13 @@ const Registration head_registration(Stage::functions, [](py::module_& m) {
       },
       "scores"_a, "slope"_a, "offsets"_a, Released());
   m.def(
+      "counted_classes",
+      [](MatrixRef logs, const IndexVector& labels, const Vector& weights,
+         const IndexVector& groups, bool calibrated_ridge) {
+        return counted_classes(logs, labels, {weights, groups, calibrated_ridge});
+      },
+      "logs"_a, "labels"_a, "weights"_a, "groups"_a, "calibrated_ridge"_a, Released());
+  m.def(
       "lone_rows",
       [](const IndexVector& labels, const Vector& weights) {
         const LoneRows found = lone_rows(labels, weights);

@@ -272,7 +272,7 @@ def test_progress_is_reported_and_can_cancel(rng):
     X, y = classes(rng, 120, 40)
     stages = []
     forecast(X, y, 240, progress=lambda stage, done, total: stages.append(stage))
-    assert {"Scanning z", "Forecasting", "Counting errors"} <= set(stages)
+    assert {"Trying regularisers", "Forecasting", "Counting errors"} <= set(stages)
 
     def cancel(stage, done, total):
         if stage == "Counting errors":

@@ -98,6 +98,8 @@ def trial(cell, seed):
     """The claim, the truth, and whether `error_interval` holds the truth."""
     rng, k = np.random.default_rng(seed), cell.classes
     n = 8 * k if k > 30 else 240
+    if k > 30 and cell.head == "logistic" and cell.shape == "wide" and cell.rows != "groups":
+        n //= 2  # Harder for the claim, and a sixth of the work of its k fits.
     p = 12 if cell.shape == "tall" else n + 20
     centres = rng.standard_normal((max(k, 1), p)) * SIGNALS[cell.signal] / np.sqrt(p)
     X, y, groups, weights = _draw(cell, n, centres, rng, designed=True)
@@ -114,5 +116,7 @@ def trial(cell, seed):
     return found.error, truth, low <= truth <= high
 
 
-def outcome(cell, trials=20):
+def outcome(cell, trials=None):
+    """A few groups in a few classes give the noisiest claims, so those cells get more trials."""
+    trials = trials or (60 if cell.rows == "groups" and 0 < cell.classes < 30 else 20)
     return Outcome(*np.mean([trial(cell, seed) for seed in range(trials)], axis=0))

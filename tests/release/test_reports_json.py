@@ -31,4 +31,5 @@ def test_version_2(name, entries):
     old = json.loads((FIXTURES / f"{name}_v2.json").read_text("utf-8"))
     new = json.loads(json.dumps(REPORTS[name]().to_dict()))
     assert old["format_version"] == 2 and paths(old) <= paths(new)
-    assert [e["error"] for e in new[entries]] == pytest.approx([e["error"] for e in old[entries]])
+    # A head of noise follows in the ranking, and its error is no longer that of the larger class.
+    assert new[entries][0]["error"] == pytest.approx(old[entries][0]["error"])

@@ -36,6 +36,17 @@ RMTFAST_API Calibration calibrate(MatrixRef scores, const IndexVector& labels,
                                   const Vector& weights = {});
 RMTFAST_API Matrix log_probabilities(MatrixRef scores, const Calibration& calibration);
 
+struct CountingOptions {
+  Vector sample_weight = {};
+  IndexVector groups = {};  // Of the rows that were held out together.
+  // Whether the scores were calibrated, and grow with their class's size, as ridge's do.
+  bool calibrated_ridge = false;
+};
+// The class that each held-out row counts as given. It is the most probable one, but for the
+// closest calls, as many as the rows' own part in their classes' shares is likely to have decided.
+RMTFAST_API IndexVector counted_classes(MatrixRef log_probabilities, const IndexVector& labels,
+                                        const CountingOptions& options = {});
+
 // For folds of your own: the rows that are alone in their class, which every path leaves out of the
 // held-out loss; and whether two classes remain to choose z by.
 struct LoneRows {

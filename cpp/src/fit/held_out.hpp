@@ -54,10 +54,21 @@ struct HeldOut {
   double mean_loss(const Vector& row_losses, double loss_at_zero) const;
   // Held-out scores as new rows would get them: see the definition. `shift` must be what the
   // solver's own way of leaving rows out gives. One column of scores is that of class 1.
-  // `stretch` is the share of equation (C2) that the head needs.
+  // It may be called from several threads. `stretch` is the head's own power in equation (C2).
   Matrix decisions(Matrix scores, const InterceptShift& shift, double stretch = 1) const;
-  // Equation (C2), which `decisions` includes, for the rows from `first` on.
-  void stretch_own_scores(Matrix& scores, Index first = 0, double stretch = 1) const;
+  // Equation (C2), which `decisions` includes, for the rows from `first` on. `centres` are the
+  // columns' usual scores.
+  void stretch_own_scores(Matrix& scores, const Vector& centres, Index first = 0,
+                          double stretch = 1) const;
+  // Whether a design has given the classes the same number of rows or groups, or nearly.
+  bool has_equal_classes() const { return stretches_.size() > 0; }
+  // The covariance of class c's indicator with these scores for it.
+  double margin(Index c, VectorRef scores) const;
+  // The `stretch` of a loss that flattens as margins grow, from the margin of the training scores,
+  // summed over the classes: equation (S10).
+  double flattened_stretch(MatrixRef held_out_scores, double trained_margin) const;
+  // Equation (C3): the standard errors by which decisions go with the labels.
+  double agreement(MatrixRef decisions) const;
   // The weighted share of rows whose decisions miss their class. NaN if it cannot be told.
   double error_rate(MatrixRef decisions) const;
 
@@ -70,6 +81,7 @@ struct HeldOut {
   Classes classes;
   Vector class_shares;
   IndexVector class_sizes;
+  IndexVector folds_of_class;  // If each fold, as first given, is of one class.
 
   // A lone row takes its whole class with it. It is an error at every z, and least wrong in a fit
   // that says nothing, so it has no share in the loss. The other rows' shares sum to 1.
@@ -82,8 +94,15 @@ struct HeldOut {
 
  private:
   void find_lone_rows();
+  void find_equal_classes();
+  void unshift_rows(Matrix& scores, const InterceptShift& shift) const;
+  void unshift_folds(Matrix& scores, const InterceptShift& shift) const;
 
-  bool has_equal_classes_ = false;  // By design, and with single rows held out.
+  Vector stretches_;  // Each row's factor in equation (C2), if the classes are equal.
 };
+
+// The rules for labels alone, with no X.
+HeldOut held_out_labels(const Classes& classes, const Vector& sample_weight,
+                        const IndexVector& groups = {});
 
 }  // namespace rmtfast::fit

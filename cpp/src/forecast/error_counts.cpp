@@ -7,6 +7,7 @@
 #include "base/constants.hpp"
 #include "forecast/intervals.hpp"
 #include "linalg/blas.hpp"
+#include "rmtfast/head.hpp"
 #include "search/bracketed.hpp"
 #include "simd/dispatch.hpp"
 
@@ -104,20 +105,38 @@ fit::HeldOut each_row_alone(const TrainingSet& set) {
 }  // namespace
 
 PilotClasses::PilotClasses(const Pilot& pilot)
-    : pilot_(pilot),
-      held_out_(each_row_alone(pilot.set())),
-      offsets_(held_out_.decisions(
-          Matrix::Zero(pilot.rows(), pilot.set().Y.cols()),
-          [&](const fit::Departure& d) { return (d.share_left() - d.share) / pilot.unit(); })) {}
+    : pilot_(pilot), held_out_(each_row_alone(pilot.set())) {}
+
+Matrix PilotClasses::scores(const PilotPanel& panel) const {
+  const Index rows = panel.residuals.rows();
+  Matrix residuals(rows, panel.residuals.cols());
+  copy<double, double>(panel.residuals, residuals);
+  return pilot_.set().Y.middleRows(panel.first, rows) / pilot_.unit() - residuals;
+}
 
 Matrix PilotClasses::decisions(const PilotPanel& panel) const {
-  const Index rows = panel.residuals.rows();
-  Matrix scores(rows, panel.residuals.cols());
-  copy<double, double>(panel.residuals, scores);
-  scores = pilot_.set().Y.middleRows(panel.first, rows) / pilot_.unit() - scores;
-  held_out_.stretch_own_scores(scores, panel.first);
-  scores += offsets_.middleRows(panel.first, rows);
-  return scores;
+  Matrix found = scores(panel);
+  const Vector means = held_out_.class_shares / pilot_.unit();
+  if (held_out_.intercept) {
+    const auto Y = pilot_.set().Y.middleRows(panel.first, found.rows());
+    found += ((Y / pilot_.unit()).rowwise() - means.transpose()) / (pilot_.rows() - 1.0);
+  }
+  held_out_.stretch_own_scores(found, means, panel.first);
+  return found;
+}
+
+// Noise can pass for a weak signal, which more rows would then seem to bring out.
+PilotClasses::Count PilotClasses::count(Matrix scores) const {
+  constexpr double kChance = 2, kSure = 4;  // In standard errors.
+  const Matrix decisions = held_out_.decisions(std::move(scores), [&](const fit::Departure& d) {
+    return (d.share_left() - d.share) / pilot_.unit();
+  });
+  // As Student's t, which is not bounded by √n.
+  const double agreement = held_out_.agreement(decisions);
+  const double t =
+      agreement / std::sqrt(std::max(1e-12, 1 - agreement * agreement / pilot_.rows()));
+  return {(predicted_classes(decisions).array() != labels().array()).cast<double>(),
+          std::clamp((t - kChance) / (kSure - kChance), 0.0, 1.0)};
 }
 
 Index noise_draws(Index rows, Index classes) {

@@ -16,12 +16,20 @@ class PilotClasses {
 
   const IndexVector& labels() const { return held_out_.classes.labels; }
   // rows × d, in units of Pilot::unit().
+  Matrix scores(const PilotPanel& panel) const;
+  // The same after equations (C1) and (C2).
   Matrix decisions(const PilotPanel& panel) const;
+
+  struct Count {
+    Vector wrong;  // 1 for each row that the path counts as an error, else 0.
+    double trust;  // From 0, if these rows show no signal, to 1.
+  };
+  // From the `scores` of all rows.
+  Count count(Matrix scores) const;
 
  private:
   const Pilot& pilot_;
   fit::HeldOut held_out_;
-  Matrix offsets_;  // The decisions of scores that are all zero. They are affine in the scores.
 };
 
 // Enough draws of the noise that theirs is a small part of the error, within a bound on the work.

@@ -10,7 +10,6 @@
 #include "forecast/intervals.hpp"
 #include "forecast/matching.hpp"
 #include "forecast/size_needed.hpp"
-#include "rmtfast/head.hpp"
 
 namespace rmtfast {
 namespace {
@@ -45,16 +44,15 @@ struct Trial {
 
 // Each row's held-out errors at the pilot's own size, with which the gains are paired.
 struct Baseline {
-  Vector squared, wrong;
+  Vector squared;
+  Matrix scores;  // For classes, until they are counted.
+  PilotClasses::Count count{{}, 1};
+  double rate_by_panels = 0;  // As the other sizes are counted.
 
   void record(const PilotPanel& panel, const Signs* signs) {
     const Index rows = panel.residuals.rows();
     squared_row_norms<double>(panel.residuals, &squared[panel.first]);
-    if (!signs) return;
-    const IndexVector chosen = predicted_classes(signs->classes.decisions(panel));
-    wrong.segment(panel.first, rows) =
-        (chosen.array() != signs->classes.labels().segment(panel.first, rows).array())
-            .cast<double>();
+    if (signs) scores.middleRows(panel.first, rows) = signs->classes.scores(panel);
   }
 };
 
@@ -116,9 +114,9 @@ struct LearningCurve::State {
   void run(std::deque<Trial>& trials) const;
   void run_batch(const std::vector<Trial*>& batch, const Trial& own, Baseline& baseline) const;
   void count_errors(const std::vector<Trial*>& batch, const Vector& z, const IndexVector& places,
-                    WildBootstrap& bootstrap, const Stripes& stripes,
-                    const Baseline& baseline) const;
-  void conclude(Trial& trial, const ErrorCounts* counts) const;
+                    WildBootstrap& bootstrap, const Stripes& stripes, Baseline& baseline) const;
+  void conclude(Trial& trial) const;
+  void conclude_rate(Trial& trial, ErrorRate rate, const Baseline& baseline) const;
   ForecastPoint with_gains(const Trial& trial, const Trial& own) const;
 
   double inflation(const Trial& trial) const { return pilot.traces(trial.pilot_z).inflation; }
@@ -153,7 +151,7 @@ void LearningCurve::State::run(std::deque<Trial>& trials) const {
   Baseline baseline;
   if (trials.front().in_reach()) {
     baseline.squared.resize(pilot.rows());
-    baseline.wrong.resize(signs ? pilot.rows() : 0);
+    if (signs) baseline.scores.resize(pilot.rows(), pilot.set().Y.cols());
   }
   std::vector<Trial*> batch;
   std::vector<std::pair<Trial*, const Trial*>> twins;  // A size that is a rung needs no sums.
@@ -179,7 +177,7 @@ void LearningCurve::State::run(std::deque<Trial>& trials) const {
   if (!batch.empty()) run_batch(batch, trials.front(), baseline);
   for (const auto& [trial, twin] : twins) {
     trial->sums = twin->sums;
-    conclude(*trial, nullptr);
+    conclude(*trial);
   }
 }
 
@@ -208,13 +206,15 @@ void LearningCurve::State::run_batch(const std::vector<Trial*>& batch, const Tri
   };
   pilot.sweep("Forecasting", z, gather, stripes);
   for (Index k = 0; k < count * stripes.count(); ++k) batch[k % count]->sums.merge(sums[k]);
+  if (baseline.scores.size())
+    baseline.count = signs->classes.count(std::exchange(baseline.scores, {}));
   if (signs) return count_errors(batch, z, places, *bootstrap, stripes, baseline);
-  for (Trial* trial : batch) conclude(*trial, nullptr);
+  for (Trial* trial : batch) conclude(*trial);
 }
 
 void LearningCurve::State::count_errors(const std::vector<Trial*>& batch, const Vector& z,
                                         const IndexVector& places, WildBootstrap& bootstrap,
-                                        const Stripes& stripes, const Baseline& baseline) const {
+                                        const Stripes& stripes, Baseline& baseline) const {
   const Index count = batch.size();
   bootstrap.project();
   std::vector<ErrorCounts> counts(count * stripes.count(), ErrorCounts(pilot, signs->classes));
@@ -227,15 +227,22 @@ void LearningCurve::State::count_errors(const std::vector<Trial*>& batch, const 
         trial.is_noisy() ? bootstrap.noise(panel, places[panel.z_index]) : MatrixRef(none);
     if (const double divisor = trial.sums.means().divisor(trial.s); divisor > 0) {
       counts[panel.stripe * count + panel.z_index].add(panel, noise, std::abs(trial.s) / divisor,
-                                                       baseline.wrong);
+                                                       baseline.count.wrong);
     }
   };
   pilot.sweep("Counting errors", z, add, stripes);
   for (Index k = count; k < count * stripes.count(); ++k) counts[k % count].merge(counts[k]);
-  for (Index k = 0; k < count; ++k) conclude(*batch[k], batch[k]->counted ? &counts[k] : nullptr);
+  for (Index k = 0; k < count; ++k) {
+    Trial& trial = *batch[k];
+    conclude(trial);
+    if (!trial.counted || !trial.in_reach()) continue;
+    const ErrorRate rate = counts[k].error_rate(trial.s > 0);
+    if (trial.s == 0) baseline.rate_by_panels = rate.value;
+    conclude_rate(trial, rate, baseline);
+  }
 }
 
-void LearningCurve::State::conclude(Trial& trial, const ErrorCounts* counts) const {
+void LearningCurve::State::conclude(Trial& trial) const {
   ForecastPoint& point = trial.point;
   const double s = trial.s, variance = inflation(trial) * trial.sums.relative_variance(s);
   const double mse = trial.sums.means().mse(s) * pilot.unit() * pilot.unit();
@@ -248,9 +255,19 @@ void LearningCurve::State::conclude(Trial& trial, const ErrorCounts* counts) con
   }
   point.mse =
       mse_interval(mse, variance + std::pow(mse_doubt(trial), 2), allowance(trial), quantile);
-  if (!counts) return;
-  ErrorRate rate = counts->error_rate(s > 0);
-  const double doubt = (kErrorRateDoubt + unevenness(trial)) * (rate.value - rate.of_pilot);
+}
+
+// A change is forecast only as far as the pilot shows a signal. The rest of it widens the interval.
+void LearningCurve::State::conclude_rate(Trial& trial, ErrorRate rate,
+                                         const Baseline& baseline) const {
+  const double s = trial.s;
+  double doubt = (kErrorRateDoubt + unevenness(trial)) * (rate.value - rate.of_pilot);
+  if (const auto& [wrong, trust] = baseline.count; wrong.size()) {
+    const double own = wrong.mean(), change = rate.value - baseline.rate_by_panels;
+    rate.value = std::clamp(own + trust * change, 0.0, 1.0);
+    doubt = std::hypot(doubt, (1 - trust) * change / 2);
+    if (s == 0) rate.variance = own * (1 - own) / (pilot.rows() - 1);
+  }
   // Where no row changed sides, one still might.
   const double one_row = s == 0 ? 0 : 1.0 / pilot.rows();
   rate.variance = inflation(trial) * rate.variance + doubt * doubt;

@@ -41,7 +41,7 @@ PilotScan::PilotScan(const Pilot& pilot)
   const auto add = [&](const PilotPanel& panel) {
     sums[panel.stripe * z.size() + panel.z_index].add(panel);
   };
-  pilot.sweep("Scanning z", z, add, stripes);
+  pilot.sweep("Trying regularisers", z, add, stripes);
   for (Index k = z.size(); k < z.size() * stripes.count(); ++k) sums[k % z.size()].merge(sums[k]);
 
   logs_.resize(z.size(), 4);

@@ -76,7 +76,7 @@ class WidthScan {
                          pilot.spectrum().upper * kSpectrumMargin, kWidthScanPerDecade);
     means_.resize(z.size());
     if (std::isfinite(pilot_width)) own_units_.emplace(pilot);
-    pilot.sweep("Scanning z", z, [&](const PilotPanel& panel) {
+    pilot.sweep("Trying regularisers", z, [&](const PilotPanel& panel) {
       means_[panel.z_index].add(panel, pilot.rows());
       if (own_units_ && panel.z_index == 0) own_units_->add(panel);
     });

@@ -64,7 +64,7 @@ ProbeBatch ProbeSource::draw(Index batch) const {
   ProbeBatch probes{Matrix::Zero(pilot_.directions(), kUnits), weights / weights.sum()};
   Panel<double> block;
   const Vector any_z = Vector::Constant(1, pilot_.spectrum().upper);
-  pilot_.sweep("Probing units", any_z, [&](const PilotPanel& panel) {
+  pilot_.sweep("Trying the layer in parts", any_z, [&](const PilotPanel& panel) {
     linalg::gemm(1, panel.U.transpose(), X.read_rows(panel.first, panel.U.rows(), block), 1,
                  probes.coordinates);
   });

@@ -20,10 +20,19 @@ def around(value: float, se: float, units: float) -> Interval:
     return value - reach(units) * se, value + reach(units) * se
 
 
-def of_rate(rate: float, se: float, units: float, rows: int) -> Interval:
-    """Wilson's, for as many independent rows as would give this standard error."""
+def rate_variance(rate: float, units: float) -> float:
+    """One row's, after Agresti and Coull. Two more errors and two more hits keep it from zero."""
+    adjusted = (rate * units + 2) / (units + 4)
+    return adjusted * (1 - adjusted)
+
+
+def of_rate(
+    rate: float, se: float, units: float, rows: int, variance: float | None = None
+) -> Interval:
+    """Wilson's, for as many independent rows of this `variance` as give this standard error."""
     rate = min(max(rate, 0), 1)
-    n = min(rows, rate * (1 - rate) / se**2) if se > 0 and 0 < rate < 1 else units
+    variance = rate * (1 - rate) if variance is None else variance
+    n = min(rows, variance / se**2) if se > 0 and variance > 0 else units
     prior = reach(units) ** 2 / n
     half = math.sqrt(prior * rate * (1 - rate) + prior**2 / 4)
     low, high = ((rate + prior / 2 + side * half) / (1 + prior) for side in (-1, 1))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import losses
+from .. import _core, losses
 from .._metrics import gain_sign, judge_classes, judge_numbers
 from .._storage.pickles import VersionedPickle
 from .._validation import Floats, Label
@@ -20,6 +20,8 @@ from .targets import Targets
 _PLAIN_ERRORS = ("error_rate", "poisson_deviance", "loss", "mse")
 RATES = ("error_rate", "balanced_error")
 
+_LIKE_RIDGE = ("squared", "squared_hinge", "huber")
+_RECOUNT_DOUBT = 0.7  # Its standard deviation, as a share of its size.
 _LEAST_CLASSES_FOR_TOP_5 = 10
 _RARE_SHARE = 0.2
 _SUSPECT_ODDS = 10  # Another class is this many times as probable, and as likely, as the label.
@@ -102,7 +104,10 @@ class Performance(VersionedPickle):
         if metric == "loss" or np.isnan(value):
             return intervals.around(value, se, self.units)
         if metric in (*RATES, "auc"):
-            return intervals.of_rate(value, se, self.units, self.n_samples)
+            variance = (
+                intervals.rate_variance(value, self.units) if metric == "error_rate" else None
+            )
+            return intervals.of_rate(value, se, self.units, self.n_samples, variance)
         return intervals.of_loss(value, se, self.units)
 
     def _to_dict(self) -> dict[str, Any]:
@@ -142,12 +147,14 @@ class Outcome:
     confusion: NDArray[Any] | None = None
     suspects: tuple[Suspect, ...] = ()
     mse_noise: float = 0.0  # What an iterative solver's random probes leave in the MSE.
+    rate_noise: float = 0.0  # And what the recount of the closest calls leaves in the error rate.
 
     def standard_error(self, metric: str, rows: Rows) -> float:
         if metric not in self.terms:
             return np.nan
         sampling = rows.estimate(self.terms[metric])[1]
-        return float(np.hypot(sampling, self.mse_noise if metric == "mse" else 0))
+        noise = {"mse": self.mse_noise, "error_rate": self.rate_noise}.get(metric, 0)
+        return float(np.hypot(sampling, noise))
 
     @property
     def errors(self) -> NDArray[Any]:
@@ -216,20 +223,22 @@ class Judge:
             return "mse" if self.shares is None else "error_rate"
         return "poisson_deviance" if isinstance(self.loss, losses.Poisson) else "loss"
 
-    def outcome(self, head: Head, scores: Floats, targets: Targets, rows: Rows) -> Outcome:
-        """`scores`, (n, d), are on the scale of `head`'s."""
+    def outcome(
+        self, head: Head, scores: Floats, targets: Targets, rows: Rows, held_out: bool = False
+    ) -> Outcome:
+        """`scores`, (n, d), are on the scale of `head`'s. `held_out` ones are of its own rows."""
         if targets.classes is None:
             return self._of_numbers(head._predictions(scores), targets, rows)
-        return self._of_classes(
-            head._log_probabilities(scores), head._places(scores), targets, rows
-        )
+        logs = head._log_probabilities(scores)
+        if held_out:
+            return self._recounted(logs, targets, rows, head.loss in _LIKE_RIDGE)
+        return self._of_classes(logs, head._places(scores), targets, rows)
 
     def baseline(self, targets: Targets, rows: Rows) -> tuple[str, Outcome]:
         """Always the mean, or the commonest class with the classes' shares for probabilities."""
         if self.shares is not None:
             logs = np.broadcast_to(np.log(self.shares), (rows.count, len(self.shares)))
-            guesses = np.full(rows.count, self.shares.argmax())
-            return "commonest class", self._of_classes(logs, guesses, targets, rows)
+            return "commonest class", self._recounted(logs, targets, rows, False)
         Y = targets.matrix()
         name, constant = "mean", np.average(Y, axis=0, weights=rows.weights)
         if self.loss is not None and self.plain_error == "loss":
@@ -263,6 +272,14 @@ class Judge:
                 for i in _least_first(-misses, far)
             )
         return Outcome(metrics, terms, suspects=suspects)
+
+    def _recounted(self, logs: Floats, targets: Targets, rows: Rows, is_ridge: bool) -> Outcome:
+        """Of the rows that set the classes' shares: equation (C4)."""
+        groups = np.empty(0, np.intp) if rows.groups is None else rows.groups
+        labels = np.maximum(targets.places, 0)  # Only a row of no weight has none.
+        counted = _core.counted_classes(logs, labels, rows.core_weights, groups, is_ridge)
+        found = self._of_classes(logs, counted, targets, rows)
+        return replace(found, rate_noise=_RECOUNT_DOUBT * rows.mean(counted != logs.argmax(axis=1)))
 
     def _of_classes(
         self, logs: Floats, predicted: NDArray[np.intp], targets: Targets, rows: Rows

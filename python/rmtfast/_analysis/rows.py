@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._result import Result
 from .._validation import Floats, as_weights, encode_labels
+from .intervals import rate_variance
 
 # A series is cut into this many blocks, and each is held out with half a block on either side.
 # A fit then keeps nine tenths of the rows, and a standard error has 19 degrees of freedom.
@@ -88,8 +89,17 @@ class Rows(Result):
         """The weighted mean m of a value for each row, and its standard error.
 
         Over G groups, se² = G/(G − 1)·Σ_g (Σ_{i∈g} w_i(v_i − m))²/(Σw)². A rate over independent
-        rows has the binomial error, without the first factor.
+        rows has the binomial error, without the first factor. A few errors would understate it, so
+        any rate's is scaled to `rate_variance`.
         """
+        mean, se = self._estimate(values)
+        if values.dtype != bool:
+            return mean, se
+        units, plain = self.units, mean * (1 - mean)
+        per_variance = se**2 / plain if plain > 1e-12 else 1 / units
+        return mean, float(np.sqrt(rate_variance(mean, units) * per_variance))
+
+    def _estimate(self, values: NDArray[Any]) -> tuple[float, float]:
         mean, units = self.mean(values), self.independent
         terms = (values - mean) * (1 if self.weights is None else self.weights) / self.total_weight
         if self.groups is not None:

@@ -36,7 +36,16 @@ struct ConstantFit {
 
 double constant_score(const Loss& loss, double share) { return ConstantFit(loss, share).score; }
 
-void Solver::count_errors(RobustFit& fit, const fit::HeldOut& held_out, bool all_refitted) const {
+// A piecewise quadratic loss is like ridge, whose scores grow in proportion to their class.
+double Solver::trained_margin(Index column) {
+  const Loss& loss = *objectives_[0].loss;
+  const bool flattens = loss.is_margin() && loss.traits().kinks.empty();
+  if (!flattens || problem_.outputs == 1 || !problem_.held_out.has_equal_classes()) return 0;
+  return problem_.held_out.margin(column, newton(column).solution().scores);
+}
+
+void Solver::count_errors(RobustFit& fit, const fit::HeldOut& held_out, double margin,
+                          bool all_refitted) const {
   const Loss& loss = *objectives_[0].loss;
   Vector row_losses = Vector::Zero(held_out.count());
   for (Index j = 0; j < problem_.outputs; ++j)
@@ -50,10 +59,12 @@ void Solver::count_errors(RobustFit& fit, const fit::HeldOut& held_out, bool all
 
   std::vector<ConstantFit> constants;
   for (const double share : held_out.class_shares) constants.emplace_back(loss, share);
-  fit.loo_decisions = held_out.decisions(fit.loo_scores, [&](const fit::Departure& d) {
+  const auto shift = [&](const fit::Departure& d) {
     if (!all_refitted && !is_refitted(held_out, d.fold)) return constants[d.c].step(d);
     return ConstantFit(loss, d.share_left()).score - constants[d.c].score;
-  });
+  };
+  const double stretch = margin > 0 ? held_out.flattened_stretch(fit.loo_scores, margin) : 1;
+  fit.loo_decisions = held_out.decisions(fit.loo_scores, shift, stretch);
   fit.loo_error_rate = held_out.error_rate(fit.loo_decisions);
 }
 
@@ -61,8 +72,10 @@ void Solver::count_errors(RobustFit& fit, const fit::HeldOut& held_out, bool all
 // refit does not converge, the fit stays as it was, and in doubt.
 void Solver::refit(RobustFit& fit, const fit::HeldOut& held_out) {
   Matrix scores = fit.loo_scores;
+  double margin = 0;
   for (Index j = 0; j < problem_.outputs; ++j) {
     solve(j, fit.z);
+    margin += trained_margin(j);
     for (Index k = 0; k < held_out.folds.count(); ++k) {
       const fit::Fold fold = held_out.folds[k];
       if (!objectives_[j].has_minimum_without(fold.left_out)) continue;
@@ -72,7 +85,7 @@ void Solver::refit(RobustFit& fit, const fit::HeldOut& held_out) {
     }
   }
   fit.loo_scores = std::move(scores);
-  count_errors(fit, held_out, true);
+  count_errors(fit, held_out, margin, true);
   fit.doubtful_samples.setZero();
   fit.refitted = true;
   fit.doubtful = false;

@@ -212,6 +212,7 @@ fit::Fits Solver::fit_columns(VectorRef z, bool all_arrays, Progress* progress) 
   const Index n = problem_.rows(), p = design_.cols(), d = problem_.outputs;
   require_memory(8.0 * z.size() * d * ((all_arrays ? 6.0 : 1.0) * n + 2.0 * p),
                  join("a path of ", z.size(), " fits"));
+  Vector margins = Vector::Zero(z.size());
   fit::Fits fits(z.size());
   for (RobustFit& fit : fits) {
     fit.loo_scores.resize(n, d);
@@ -232,6 +233,7 @@ fit::Fits Solver::fit_columns(VectorRef z, bool all_arrays, Progress* progress) 
       fit.train_loss += objectives_[j].losses(solution.scores).sum();
       fit.doubtful = fit.doubtful || alo.doubtful || !report.converged;
       fit.loo_scores.col(j) = alo.scores;
+      margins[k] += trained_margin(j);
       coefs.col(k * d + j) = solution.coef;
       if (all_arrays) {
         fit.scores.col(j) = solution.scores;
@@ -248,7 +250,7 @@ fit::Fits Solver::fit_columns(VectorRef z, bool all_arrays, Progress* progress) 
     fit.z = z[k];
     fit.coef = coefs.block(0, k * d, p, d);
     fit.intercept = coefs.row(p).segment(k * d, d);
-    count_errors(fit, problem_.held_out, false);
+    count_errors(fit, problem_.held_out, margins[k], false);
     if (!all_arrays) fit.loo_scores = fit.loo_decisions = Matrix();
   }
   return fits;

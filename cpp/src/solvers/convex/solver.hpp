@@ -41,8 +41,12 @@ class Solver : public fit::Solver {
   // Columns of Move::coef as columns (β, b) for the problem's X.
   Matrix uncentred(Matrix coefs);
   fit::Fits fit_columns(VectorRef z, bool all_arrays, Progress* progress);
-  // From the fit's held-out scores: its loss, its decisions and its error rate.
-  void count_errors(RobustFit& fit, const fit::HeldOut& held_out, bool all_refitted) const;
+  // From the fit's held-out scores: its loss, its decisions and its error rate. `margin` is the sum
+  // of its columns' `trained_margin`.
+  void count_errors(RobustFit& fit, const fit::HeldOut& held_out, double margin,
+                    bool all_refitted) const;
+  // Of the column's last solution. It is 0 where HeldOut::flattened_stretch has no use.
+  double trained_margin(Index column);
   Matrix moves_without(Index column, double z, const IndexVector& places, Report& report);
 
   const fit::Problem& problem_;
