@@ -40,9 +40,13 @@ Vector decompose(const Reduction& r, Matrix& vectors) {
   return values;
 }
 
-// Whether the Gram matrix has lost digits that a forecast, which looks at all scales, needs.
-bool needs_svd(const Reduction& r, const Vector& values) {
-  return from_gram(r) && (values.array() > 0 && values.array() < 1e-10 * values.maxCoeff()).any();
+// Whether the Gram matrix has lost digits at scales that bear on the targets. More rows move the
+// best z down, so those include some decades below the pilot's own.
+bool needs_svd(const RidgeSystem& system, const Vector& values) {
+  constexpr double kFewDigits = 1e-10, kReachOfMoreRows = 1e-3;
+  const double coarse = kFewDigits * values.maxCoeff();
+  return from_gram(*system.reduction) && (values.array() > 0 && values.array() < coarse).any() &&
+         kReachOfMoreRows * scouted_z(system) < coarse;
 }
 
 }  // namespace
@@ -70,7 +74,7 @@ Pilot::Pilot(const Ridge& ridge)
   SharedSystem system = survey(solver);
   Matrix vectors;
   Vector values = decompose(*system->reduction, vectors);
-  if (needs_svd(*system->reduction, values)) {
+  if (needs_svd(*system, values)) {
     system = solver.improve(*system);
     values = decompose(*system->reduction, vectors);
   }
