@@ -63,18 +63,18 @@ Execution python_execution() {
   const auto admission = std::make_shared<const Admission>();
   const auto settings = settings_hook().cast<py::tuple>();
   const auto listener = settings[1].is_none() ? nullptr : share(settings[1]);
-  const auto poll = [admission, listener, last = Clock::now()](const char* stage, Index done,
-                                                               Index total) mutable {
+  // Stages have their own clock, so that checks for signals between them do not crowd them out.
+  const auto poll = [admission, listener, checked = Clock::now(), told = Clock::now()](
+                        const char* stage, Index done, Index total) mutable {
     const bool shown = listener && stage;
     const bool milestone = shown && (done == 0 || done == total);
+    Clock::time_point& last = shown ? told : checked;
     if (!milestone && Clock::now() - last < std::chrono::milliseconds(100)) return;
     const py::gil_scoped_acquire gil;
     admission->leave_if_closed();
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     if (shown) (*listener)(stage, done, total);
-    if (shown || !listener || Clock::now() - last > std::chrono::milliseconds(200)) {
-      last = Clock::now();
-    }
+    checked = last = Clock::now();
   };
   return {settings[0].cast<int>(), poll};
 }
