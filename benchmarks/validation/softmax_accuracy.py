@@ -1,6 +1,6 @@
 """The softmax's held-out estimates and its choice of z, beside real folds and a test set.
 
-python benchfigures/validation/softmax_accuracy.py [NAME ...]
+python benchmarks/validation/softmax_accuracy.py [NAME ...]
 
 It reads the .npz file RMTFAST_BANKING77, and the IDX files in the folder RMTFAST_MNIST.
 """

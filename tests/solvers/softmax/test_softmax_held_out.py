@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.datasets import load_digits
+from sklearn.preprocessing import normalize
 from sklearn.preprocessing import scale
 
 from oracles import softmax as oracle
@@ -192,3 +193,14 @@ def test_a_large_one_against_the_rest_is_each_class_by_itself():
         assert_allclose(path.leverages()[:, label], alone.leverages(), atol=1e-6)
     (coef,), (intercept,), _ = problem.fits(np.array([1e-4]))
     assert_allclose(X @ coef + intercept, path.train_scores(), atol=1e-6)
+
+
+def test_blocks_agree_with_real_folds_on_rare_words():
+    """A held-out row loses words that no other has, so its loss is steep in the shift's length."""
+    rng = np.random.default_rng(0)
+    y = np.arange(500) % 10
+    rates = 4 / np.arange(1, 2001) * rng.gamma(0.5, 2, (10, 2000)) ** 0.7
+    X = normalize((rng.poisson(rates[y]) > 0) * np.log(np.arange(2, 2002)))
+    path = softmax_path(X, y)
+    refitted = softmax_path(X, y, path.best_z, groups=np.arange(500) // 10)
+    assert path.best_loss == pytest.approx(refitted.best_loss, rel=0.03)

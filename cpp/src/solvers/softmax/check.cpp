@@ -3,6 +3,7 @@
 
 #include "base/random.hpp"
 #include "linalg/blas.hpp"
+#include "search/bracketed.hpp"
 #include "solvers/softmax/link.hpp"
 #include "solvers/softmax/refits.hpp"
 
@@ -71,28 +72,18 @@ struct LeavingRows {
     }
   }
 
-  // Σ ωᵢ·shiftᵢᵀgᵢ
-  double project(const Matrix& shifts) const {
-    return weights.dot(shifts.cwiseProduct(g).rowwise().sum());
-  }
-
   IndexVector rows, labels;
   Vector weights;
   Matrix scores, g, expected, refitted;
 };
 
-// The blocks that are dropped can only stiffen the Hessian, and at most twofold. Light rows, and
-// the loss's own bend along a long shift, can lengthen a shift by a few percent. The ratio
-// overstates that, and where it is more, real folds should take over.
-double shift_factor(const std::vector<LeavingRows>& folds) {
-  double found = 0, expected = 0;
-  for (const LeavingRows& fold : folds)
-    found += fold.project(fold.refitted), expected += fold.project(fold.expected);
-  return std::isnormal(expected) ? std::clamp(found / expected, 0.5, 1.05) : 1;
-}
+// The refits' mean loss, its excess over that of the expected shifts times c, and the standard
+// error of that.
+struct Gap {
+  double loss, excess, noise;
+};
 
-bool losses_disagree(const Problem& problem, const std::vector<LeavingRows>& folds, double factor) {
-  constexpr double kStandardErrors = 2, kAllowedShare = 0.07, kNegligibleLoss = 1e-3;
+Gap gap_at(const Problem& problem, const std::vector<LeavingRows>& folds, double factor) {
   Vector weights = Vector::Zero(problem.rows()), refitted = weights, gaps = weights;
   for (const LeavingRows& fold : folds) {
     const auto losses = [&](const Matrix& shifts) {
@@ -103,10 +94,28 @@ bool losses_disagree(const Problem& problem, const std::vector<LeavingRows>& fol
     gaps(fold.rows) = refitted(fold.rows) - losses(factor * fold.expected);
   }
   weights /= weights.sum();
-  const double gap = weights.dot(gaps);
-  const double noise = (weights.array() * (gaps.array() - gap)).matrix().norm();
-  return !(std::abs(gap) <=
-           kStandardErrors * noise + kAllowedShare * weights.dot(refitted) + kNegligibleLoss);
+  const double excess = weights.dot(gaps);
+  return {weights.dot(refitted), excess,
+          (weights.array() * (gaps.array() - excess)).matrix().norm()};
+}
+
+// The blocks that are dropped can only stiffen the Hessian, and at most twofold. Light rows, and
+// the loss's own bend along a long shift, can lengthen a shift by a few percent. Where more is
+// needed, real folds should take over.
+double shift_factor(const Problem& problem, const std::vector<LeavingRows>& folds) {
+  constexpr double kLeast = 0.5, kGreatest = 1.05, kTolerance = 1e-4;
+  const auto excess = [&](double factor) { return gap_at(problem, folds, factor).excess; };
+  const search::Point low{kLeast, excess(kLeast)}, high{kGreatest, excess(kGreatest)};
+  if (low.value > 0 && high.value < 0) return search::find_root(excess, low, high, kTolerance);
+  return low.value < 0 ? kLeast : high.value > 0 ? kGreatest : 1;
+}
+
+// A factor that was set on these rows closes their gap, and holds only if their noise is small.
+bool losses_disagree(const Gap& gap, bool has_factor) {
+  constexpr double kStandardErrors = 2, kAllowedShare = 0.07, kNegligibleLoss = 1e-3;
+  const double allowed = kAllowedShare * gap.loss + kNegligibleLoss;
+  return !(std::abs(gap.excess) <=
+           allowed + (has_factor ? -gap.noise : kStandardErrors * gap.noise));
 }
 
 }  // namespace
@@ -127,8 +136,9 @@ Check check_by_refits(const Problem& problem, Newton& newton, const Matrix& B, d
     folds.push_back(std::move(fold));
   }
   if (folds.empty()) return {};
-  const double factor = blocks && problem.is_softmax() ? shift_factor(folds) : 1;
-  return {factor, losses_disagree(problem, folds, factor)};
+  const bool has_factor = blocks && problem.is_softmax();
+  const double factor = has_factor ? shift_factor(problem, folds) : 1;
+  return {factor, losses_disagree(gap_at(problem, folds, factor), has_factor)};
 }
 
 }  // namespace rmtfast::softmax
