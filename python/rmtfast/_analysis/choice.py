@@ -7,6 +7,7 @@ from .. import losses
 from .._errors import ConvergenceError, Doubt
 from .._metrics import telling_metric
 from .._runtime import stage
+from ..concentration import Diagnosis
 from . import dependence, intervals, network
 from .dependence import Repeats
 from .fits import Fit, Fitter, head_name
@@ -64,6 +65,16 @@ class Contest:
             first = self._allowing_for_a_series(first, loss)
         self.best = first
         self.fits.append(first)
+
+    def allow_for_near_copies(self, diagnosis: Diagnosis) -> None:
+        if (repeats := self.repeats) is None:
+            return
+        rows = repeats.with_near_copies(diagnosis, self.fitter.features, self.rows, self.notes)
+        if rows is None:
+            self.cautions += repeats.caution(diagnosis, self.rows)
+            return
+        self._hold_out(rows)
+        self.best = self.fits[0] = self.fitter.fit(self.best.loss)
 
     def challenge_with(self, loss: losses.Loss) -> None:
         if isinstance(loss, losses.Huber) and self._has_light_tails():

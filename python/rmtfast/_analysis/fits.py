@@ -102,7 +102,7 @@ class Fitter:
             head = replace(head, _predicts="score")
         if head.classes is not None and not isinstance(loss, Softmax):
             head = self._calibrated(head, held_out.decisions, len(head.classes))
-        outcome = self.judge.outcome(head, held_out.decisions, targets, self.sample.rows)
+        outcome = self.judge.outcome(head, held_out.decisions, targets, self.sample.rows, True)
         outcome = replace(outcome, mse_noise=path.best_loss_noise if is_ridge else 0.0)
         return Fit(name, loss, self.features, path, head, held_out, outcome)
 

@@ -137,17 +137,16 @@ def analyze(
         fitter = Fitter(sample, steps, False, judge, z, seed, bool(keep_data))
         contest = Contest(inputs, fitter, scaling, ordered, notes)
         contest.open_with(first)
+        with stage("Checking the rows"):
+            values = sample.targets.values
+            diagnosis = diagnose(contest.fitter.features, values, task=targets.task, seed=seed)
+        contest.allow_for_near_copies(diagnosis)
         for challenger in challengers:
             contest.challenge_with(challenger)
         if _is_auto(loss) and features is None and not are_counts:
             contest.challenge_with_the_network(standardize is None or by_column, activation)
 
         best, fitter, metric = contest.best, contest.fitter, _final_metric(contest)
-        with stage("Checking the rows"):
-            values = sample.targets.values
-            diagnosis = diagnose(fitter.features, values, task=targets.task, seed=seed)
-        if contest.repeats is not None:
-            contest.cautions += contest.repeats.caution(diagnosis, contest.rows)
         layer = best.head._preparation.layer
         analysis = Analysis(
             n_inputs=p,
@@ -249,6 +248,8 @@ def _measures(fit: Fit, fitter: Fitter, diagnosis: Diagnosis) -> dict[str, Any]:
     squares, r2 = squared_errors(fit, targets, rows)
     mse, mse_se = rows.estimate(squares)
     rate, rate_se = (None, None) if targets.classes is None else rows.estimate(outcome.errors)
+    # Decisions that tell nothing are constant, and would leave the prediction sets no slack.
+    varied = held_out.decisions if np.ptp(held_out.decisions[rows.kept, 0]) else scores
     with stage("Weighing each column"):
         own_scores = fit.path.loo_scores() if fit.head._preparation.layer else scores
         own_scores = own_scores.reshape(rows.count, -1)
@@ -274,7 +275,7 @@ def _measures(fit: Fit, fitter: Fitter, diagnosis: Diagnosis) -> dict[str, Any]:
         "loo_error_rate_se": rate_se,
         "classes": class_reports(fit, targets, rows, fitter.seed),
         "path": fit.path,
-        "head": fit.head._with_quantiles(held_out.decisions, targets, rows, sample.exposure),
+        "head": fit.head._with_quantiles(varied, targets, rows, sample.exposure),
         "metrics": outcome.metrics,
         "confusion": outcome.confusion,
         "suspects": outcome.suspects,

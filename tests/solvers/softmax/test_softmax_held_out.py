@@ -23,6 +23,7 @@ def softmax_path(X, y, z=None, **options):
 @pytest.mark.parametrize("intercept", [False, True])
 def test_dense_alo_is_the_textbooks(shape, intercept):
     X, y = oracle.classes_around_means(*shape, spread=0.5)
+    y[: len(y) // 4] = 0  # Equal classes would have their own scores stretched.
     weights, z = np.random.default_rng(1).uniform(0.5, 2, len(y)), [0.03, 0.3, 3]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the best z")

@@ -77,10 +77,15 @@ Curvature::Curvature(const Problem& problem, const Vector& weights, const float*
   light(heavy).setZero();
   level = std::max(light.any() ? equivalent_level(masses, light, shares, mean_form) : 0,
                    kLeastLevel * sizes.sum());
+  // The level gives back what its floor adds, or with no signal the intercept's shift would be
+  // short.
+  double added = 0;
   for (Index j = 0; j < heavy.size(); ++j) {
-    const double shared = level * shares[heavy[j]];
-    excess[j] = std::max({excess[j] - shared, kOfLevel * shared, kOfSlope * sizes[heavy[j]]});
+    const double shared = level * shares[heavy[j]], own = excess[j] - shared;
+    excess[j] = std::max({own, kOfLevel * shared, kOfSlope * sizes[heavy[j]]});
+    added += std::min(excess[j] - own, 2 * kOfLevel * shared);
   }
+  level -= added;
 }
 
 // A row is taken out with the weight that A_c gave it, so that its leverage is below 1. Light rows

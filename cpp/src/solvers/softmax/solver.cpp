@@ -23,18 +23,13 @@ fit::SearchPlan Solver::plan() const {
 // With m rows in each class, by how much a held-out row's margin grows with m, as a power of it:
 // equation (S10). Two classes are a logistic fit, whose one score has no class of its own.
 double Solver::stretch(const RobustFit& fit) const {
-  const IndexVector& sizes = problem_.given.held_out.class_sizes;
-  if (!problem_.is_softmax()) return 1;
-  if (problem_.classes == 2 || sizes.minCoeff() < sizes.maxCoeff()) return 0;
+  const fit::HeldOut& held_out = problem_.given.held_out;
+  if (problem_.classes == 2 || !held_out.has_equal_classes()) return 0;
   Matrix trained = Matrix::Zero(problem_.rows(), problem_.classes);
   newton_.add_scores(fits_.at(fit.z), kFloatAccuracy, trained);
-  const auto margins = [&](const Matrix& scores) {
-    double sum = -scores.sum() / scores.cols();
-    for (Index i = 0; i < scores.rows(); ++i) sum += scores(i, problem_.labels[i]);
-    return sum;
-  };
-  const double kept = margins(fit.loo_scores) / margins(trained);
-  return kept > 0 ? std::max(1 - kept, 0.0) : 1;
+  double margin = 0;
+  for (Index c = 0; c < problem_.classes; ++c) margin += held_out.margin(c, trained.col(c));
+  return held_out.flattened_stretch(fit.loo_scores, margin);
 }
 
 void Solver::count_errors(RobustFit& fit, const fit::HeldOut& held_out,
