@@ -166,11 +166,11 @@ class Passes:
         ]
         self._chunks = [self._tasks.submit(Chunk, *part, *common) for part in placed.parts]
         self._tasks.gather([self._tasks.submit(id, chunk) for chunk in self._chunks])
+        self._tasks.locate(self._chunks)
 
     def slopes(self, request: tuple[Any, Any, int, bool], fits: Floats) -> Floats:
         tasks, self._in_float = self._tasks, request[-1]
         self._slopes = []  # Freed before the next are made.
-        tasks.locate(self._chunks)
         shared = self._sent(fits)
         self._slopes = [
             tasks.submit(Chunk.slopes, chunk, request, shared) for chunk in self._chunks

@@ -121,9 +121,9 @@ class SuppliedPasses : public PassesOf<SuppliedPasses> {
   Vector centre_;
 };
 
-// A round trip costs as much for a wide batch as for a narrow one.
+// A round trip costs as much for a wide batch as for a narrow one. So small chunks get wider ones.
 Outline outline_of(const RowSummary& summary, Index max_iterations) {
-  constexpr Index kWidest = 256;
+  constexpr Index kWidth = 256, kScoresOfAChunk = 1 << 24, kCoefficients = 1 << 18;
   const Index p = summary.mean.size();
   require_sizes(summary.class_sizes, summary.loss);
   require(max_iterations > 0, "max_iterations must be at least 1, but is ", max_iterations);
@@ -140,7 +140,9 @@ Outline outline_of(const RowSummary& summary, Index max_iterations) {
           "y must hold a positive count of positive weight, but holds only 0");
   const MatrixOf<bool> lost = lost_classes(summary.class_sizes);
   Outline outline(summary, summary.targets, lost, Vector::Ones(p));
-  outline.most_width = kWidest;
+  const Index chunk_rows = summary.rows / std::max<Index>(1, summary.chunks) + 1;
+  outline.most_width =
+      std::max(kWidth, std::min(kScoresOfAChunk / chunk_rows, kCoefficients / (p + 1)));
   outline.can_choose_z = has_choice(lost);
   outline.max_iterations = max_iterations;
   return outline;

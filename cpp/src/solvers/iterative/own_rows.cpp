@@ -78,8 +78,9 @@ class OwnPasses : public PassesOf<OwnPasses> {
     const auto shift = [&](const fit::Departure& d) {
       return score_of(d.share_left()) - score_of(d.share);
     };
-    // With classes of equal size, a softmax needs about half of what ridge does.
-    const double stretch = !loss.is_softmax() ? 1 : held_out_.classes.count > 2 ? 0.5 : 0;
+    // With classes of equal size, a smooth classifier needs about half of what ridge does.
+    const bool flattens = loss.is_softmax() || (loss.is_margin() && loss.traits().kinks.empty());
+    const double stretch = !flattens ? 1 : held_out_.classes.count > 2 ? 0.5 : 0;
     fit.loo_decisions = held_out_.decisions(fit.loo_scores, shift, stretch);
     fit.loo_error_rate = held_out_.error_rate(fit.loo_decisions);
   }
