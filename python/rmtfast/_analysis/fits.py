@@ -31,12 +31,14 @@ _SPARSE_TOLERANCE = 1e-5
 class HeldOut:
     """`scores`, (n, d), and for classes the same as new rows would get them.
 
-    `deltas` is (n,) or (n, d), and None where the path has no leverages.
+    `deltas` is (n,) or (n, d), and None where the path has no leverages. `of_path` holds the
+    path's own scores, where `scores` are from other fits.
     """
 
     scores: Floats
     decisions: Floats
     deltas: Floats | None
+    of_path: Floats | None = None
 
 
 @dataclass(frozen=True)

@@ -251,8 +251,7 @@ def _measures(fit: Fit, fitter: Fitter, diagnosis: Diagnosis) -> dict[str, Any]:
     # Decisions that tell nothing are constant, and would leave the prediction sets no slack.
     varied = held_out.decisions if np.ptp(held_out.decisions[rows.kept, 0]) else scores
     with stage("Weighing each column"):
-        own_scores = fit.path.loo_scores() if fit.head._preparation.layer else scores
-        own_scores = own_scores.reshape(rows.count, -1)
+        own_scores = scores if held_out.of_path is None else held_out.of_path
         rises = importances(
             fit.path, fit.head, sample.samples, own_scores, targets, rows, fitter.seed
         )

@@ -98,4 +98,4 @@ def _crossed(own: HeldOut, others: list[Fitter], halves: NDArray[np.intp], z: fl
     for half, fitter in enumerate(others):
         found, rows = replace(fitter, z=z).ridge_path()[1], halves == half
         scores[rows], decisions[rows] = found.scores[rows], found.decisions[rows]
-    return HeldOut(scores, decisions, own.deltas)
+    return HeldOut(scores, decisions, own.deltas, own.scores)
