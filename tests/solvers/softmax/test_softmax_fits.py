@@ -80,6 +80,13 @@ def test_the_default_grid_reaches_a_few_small_columns(shape):
     assert softmax_path(X, y).best_error_rate < (scaled.best_error_rate + 1 - 1 / k) / 2
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_steps_do_not_swing_for_ever_between_nearly_separated_classes(seed):
+    signal, y = oracle.classes_around_means(800, 3, 20, spread=2)
+    X = np.c_[1e4 * np.random.default_rng(seed).standard_normal((800, 57)), 1e-2 * signal]
+    assert softmax_path(X, y, max_iterations=50).report.converged
+
+
 @pytest.mark.parametrize("convert", [np.asfortranarray, scipy.sparse.csr_array, np.float32])
 def test_any_form_of_X(convert):
     X, y = oracle.classes_around_means(*SHAPES["blocks"])

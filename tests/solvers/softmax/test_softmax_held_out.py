@@ -7,8 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.datasets import load_digits
-from sklearn.preprocessing import normalize
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import normalize, scale
 
 from oracles import softmax as oracle
 from rmtfast import AccuracyWarning, robust_path
@@ -198,10 +197,10 @@ def test_a_large_one_against_the_rest_is_each_class_by_itself():
 
 def test_blocks_agree_with_real_folds_on_rare_words():
     """A held-out row loses words that no other has, so its loss is steep in the shift's length."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     y = np.arange(500) % 10
-    rates = 4 / np.arange(1, 2001) * rng.gamma(0.5, 2, (10, 2000)) ** 0.7
+    rates = 1.2 / np.arange(1, 2001) * rng.gamma(0.5, 2, (10, 2000)) ** 0.7
     X = normalize((rng.poisson(rates[y]) > 0) * np.log(np.arange(2, 2002)))
     path = softmax_path(X, y)
     refitted = softmax_path(X, y, path.best_z, groups=np.arange(500) // 10)
-    assert path.best_loss == pytest.approx(refitted.best_loss, rel=0.03)
+    assert path.best_loss == pytest.approx(refitted.best_loss, rel=0.015)

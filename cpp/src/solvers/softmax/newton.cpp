@@ -13,8 +13,9 @@ constexpr double kFloatNoise = 1e-6, kDoubleNoise = 1e-11;
 // Factors that have drifted less than the first are as good as new ones. Beyond the second they
 // could hide a direction in which the fit has not converged.
 constexpr double kNegligibleDrift = 1e-2, kMostDrift = 4;
-// A sparse Hessian drops no entry of more than this share of its class's mean curvature.
-constexpr double kMostDropped = 0.3;
+// A sparse Hessian drops no entry of more than this share of its class's mean curvature. Where
+// nearly separated classes have no others, its step overshoots, and the next keeps more.
+constexpr double kMostDropped = 0.3, kOvershoot = 0.5;
 constexpr Index kMostSteps = 200, kMostStalls = 4;
 
 Vector ratios(const Vector& above, const Vector& below) {
@@ -95,7 +96,8 @@ Newton::Iterate Newton::evaluate(Matrix B, bool in_float) {
 }
 
 // Until the preconditioned residual is below `goal`. `direction` is that of steepest descent.
-Newton::Step Newton::conjugate_gradients(const Iterate& at, Matrix direction, const Vector& goal) {
+Newton::Step Newton::conjugate_gradients(const Iterate& at, Matrix direction, const Vector& goal,
+                                         double most_dropped) {
   const Vector ridge = fit::penalty_curvature(z_) * problem_.features.penalty();
   const bool stale = drift_ > kNegligibleDrift;
   const Index most =
@@ -107,7 +109,7 @@ Newton::Step Newton::conjugate_gradients(const Iterate& at, Matrix direction, co
 
   // A Hessian that is off by the share ε leaves ε² of the decrement. Most entries that are dropped
   // lie far below their limit.
-  const double dropped = std::min(kMostDropped, 1.5 * std::sqrt(goal.sum() / first_size));
+  const double dropped = std::min(most_dropped, 1.5 * std::sqrt(goal.sum() / first_size));
   const std::optional<SparseHessian> sparse =
       dense_ || problem_.features.sparse()
           ? std::nullopt
@@ -175,7 +177,7 @@ Report Newton::iterate(Matrix& B, Tolerance wanted) {
   Iterate at = evaluate(B, in_float());
   Report report;
   Vector shortfall = Vector::Constant(B.cols(), std::max(1.0, factors_z_ / z_));
-  double least = HUGE_VAL, rate = HUGE_VAL;
+  double least = HUGE_VAL, rate = HUGE_VAL, most_dropped = kMostDropped;
   for (Index stalls = 0;; ++report.iterations) {
     if (factors_z_ == 0 || drift_ > kMostDrift) {
       factorise(nullptr);
@@ -207,7 +209,7 @@ Report Newton::iterate(Matrix& B, Tolerance wanted) {
     const Vector forcing = excess.cwiseAbs().cwiseSqrt().cwiseMin(0.05).cwiseMax(1e-6);
     const Vector goal = forcing.cwiseProduct(size).cwiseMax(0.3 * tolerance *
                                                             at.objective.cwiseQuotient(shortfall));
-    const Step step = conjugate_gradients(at, std::move(descent), goal);
+    const Step step = conjugate_gradients(at, std::move(descent), goal, most_dropped);
     rate = step.rate;
     shortfall = ratios(step.decrement, size).cwiseMax(1);
     drift_ += std::min(1.0, ratios(step.decrement, at.objective).maxCoeff());
@@ -215,6 +217,8 @@ Report Newton::iterate(Matrix& B, Tolerance wanted) {
       report.converged = within_noise;
       break;
     }
+    if (dots(at.gradient, step.direction).sum() > kOvershoot * step.decrement.sum())
+      most_dropped /= 10;
   }
   B = std::move(at.B);
   loss_ = at.loss;

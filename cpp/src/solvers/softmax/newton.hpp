@@ -63,7 +63,8 @@ class Newton {
   Report iterate(Matrix& B, Tolerance wanted);
   bool factors_are_worn(double rate, double distance) const;
   Iterate evaluate(Matrix B, bool in_float);
-  Step conjugate_gradients(const Iterate& at, Matrix direction, const Vector& goal);
+  Step conjugate_gradients(const Iterate& at, Matrix direction, const Vector& goal,
+                           double most_dropped);
   bool search_line(Iterate& at, const Step& step, bool in_float);
   Matrix precondition(Matrix gradient) const;
   Vector pooled(const Vector& by_class) const;
