@@ -50,7 +50,7 @@ def test_messages_name_the_representation(rng):
         compare({"a": X, "b": X}, y, test=(X, y))
     X = rng.standard_normal((60, 40))
     with pytest.warns(AccuracyWarning, match="^twice: .* repeat another"):
-        compare({"once": X, "twice": np.tile(X[:30], (2, 1)) + 1e-6 * X}, y, z=1, loss="squared")
+        compare({"once": X, "twice": np.tile(X[:6], (10, 1)) + 1e-11 * X}, y, z=1, loss="squared")
 
 
 def test_test_rows_are_scored_for_each(rng):
