@@ -46,15 +46,6 @@ def test_the_network_wins_on_an_interaction(curved, tmp_path):
     assert "network" not in analyze(**halves(*curved, 300), features=0, forecast=False).heads
 
 
-@pytest.mark.parametrize(("shape", "activation"), [(np.abs, "relu"), (np.sin, "cos")])
-def test_the_network_takes_the_units_that_suit_the_target(rng, monkeypatch, shape, activation):
-    monkeypatch.setattr(network, "_WIDTH", 256)
-    X = rng.uniform(-2, 2, (400, 2))
-    y = shape(2 * X[:, 0]) + 0.01 * rng.standard_normal(400)
-    found = analyze(**halves(X, y, 200), forecast=False)
-    assert found.activation == activation and found.test.error < 0.01
-
-
 def test_the_networks_claim_is_not_flattered_by_its_scales(rng, monkeypatch):
     """Among many columns of noise, scales from the scored rows pick those that fit by chance."""
     monkeypatch.setattr(network, "_WIDTH", 256)

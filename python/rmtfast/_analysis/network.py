@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from .. import _core
 from .._layer import Layer, learn_input_scales, random_layer
 from .._runtime import stage
-from .._sample.ridge_path import RidgePath
 from .fits import Fit, Fitter, HeldOut
 from .inputs import BIAS
 from .intake import Inputs
@@ -22,7 +21,6 @@ _MOST_INPUTS = 256  # Of more, so many units would see too few directions.
 _LEAST_ROWS = 40
 # From here on, the scales are learnt from a quarter of the rows, which flatters next to nothing.
 _MANY_ROWS = 4000
-_COSINE_BIAS = 3.0  # Its deviation, which leaves the phases all but uniform.
 _LEAST_TRIAL_WIDTH, _TRIAL_UNITS_PER_INPUT = 256, 4
 
 
@@ -43,10 +41,7 @@ def fit_network(
     activation: str,
     is_promising: Callable[[Fit], bool],
 ) -> Fit:
-    """ReLU units compete with cosines, which suit a smooth target.
-
-    With many rows narrow layers go first, and are the answer unless the better `is_promising`.
-    """
+    """With many rows a narrow layer goes first, and is the answer unless it `is_promising`."""
     sample, rows = linear.sample, linear.sample.rows
     low, high = ranges.tight()
     steps = replace(linear.steps, centre=None, scale=None, low=low, high=high)
@@ -54,11 +49,7 @@ def fit_network(
     S, q = steps.scaled(sample.samples), steps.n_inputs
     centre, variance = _core.column_moments(S.core(), rows.core_weights)
     gain = np.sqrt(q / ((centre**2 + variance).sum() or q))  # So that Ws has unit mean square.
-    biases = {activation: BIAS} | ({"cos": _COSINE_BIAS} if activation == "relu" else {})
-    layers = [
-        random_layer(q, _WIDTH, name, random_state=linear.seed, bias=bias, scale=gain)
-        for name, bias in biases.items()
-    ]
+    drawn = random_layer(q, _WIDTH, activation, random_state=linear.seed, bias=BIAS, scale=gain)
 
     def behind(layer: Layer) -> Fitter:
         return replace(linear, steps=replace(steps, layer=layer), clips=True)
@@ -66,7 +57,7 @@ def fit_network(
     with stage("Fitting the network"):
         n = int(rows.kept.sum())
         learnt = learn_input_scales(
-            layers[0],
+            drawn,
             S,
             sample.targets.matrix(),
             rows.weights,
@@ -74,22 +65,17 @@ def fit_network(
             linear.seed,
             most_rows=n if n < _MANY_ROWS else n // 4,
         )
-        narrow = max(_LEAST_TRIAL_WIDTH, _TRIAL_UNITS_PER_INPUT * q)
-
-        def tried(layer: Layer) -> tuple[Layer, Fitter, RidgePath, HeldOut]:
-            scaled = layer.with_input_scales(learnt.scales)
-            fitter = behind(scaled if n < _MANY_ROWS else scaled.first(narrow))
-            return layer, fitter, *fitter.ridge_path()
-
-        drawn, fitter, path, held_out = min(map(tried, layers), key=lambda one: one[2].best_loss)
+        layer = drawn.with_input_scales(learnt.scales)
+        if n >= _MANY_ROWS:
+            narrow = behind(layer.first(max(_LEAST_TRIAL_WIDTH, _TRIAL_UNITS_PER_INPUT * q)))
+            if not is_promising(trial := narrow.finished(NAME, *narrow.ridge_path())):
+                return trial
+        fitter = behind(layer)
+        path, held_out = fitter.ridge_path()
         if n < _MANY_ROWS:
             others = [behind(drawn.with_input_scales(own)) for own in learnt.by_half[::-1]]
             held_out = _crossed(held_out, others, learnt.halves, path.best_z)
-        fit = fitter.finished(NAME, path, held_out)
-        if n < _MANY_ROWS or not is_promising(fit):
-            return fit
-        wide = behind(drawn.with_input_scales(learnt.scales))
-        return wide.finished(NAME, *wide.ridge_path())
+        return fitter.finished(NAME, path, held_out)
 
 
 def _crossed(own: HeldOut, others: list[Fitter], halves: NDArray[np.intp], z: float) -> HeldOut:
