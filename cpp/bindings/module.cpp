@@ -124,7 +124,6 @@ std::string code_name(Warning::Code code) {
     RMTFAST_NAME(approximation)
     RMTFAST_NAME(not_converged)
     RMTFAST_NAME(out_of_reach)
-    RMTFAST_NAME(few_samples)
     RMTFAST_NAME(dependent_rows)
     RMTFAST_NAME(wild_rows)
     RMTFAST_NAME(ambiguous)

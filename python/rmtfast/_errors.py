@@ -25,8 +25,8 @@ class AccuracyWarning(UserWarning):
     ----------
     code : str
         The kind of doubt, for programs: "rounding", "grid_edge", "lone_rows", "centred_rows",
-        "approximation", "not_converged", "out_of_reach", "few_samples", "dependent_rows",
-        "wild_rows" or "ambiguous".
+        "approximation", "not_converged", "out_of_reach", "dependent_rows", "wild_rows" or
+        "ambiguous".
     z : float
         Where it holds; NaN for every z.
     """

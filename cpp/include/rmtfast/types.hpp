@@ -100,7 +100,6 @@ struct Warning {
     approximation,   // An approximation, such as one Newton step for a refit, is strained.
     not_converged,   // A search stopped short.
     out_of_reach,    // The data cannot answer for this size or coverage.
-    few_samples,     // Moments were estimated from too few rows.
     dependent_rows,  // Rows that were taken for independent seem not to be.
     wild_rows,       // A few rows outweigh all the others.
     ambiguous        // The problem has several answers, or its input several readings.

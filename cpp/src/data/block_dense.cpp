@@ -16,7 +16,7 @@ class DenseBlockOperator : public BlockOperator<T> {
     if (X.data() && (X.rowStride() == 1 || X.colStride() == 1) && is_near_origin()) {
       in_place_ = X;
     } else if (1.0 * sizeof(T) * A_.rows() * A_.cols() <= kLargestCopy) {
-      const auto copy = std::make_shared<MatrixOf<T>>(large_matrix<T>(A_.cols(), A_.rows()));
+      const auto copy = std::make_shared<MatrixOf<T>>(A_.cols(), A_.rows());
       const View<T> rows = View<T>(*copy).transpose();
       for_each_panel(A_.rows(), A_.cols(), [&](Index first, Index count) {
         A_.read(first, 0, rows.middleRows(first, count));

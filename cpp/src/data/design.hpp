@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "base/large_matrix.hpp"
 #include "base/parallel.hpp"
 #include "rmtfast/columns.hpp"
 
@@ -19,7 +18,7 @@ class Panel {
     const Index stride = rows + (rows > 0 && rows % 128 == 0 ? 16 : 0);
     if (storage_.size() < stride * cols) {
       storage_.resize(0, 0);  // Freed first, to keep the peak low.
-      storage_ = large_matrix<T>(stride * cols, 1);
+      storage_.resize(stride * cols, 1);
     }
     return {storage_.data(), rows, cols, 1, stride};
   }

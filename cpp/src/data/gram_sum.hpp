@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/checks.hpp"
-#include "base/large_matrix.hpp"
 #include "base/parallel.hpp"
 #include "linalg/by_tasks.hpp"
 
@@ -14,10 +13,10 @@ class GramSum {
   explicit GramSum(Index order) {
     require_memory((kSingle ? 12.0 : 8.0) * order * order,
                    join("a ", order, " x ", order, " Gram matrix"));
-    sum_ = large_matrix(order, order);
+    sum_.resize(order, order);
     parallel_for(order, kColumnsPerChunk,
                  [&](Index begin, Index end) { sum_.middleCols(begin, end - begin).setZero(); });
-    if (kSingle) part_ = large_matrix<T>(order, order);
+    if (kSingle) part_.resize(order, order);
   }
 
   // Also sets FB, if there is a B.

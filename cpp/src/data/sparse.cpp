@@ -99,7 +99,7 @@ Matrix gram_of_lines(const Lines& S, const Vector& u, const Vector& v) {
   const Lines across = transposed(S);
   const bool centred = !u.isZero(0) && !v.isZero(0);
   const Vector t = multiply_lines(S, u / 2, v, v);
-  Matrix G = large_matrix(order, order);
+  Matrix G(order, order);
   const auto fill_column = [&](Index j) {
     G.col(j).setZero();
     if (centred) G.col(j).tail(order - j) -= t[j] * u.tail(order - j) + u[j] * t.tail(order - j);

@@ -1,3 +1,4 @@
+#include "base/host.hpp"
 #include "base/report.hpp"
 #include "data/accuracy.hpp"
 #include "solvers/lanczos/ridge_state.hpp"

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/checks.hpp"
+#include "base/host.hpp"
 #include "base/random.hpp"
 
 namespace rmtfast::lanczos {

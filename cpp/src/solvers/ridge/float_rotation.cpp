@@ -30,7 +30,7 @@ class FloatRotation : public RowMap {
         r_(*system.reduction),
         rhs_(system.rhs),
         nodes_(nodes),
-        basis_(large_matrix<float>(r_.order(), r_.order())),
+        basis_(r_.order(), r_.order()),
         coefficients_(r_.from_basis(nodes.solutions)) {
     constexpr double kNegligible = 1e-15;  // Smaller entries would only make subnormal products.
     parallel_for(r_.order(), 256, [&](Index begin, Index end) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/checks.hpp"
+#include "base/stripes.hpp"
 #include "data/float_check.hpp"
 #include "data/squares.hpp"
 #include "linalg/by_tasks.hpp"
@@ -37,6 +38,22 @@ Matrix solve_shifted(const Tridiagonal& T, const Shifts& shifts, const Matrix& B
   for (Index c = 0; c < B.cols(); ++c)
     x.col(c) = ShiftedFactors(T, shifts.z.segment(c, 1)).solve(B.col(c));
   return x;
+}
+
+// Aᵀ(B − Aβ), by panels that stay in the cache between their two products.
+Matrix normal_residual(const Design& A, Matrix B, const Matrix& beta) {
+  if (A.X.is_sparse()) return multiply_transposed(A, Matrix(B - multiply(A, beta)));
+  const Index p = A.cols(), d = B.cols(), height = std::clamp<Index>((1 << 16) / p, 32, 1024);
+  const Stripes stripes(A.rows(), {p * (2 * d + 16.0), 1.0 * p, 1.0 * p * d, height});
+  std::vector<Matrix> sums(stripes.count(), Matrix::Zero(p, d));
+  std::vector<Panel<double>> panels(stripes.count());
+  stripes.for_each_panel([&](Index stripe, Index first, Index count) {
+    const View<double> rows = A.read_rows(first, count, panels[stripe]);
+    gemm(-1, rows, beta, 1, B.middleRows(first, count));
+    gemm(1, rows.transpose(), B.middleRows(first, count), 1, sums[stripe]);
+  });
+  for (Index stripe = 1; stripe < stripes.count(); ++stripe) sums[0] += sums[stripe];
+  return sums[0];
 }
 
 }  // namespace
@@ -119,8 +136,11 @@ Matrix Reduction::refined_coefficients(const TrainingSet& set, const Shifts& shi
                  set.shares().cwiseSqrt()};
   Matrix unknown = from_basis(x);
   Matrix residual = centred_targets(set).rotated;
-  residual -= multiply(A, dual_side ? multiply_transposed(A, unknown) : unknown);
-  if (!dual_side) residual = multiply_transposed(A, residual);
+  if (dual_side) {
+    residual -= multiply(A, multiply_transposed(A, unknown));
+  } else {
+    residual = normal_residual(A, std::move(residual), unknown);
+  }
   for (Index c = 0; c < unknown.cols(); ++c)
     residual.col(c) -= shifts.z[c / shifts.span] * unknown.col(c);
   unknown += from_basis(solve_shifted(T, shifts, to_basis(residual)));

@@ -36,7 +36,7 @@ class SparseMap : public RowMap {
       : design_(std::move(design)),
         factors_(nodes.factors),
         inverse_roots_(roots.cwiseInverse()),
-        basis_rows_(large_matrix(r.order(), r.order())) {
+        basis_rows_(r.order(), r.order()) {
     parallel_for(r.order(), kTransposedColumns, [&](Index begin, Index end) {
       copy<double, double>(MatrixRef(r.basis).middleRows(begin, end - begin).transpose(),
                            View<double>(basis_rows_).middleCols(begin, end - begin));

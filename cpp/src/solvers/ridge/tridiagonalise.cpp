@@ -116,7 +116,7 @@ Tridiagonal reduce_gram(const Matrix& gram, double scale, const Matrix& reflecto
   Panel<T> storage;
   const View<T> work = storage.shape(rest, rest);
   reflected.copy_trailing(scale, work);
-  basis = large_matrix<T>(size, order);
+  basis.resize(size, order);
   const Tridiagonal trailing =
       reduce_to_tridiagonal<T>(work, View<T>(basis).block(size - rest, steps, rest, rest));
   reduced.diagonal.tail(rest) = trailing.diagonal;

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "base/large_matrix.hpp"
+#include "rmtfast/types.hpp"
 #include "simd/dispatch.hpp"
 
 namespace rmtfast::softmax {
@@ -17,7 +17,7 @@ class AlignedColumns {
   AlignedColumns(Index rows, Index cols) {
     constexpr Index kBytes = 64, kLine = kBytes / sizeof(T);
     const Index stride = rows < kLine ? rows : (rows + kLine - 1) / kLine * kLine;
-    storage_ = large_matrix<T>(stride * cols + kLine, 1);
+    storage_.resize(stride * cols + kLine, 1);
     const Index past = reinterpret_cast<std::uintptr_t>(storage_.data()) % kBytes / sizeof(T);
     view_ = {storage_.data() + (kLine - past), rows, cols, 1, stride};
   }
