@@ -27,9 +27,12 @@ def fashion(size, sized):
 
 
 def thousand_classes(size, sized):
-    """Unit rows, in classes that come in related families, with a falling spectrum."""
+    """Unit rows, in classes that come in related families, with a falling spectrum.
+
+    A few test rows hold most of the loss, so it takes 30 a class to tell two fits apart by 1%.
+    """
     n, p, k = sized(tiny=(200, 8, 10), standard=(6000, 48, 1000), full=(100_000, 256, 1000))
-    rng, y = np.random.default_rng(0), np.arange(n + n // 4) % k
+    rng, y = np.random.default_rng(0), np.arange(n + 30 * k) % k
     means = rng.standard_normal((k // 4 + 1, p))[np.arange(k) // 4] + 0.7 * rng.standard_normal(
         (k, p)
     )

@@ -69,6 +69,16 @@ def test_a_few_rows_in_each_class(rng, fit, sizes, columns, signal):
     assert abs(np.mean(gaps)) < (0.045 if signal else 0.02)
 
 
+@pytest.mark.parametrize("method", ["direct", "iterative"])
+def test_margins_that_hardly_grow_with_a_class_are_hardly_stretched(rng, method):
+    gaps = []
+    for _ in range(3):
+        sample, (X, y) = few_shots(rng, [4] * 60, 6, 2.5)
+        path = robust_path(*sample, loss="softmax", method=method)
+        gaps.append(path.best_error_rate - np.mean(path.predict(X).argmax(axis=1) != y))
+    assert abs(np.mean(gaps)) < 0.04
+
+
 def test_more_rows_of_noise_gain_nothing(rng):
     labels = np.arange(100) % 2
     curves = [forecast(rng.standard_normal((100, 20)), labels, [100, 1600]) for _ in range(30)]

@@ -97,7 +97,7 @@ class SuppliedPasses : public PassesOf<SuppliedPasses> {
   void hold_out(double z, Index fold, MatrixRef fit) override {
     supplied_.hold_out(z, fold, uncentred(fit, centre_));
   }
-  void count(RobustFit&) override {}
+  void count(RobustFit&, MatrixRef) override {}
 
  private:
   template <class T>

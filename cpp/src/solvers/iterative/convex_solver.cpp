@@ -171,11 +171,12 @@ fit::Fits ConvexSolver::survey(VectorRef z, bool may_stop, Progress* progress) {
   fit::Fits fits;
   for (const double value : z) {
     const Solved solved = follow(surveyed_, value, outline_.cheap ? kCheapFit : kSurvey);
-    fits.push_back(figures(value, surveyed_mean(surveyed_.fits.at(value)), solved, solved.totals));
+    const Matrix whole = surveyed_mean(surveyed_.fits.at(value));
+    fits.push_back(figures(value, whole, solved, solved.totals));
     if (outline_.outputs == 1 && !outline_.classifies) {
       for (const Index fold : surveyed_.folds)
         passes_->hold_out(value, fold, MatrixRef(surveyed_.fits.at(value)).middleRows(fold, 1));
-      passes_->count(fits.back());
+      passes_->count(fits.back(), whole);
     }
     if (progress) progress->advance(outline_.outputs);
     if (may_stop && fits.size() > 2 && !solved.report.converged) break;
@@ -213,7 +214,7 @@ RobustFit ConvexSolver::leave_one_out(double z) {
     progress.advance(count);
   }
   RobustFit result = figures(z, fit, whole, held_out);
-  passes_->count(result);
+  passes_->count(result, fit);
   return result;
 }
 

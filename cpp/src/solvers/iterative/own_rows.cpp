@@ -68,7 +68,7 @@ class OwnPasses : public PassesOf<OwnPasses> {
       for (Index i = 0; i < own.rows(); ++i) scores_(scored[i], c) = own(i, c) + fit(c, p);
   }
 
-  void count(RobustFit& fit) override {
+  void count(RobustFit& fit, MatrixRef whole) override {
     fit.loo_scores = std::exchange(scores_, {});
     if (!held_out_.classifies()) return;
     const Loss& loss = *chunk_.rows().loss;
@@ -78,14 +78,23 @@ class OwnPasses : public PassesOf<OwnPasses> {
     const auto shift = [&](const fit::Departure& d) {
       return score_of(d.share_left()) - score_of(d.share);
     };
-    // With classes of equal size, a smooth classifier needs about half of what ridge does.
-    const bool flattens = loss.is_softmax() || (loss.is_margin() && loss.traits().kinks.empty());
-    const double stretch = !flattens ? 1 : held_out_.classes.count > 2 ? 0.5 : 0;
-    fit.loo_decisions = held_out_.decisions(fit.loo_scores, shift, stretch);
+    fit.loo_decisions = held_out_.decisions(fit.loo_scores, shift, stretch(fit.loo_scores, whole));
     fit.loo_error_rate = held_out_.error_rate(fit.loo_decisions);
   }
 
  private:
+  // Equation (S10). A piecewise quadratic loss is like ridge, whose scores grow with their class.
+  double stretch(MatrixRef held_out_scores, MatrixRef whole) const {
+    const Loss& loss = *chunk_.rows().loss;
+    if (!loss.is_softmax() && !(loss.is_margin() && loss.traits().kinks.empty())) return 1;
+    if (held_out_.classes.count == 2 || !held_out_.has_equal_classes()) return 0;
+    const Design& X = chunk_.design();
+    const Matrix trained = multiply(X, whole.middleCols(0, X.cols()).transpose());
+    double margin = 0;
+    for (Index c = 0; c < trained.cols(); ++c) margin += held_out_.margin(c, trained.col(c));
+    return held_out_.flattened_stretch(held_out_scores, margin);
+  }
+
   fit::HeldOut held_out_;
   Chunk chunk_;
   std::tuple<Block<float>, Block<double>> curvature_, work_;

@@ -58,10 +58,10 @@ class Passes {
   // Each row's curvature in one column, if the rows are here.
   virtual Vector curvatures(Index /*column*/) const { return {}; }
 
-  // Takes the d×(p + 1) fit without a fold. After every fold's, `count` may give the fit their
-  // held-out scores, and figures that follow from these.
+  // Takes the d×(p + 1) fit without a fold. After every fold's, `count` may give the result their
+  // held-out scores, and figures that follow from these and from the fit to all rows.
   virtual void hold_out(double z, Index fold, MatrixRef fit) = 0;
-  virtual void count(RobustFit& fit) = 0;
+  virtual void count(RobustFit& result, MatrixRef whole) = 0;
 };
 
 // Both types, from the templates `sum_slopes` and `sum_products` of Derived.
