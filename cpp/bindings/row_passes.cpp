@@ -55,8 +55,9 @@ void bind_row_chunk(py::module_& m) {
                       }));
   py::class_<RowChunk>(m, "RowChunk")
       .def(py::init<Data, VectorRef, Vector, const IndexVector&, std::shared_ptr<Loss>, Vector,
-                    const MatrixOf<Index>&>(),
-           "X"_a, "y"_a, "shares"_a, "folds"_a, "loss"_a, "mean"_a, "class_sizes"_a)
+                    const Matrix&, bool>(),
+           "X"_a, "y"_a, "shares"_a, "folds"_a, "loss"_a, "mean"_a, "fold_shares"_a,
+           "fit_intercept"_a)
       .def(
           "slopes",
           [](const RowChunk& chunk, const PassValues& values, MatrixRef fits) {
@@ -72,11 +73,12 @@ void bind_row_chunk(py::module_& m) {
 void bind_chunked_robust(py::module_& m) {
   m.attr("CHUNK_FOLDS") = kChunkFolds;
   m.def("covariance_pays", &covariance_pays, "rows"_a, "cols"_a, "entries"_a);
+  m.def("fold_shifts", &fold_shifts, "loss"_a, "fold_shares"_a);
   py::class_<RowSummary>(m, "RowSummary")
       .def(py::init<std::shared_ptr<Loss>, bool, Index, double, Index, bool, Vector, Vector, Matrix,
-                    Vector, MatrixOf<Index>, Vector, Vector>(),
+                    Vector, Matrix, Vector, Vector>(),
            "loss"_a, "fit_intercept"_a, "rows"_a, "entries"_a, "chunks"_a, "single_precision"_a,
-           "mean"_a, "variances"_a, "covariance"_a, "class_shares"_a, "class_sizes"_a, "targets"_a,
+           "mean"_a, "variances"_a, "covariance"_a, "class_shares"_a, "fold_shares"_a, "targets"_a,
            "target_weights"_a);
   py::class_<PythonRobust>(m, "ChunkedRobust")
       .def(py::init([](const RowSummary& summary, py::object passes, Index max_iterations) {

@@ -45,6 +45,16 @@ def test_sparse_chunks_with_no_client(rng):
     assert_allclose(probabilities.sum(axis=1), 1)
 
 
+@pytest.mark.parametrize(("loss", "k"), [("softmax", 7), ("logistic", 2), ("squared_hinge", 3)])
+def test_shuffled_labels_are_at_chance(rng, loss, k):
+    """Each fold lacks some classes, which the fit without it then favours."""
+    X, y = rng.standard_normal((k * 30, 20)), np.arange(k * 30) % k
+    path = rmtfast.dask.robust_path(da.from_array(X, 130), y, 1e3, loss=loss)
+    assert path.best_error_rate == pytest.approx(1 - 1 / k, abs=0.1)
+    assert path.best_error_rate == pytest.approx(np.mean(path.loo_predictions().compute() != y))
+    assert_allclose(path.loo_probabilities().compute().mean(axis=0), 1 / k, atol=1e-3)
+
+
 def test_the_softmax_at_one_z_and_its_lazy_scores(client, rng):
     X, y = classes()
     w = rng.integers(4, size=600) * (np.arange(600) < 520)
@@ -56,8 +66,9 @@ def test_the_softmax_at_one_z_and_its_lazy_scores(client, rng):
     lazy = path.loo_scores(), path.loo_predictions(), path.loo_probabilities()
     assert all(isinstance(array, da.Array) for array in lazy)
     scores, labels, probabilities = dask.compute(*lazy)
-    own = probabilities[np.arange(600), np.searchsorted(path.classes, y)]
-    assert path.best_loss == pytest.approx(np.average(-np.log(own), weights=w), rel=1e-5)
+    row_losses = softmax.losses(scores, np.searchsorted(path.classes, y))
+    assert path.best_loss == pytest.approx(np.average(row_losses, weights=w), rel=1e-5)
+    assert_array_equal(path.classes[probabilities.argmax(axis=1)], labels)
     assert path.best_error_rate == pytest.approx(np.average(labels != y, weights=w))
     assert path.best_loss == pytest.approx(local.best_loss, rel=0.015)
     assert_allclose(scores[w == 0], path.predict(X[w == 0]), atol=1e-9)
@@ -122,7 +133,8 @@ def test_a_lone_row_is_an_error_and_is_named(client):
     scores = path.loo_scores().compute()
     places = np.searchsorted(path.classes, y)
     assert path.best_loss == pytest.approx(softmax.losses(scores, places)[1:].mean(), rel=1e-5)
-    assert path.best_error_rate == pytest.approx(np.mean(scores.argmax(axis=1) != places))
+    assert path.best_error_rate == pytest.approx(np.mean(path.loo_predictions().compute() != y))
+    assert scores[0].argmax() != places[0]
 
 
 def test_refusals(client):

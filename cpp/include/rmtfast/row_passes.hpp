@@ -31,10 +31,10 @@ struct RowSummary {
   Vector mean, variances;
   // p×p, or empty. It saves most of the passes where dense columns are correlated.
   Matrix covariance;
-  // For a classifier: each class's share of the weight, and its rows in each fold, folds×classes.
+  // For a classifier: each class's share of the weight, and its parts in the folds, folds×classes.
   // For a regression: some targets, whose weights make them stand for all, and no classes.
   Vector class_shares;
-  MatrixOf<Index> class_sizes;
+  Matrix fold_shares;
   Vector targets, target_weights;
 };
 
@@ -46,12 +46,16 @@ inline bool covariance_pays(Index rows, Index cols, double entries) {
   return cols <= std::min<Index>(rows, 4096) && 1.0 * cols * cols <= entries;
 }
 
+// What leaving out each fold adds to each score of a classifier with an intercept alone, folds×d.
+// New rows meet no such shift, so take it from held-out scores before they decide a class.
+RMTFAST_API Matrix fold_shifts(const Loss& loss, const Matrix& fold_shares);
+
 class RMTFAST_API RowChunk {
  public:
   // y holds targets, or the numbers of classes. `shares` are the rows' parts of the weight of all
-  // chunks, and `folds` lie below kChunkFolds. The last three are those of the summary.
+  // chunks, and `folds` lie below kChunkFolds. The last four are those of the summary.
   RowChunk(Data X, VectorRef y, Vector shares, const IndexVector& folds, LossPtr loss, Vector mean,
-           const MatrixOf<Index>& class_sizes);
+           const Matrix& fold_shares, bool fit_intercept);
 
   // The loss's curvature at each row and score. It stays beside the chunk.
   struct Curvature {

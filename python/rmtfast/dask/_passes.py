@@ -62,6 +62,7 @@ class PlacedRows:
         self.single_precision = all(census.single_precision for census in counts)
         self.entries = sum(census.entries for census in counts)
         self._find_moments()
+        self._weigh_folds()
         tell("Summarising the data", 2, 2)
 
     def _deal(self, counts: list[Census]) -> None:
@@ -73,7 +74,6 @@ class PlacedRows:
         sizes = np.zeros(len(labels), np.intp)
         np.add.at(sizes, places, np.concatenate([census.sizes for census in counts]))
         self.count = int(sizes.sum())
-        self.class_weights = np.bincount(places, np.concatenate([c.weights for c in counts]))
         self.classes: NDArray[Any] | None = labels if self.job.classify else None
         if self.job.classify:
             require_labels(labels)
@@ -83,10 +83,13 @@ class PlacedRows:
         for census, own in zip(counts, by_chunk, strict=True):
             self.deals.append(Deal(own, starts[own], earlier[own], -(-self.count // _SAMPLED_ROWS)))
             earlier[own] += census.sizes
-        folds = _core.CHUNK_FOLDS
-        turns = (np.arange(folds)[:, None] - starts) % folds
-        by_fold = sizes // folds + (turns < sizes % folds)
-        self.class_sizes = by_fold if self.job.classify else by_fold[:, :0]
+
+    def _weigh_folds(self) -> None:
+        self.fold_shares = np.empty((_core.CHUNK_FOLDS, 0))
+        if self.classes is not None:
+            k = len(self.classes)
+            parts = [self.tasks.submit(Rows.fold_weights, *part, k) for part in self.parts]
+            self.fold_shares = self.tasks.reduce(_rows.added, parts) / self.weight
 
     def _find_moments(self) -> None:
         columns = self.tasks.reduce(Columns.merged, self.map(Rows.columns))
@@ -109,7 +112,6 @@ class PlacedRows:
 
     def _solver(self, passes: "Passes") -> _core.ChunkedRobust:
         targets = np.empty((0, 2)) if self.job.classify else self.sample()
-        shares = self.class_weights / self.weight if self.job.classify else np.empty(0)
         summary = _core.RowSummary(
             core_loss(passes.loss),
             self.job.fit_intercept,
@@ -120,8 +122,8 @@ class PlacedRows:
             self.mean,
             self.variances,
             self.covariance,
-            shares,
-            self.class_sizes,
+            self.fold_shares.sum(axis=0),
+            self.fold_shares,
             *targets.T,
         )
         return _core.ChunkedRobust(summary, passes, MAX_ITERATIONS)
@@ -161,9 +163,8 @@ class Passes:
     def set_loss(self, loss: losses.Loss) -> None:
         placed, self.loss = self._placed, loss
         self._tasks.locate([rows for rows, _ in placed.parts])
-        common = [
-            self._tasks.share(a) for a in (loss, placed.weight, placed.mean, placed.class_sizes)
-        ]
+        of_all_rows = loss, placed.weight, placed.mean, placed.fold_shares, placed.job.fit_intercept
+        common = [self._tasks.share(value) for value in of_all_rows]
         self._chunks = [self._tasks.submit(Chunk, *part, *common) for part in placed.parts]
         self._tasks.gather([self._tasks.submit(id, chunk) for chunk in self._chunks])
         self._tasks.locate(self._chunks)

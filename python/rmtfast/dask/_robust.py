@@ -17,7 +17,7 @@ from .._calibration import Calibration, linked_log_probabilities
 from .._data import linear_scores, rows_not_kept
 from .._result import checked_report
 from .._runtime import Progress, reporting
-from .._sample.robust_problem import Softmax, resolve_loss
+from .._sample.robust_problem import Softmax, core_loss, resolve_loss
 from .._sample.robust_result import ConvexPath, curves_of, starts_of
 from .._targets import class_indices
 from .._validation import Floats, as_grid
@@ -79,6 +79,7 @@ def robust_path(
         _starts=starts_of(found),
         _job=job,
         _deals=placed.deals,
+        _fold_shifts=_core.fold_shifts(core_loss(job.loss), placed.fold_shares) * job.fit_intercept,
         _fold_fits={found.best.z: passes.all_fits(found.best)},
         _keep_data=bool(keep_data),
     )
@@ -101,6 +102,7 @@ class ClusterPath(ConvexPath):
     _starts: dict[float, Floats]
     _job: Job | None  # None without the rows.
     _deals: list[Deal]
+    _fold_shifts: Floats
     # At `best_z`, and at the last other z: see `Rows.held_out_scores`.
     _fold_fits: dict[float, Floats]
     _keep_data: bool
@@ -132,7 +134,7 @@ class ClusterPath(ConvexPath):
 
     def loo_scores(self, z: ArrayLike | None = None) -> da.Array:  # type: ignore[override]
         """Each row's score from the fit without its fold."""
-        scores = self._by_z(z, self._scores)
+        scores = self._by_z(z, lambda z: self._scores(self._fits_without_folds(z)))
         return scores[..., 0] if scores.shape[-1] == 1 else scores
 
     def loo_predictions(self, z: ArrayLike | None = None) -> da.Array:  # type: ignore[override]
@@ -141,7 +143,10 @@ class ClusterPath(ConvexPath):
             return self.loo_scores(z).map_blocks(_numbers, self.loss, dtype=float)
         options = {"drop_axis": 1, "meta": classes[:0]}
         return self._by_z(
-            z, lambda z: self._scores(z).map_blocks(_labels, classes=classes, **options)
+            z,
+            lambda z: self._scores(self._deciding_fits(z)).map_blocks(
+                _labels, classes=classes, **options
+            ),
         )
 
     def loo_probabilities(self, z: ArrayLike | None = None) -> da.Array:  # type: ignore[override]
@@ -196,12 +201,18 @@ class ClusterPath(ConvexPath):
             self._fold_fits[z] = passes.all_fits(fit)
         return self._fold_fits[z]
 
+    def _deciding_fits(self, z: float) -> Floats:
+        """Less what each fold's absence does to the classes' shares: equation (C1)."""
+        fits = self._fits_without_folds(z).copy()
+        fits[:-1, -1] -= self._fold_shifts
+        return fits
+
     def _by_z(self, z: ArrayLike | None, read: Callable[[float], da.Array]) -> da.Array:
         grid, scalar = self._grid(z)
         return read(grid[0]) if scalar else da.stack([read(value) for value in grid])
 
-    def _scores(self, z: float) -> da.Array:
-        job, fits = self._rows(), self._fits_without_folds(z)
+    def _scores(self, fits: Floats) -> da.Array:
+        job = self._rows()
         shared, task = dask.delayed(fits, traverse=False), dask.delayed(Rows.held_out_scores)
         return da.concatenate(
             [
@@ -215,10 +226,11 @@ class ClusterPath(ConvexPath):
         )
 
     def _probabilities(self, z: float) -> da.Array:
-        scores, calibration, softmax = self._scores(z), None, isinstance(self.loss, Softmax)
+        fits = self._deciding_fits(z)
+        scores, calibration, softmax = self._scores(fits), None, isinstance(self.loss, Softmax)
         if not softmax and self.loss != losses.Logistic():
             with self._rows().placed(self._running_client()) as placed:
-                sample = placed.sample(self._fits_without_folds(z))
+                sample = placed.sample(fits)
             calibration = Calibration.fit(sample[:, 2:], sample[:, 0].astype(np.intp), sample[:, 1])
         chunks = scores.chunks[0], (max(2, scores.shape[1]),)
         return scores.map_blocks(

@@ -42,7 +42,6 @@ class Census:
 
     labels: NDArray[Any]
     sizes: Counts
-    weights: Floats
     entries: int
     single_precision: bool
 
@@ -89,14 +88,8 @@ class Rows:
     def census(self) -> Census:
         with on_chunk(self.first):
             _core.require_finite_data(self.X.core())
-        count = len(self.labels)
-        return Census(
-            self.labels,
-            np.bincount(self.places, minlength=count),
-            np.bincount(self.places, self.weights[self.kept], count).astype(np.float64),
-            self.entries,
-            self.single_precision,
-        )
+        sizes = np.bincount(self.places, minlength=len(self.labels))
+        return Census(self.labels, sizes, self.entries, self.single_precision)
 
     def columns(self) -> Columns:
         with on_chunk(self.first):
@@ -116,6 +109,13 @@ class Rows:
         folds = (deal.starts[self.places] + ranks) % _core.CHUNK_FOLDS
         targets = deal.classes[self.places] if self.classify else self.y[self.kept]
         return folds, ranks % deal.step == 0, targets.astype(np.float64)
+
+    def fold_weights(self, deal: Deal, classes: int) -> Floats:
+        """Of each class in each fold."""
+        weights = np.zeros((_core.CHUNK_FOLDS, classes))
+        own = self.dealt(deal)[0], deal.classes[self.places]
+        np.add.at(weights, own, self.weights[self.kept])
+        return weights
 
     def sample(self, deal: Deal, fits: Floats | None = None) -> Floats:
         """The sampled rows' targets and weights, and their held-out scores, side by side."""
@@ -139,14 +139,17 @@ class Rows:
         return scores
 
 
+@dataclass(eq=False)
 class Chunk:
     """Rows as the core's passes take them."""
 
-    def __init__(
-        self, rows: Rows, deal: Deal, loss: Loss, weight: float, mean: Floats, class_sizes: Counts
-    ) -> None:
-        self.rows, self.deal, self.loss = rows, deal, loss
-        self.weight, self.mean, self.class_sizes = weight, mean, class_sizes
+    rows: Rows
+    deal: Deal
+    loss: Loss
+    weight: float
+    mean: Floats
+    fold_shares: Floats
+    fit_intercept: bool
 
     def __sizeof__(self) -> int:
         return sizeof(self.rows)
@@ -159,7 +162,8 @@ class Chunk:
         rows, (folds, _, targets) = self.rows, self.rows.dealt(self.deal)
         X: Samples = rows.X if len(rows.kept) == len(rows.y) else rows.X.select_rows(rows.kept)
         shares, loss = rows.weights[rows.kept] / self.weight, core_loss(self.loss)
-        return _core.RowChunk(X.core(), targets, shares, folds, loss, self.mean, self.class_sizes)
+        of_all_rows = self.mean, self.fold_shares, self.fit_intercept
+        return _core.RowChunk(X.core(), targets, shares, folds, loss, *of_all_rows)
 
     def slopes(self, request: Any, fits: tuple[Floats, Floats]) -> tuple[Floats, _core.Curvature]:
         with on_chunk(self.rows.first):

@@ -34,7 +34,9 @@ struct ConstantFit {
 
 }  // namespace
 
-double constant_score(const Loss& loss, double share) { return ConstantFit(loss, share).score; }
+double constant_score(const Loss& loss, double share) {
+  return loss.is_softmax() ? std::log(share) : ConstantFit(loss, share).score;
+}
 
 // A piecewise quadratic loss is like ridge, whose scores grow in proportion to their class.
 double Solver::trained_margin(Index column) {

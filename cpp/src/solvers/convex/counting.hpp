@@ -4,8 +4,7 @@
 
 namespace rmtfast::convex {
 
-// The score of the fit with an intercept alone to targets of which `share` are +1, and the others
-// −1.
+// The score of the fit with an intercept alone to a class that has this share of the weight.
 double constant_score(const Loss& loss, double share);
 
 }  // namespace rmtfast::convex

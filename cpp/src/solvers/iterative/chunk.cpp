@@ -34,11 +34,25 @@ struct Link {
     return totals;
   }
 
-  void score(Index row, Index column, double loss, Index guess, Matrix& totals) const {
+  // The class of a row from its scores in the fit whose columns start at `first`.
+  Index guess(const T* row_scores, Index first) const {
+    const Index d = rows.outputs, fold = pass.folds[first / d];
+    Index best = 0;
+    double top = -HUGE_VAL;
+    for (Index c = 0; c < d; ++c) {
+      const double shift = rows.shifts.size() ? rows.shifts(c, fold) : 0;
+      const double decision = row_scores[first + c] + intercept[first + c] - shift;
+      if (decision > top) top = decision, best = c;
+    }
+    return d == 1 ? top > 0 : best;
+  }
+
+  void score(Index row, Index column, double loss, Matrix& totals) const {
     const double share = rows.shares[row], loss_share = rows.loss_shares[row];
     if (loss_share > 0) totals(column, kHeldLoss) += loss_share * std::min(loss, most_loss);
     totals(column, kHeldLossWeight) += loss_share;
-    if (rows.classes.count && guess != rows.classes.labels[row]) totals(column, kErrors) += share;
+    if (rows.classes.count && guess(scores.row(row), column) != rows.classes.labels[row])
+      totals(column, kErrors) += share;
     totals(column, kErrorsWeight) += share;
   }
 
@@ -65,14 +79,12 @@ struct Link {
         for (Index c = 0; c < width; ++c) e[c] = simd::exp(e[c] < -500 ? -500 : e[c]);
         for (Index first = 0, fit = 0; first < width; first += k, ++fit) {
           const Role role = rows.role(pass.folds[fit], i);
-          const Index guess =
-              role == kScored ? std::max_element(e + first, e + first + k) - e - first : 0;
           const double own_odds = std::exchange(e[first + label], 0);
           double others = 0;
 #pragma omp simd reduction(+ : others)
           for (Index c = first; c < first + k; ++c) others += e[c];
           const double loss = simd::log1p(others + (own_odds - 1)) - own[fit];
-          if (role == kScored) score(i, first, loss, guess, totals);
+          if (role == kScored) score(i, first, loss, totals);
           const double weight = role == kFitted ? rows.shares[i] : 0;
           const double inverse = 1 / (others + own_odds);
           totals(first, kLoss) += weight * loss;
@@ -109,11 +121,7 @@ struct Link {
         const double weight = rows.shares[i];
         for (Index first = 0, fit = 0; first < width; first += d, ++fit) {
           const Role role = rows.role(pass.folds[fit], i);
-          if (role == kScored) {
-            Index guess = s(first, r) > 0;
-            if (d > 1) s.col(r).segment(first, d).maxCoeff(&guess);
-            score(i, first, value.col(r).segment(first, d).sum(), guess, totals);
-          }
+          if (role == kScored) score(i, first, value.col(r).segment(first, d).sum(), totals);
           for (Index c = first; c < first + d; ++c) {
             g[c] = h[c] = 0;
             if (role != kFitted || weight == 0) continue;

@@ -18,6 +18,7 @@ struct ChunkRows {
   Matrix Y;                       // n×d, if there are no classes.
   Vector shares, loss_shares;     // In the fit, and in the held-out loss.
   MatrixOf<unsigned char> roles;  // folds×n
+  Matrix shifts = {};  // d×folds, or empty: taken from held-out scores that decide a class.
 
   Index count() const { return shares.size(); }
   Role role(Index fold, Index row) const { return fold < 0 ? kFitted : Role(roles(fold, row)); }

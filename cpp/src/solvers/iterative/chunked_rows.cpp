@@ -5,6 +5,7 @@
 #include "base/checks.hpp"
 #include "base/report.hpp"
 #include "fit/path.hpp"
+#include "solvers/convex/counting.hpp"
 #include "solvers/iterative/chunk.hpp"
 #include "solvers/iterative/convex_solver.hpp"
 
@@ -17,10 +18,17 @@ Index slopes_width(const Pass& pass, Index p) {
 }
 
 // Of each fold: the classes that have no row outside it.
-MatrixOf<bool> lost_classes(const MatrixOf<Index>& sizes) {
-  MatrixOf<bool> lost(kChunkFolds, sizes.cols());
-  for (Index c = 0; c < sizes.cols(); ++c) lost.col(c) = sizes.col(c).array() == sizes.col(c).sum();
+MatrixOf<bool> lost_classes(const Matrix& fold_shares) {
+  MatrixOf<bool> lost(kChunkFolds, fold_shares.cols());
+  for (Index c = 0; c < lost.cols(); ++c) {
+    const auto present = fold_shares.col(c).array() > 0;
+    lost.col(c) = present.cast<Index>() == present.count();
+  }
   return lost;
+}
+
+Index outputs_of(const Loss& loss, Index classes) {
+  return classes ? classes - (classes == 2 && !loss.is_softmax()) : 1;
 }
 
 // As fit::HeldOut has it: whether two classes have rows that are not lone.
@@ -28,13 +36,13 @@ bool has_choice(const MatrixOf<bool>& lost) {
   return lost.cols() == 0 || lost.cols() - lost.colwise().any().count() > 1;
 }
 
-void require_sizes(const MatrixOf<Index>& sizes, const LossPtr& loss) {
-  fit::require_fittable(loss);
-  require(sizes.cols() != 1, "labels must hold at least two classes of positive weight");
-  require(sizes.cols() > 0 || !(loss->is_softmax() || loss->is_margin()), "the ",
-          loss->traits().name, " loss needs classes");
-  require(sizes.cols() == 0 || sizes.rows() == kChunkFolds, "class_sizes must have ", kChunkFolds,
-          " rows, but has ", sizes.rows());
+void require_classes(const Matrix& fold_shares, const Loss& loss) {
+  const Index k = fold_shares.cols();
+  require(k != 1, "labels must hold at least two classes of positive weight");
+  require(k > 0 || !(loss.is_softmax() || loss.is_margin()), "the ", loss.traits().name,
+          " loss needs classes");
+  require(k == 0 || fold_shares.rows() == kChunkFolds, "fold_shares must have ", kChunkFolds,
+          " rows, but has ", fold_shares.rows());
 }
 
 template <class T>
@@ -125,12 +133,13 @@ class SuppliedPasses : public PassesOf<SuppliedPasses> {
 Outline outline_of(const RowSummary& summary, Index max_iterations) {
   constexpr Index kWidth = 256, kScoresOfAChunk = 1 << 24, kCoefficients = 1 << 18;
   const Index p = summary.mean.size();
-  require_sizes(summary.class_sizes, summary.loss);
+  fit::require_fittable(summary.loss);
+  require_classes(summary.fold_shares, *summary.loss);
   require(max_iterations > 0, "max_iterations must be at least 1, but is ", max_iterations);
   require(summary.rows >= kChunkFolds, "X must have at least ", kChunkFolds,
           " rows of positive weight, one for each fold, but has ", summary.rows);
   require(summary.variances.size() == p &&
-              summary.class_shares.size() == summary.class_sizes.cols() &&
+              summary.class_shares.size() == summary.fold_shares.cols() &&
               (summary.covariance.size() == 0 ||
                (summary.covariance.rows() == p && summary.covariance.cols() == p)) &&
               summary.targets.size() == summary.target_weights.size() &&
@@ -138,7 +147,7 @@ Outline outline_of(const RowSummary& summary, Index max_iterations) {
           "the parts of the summary must agree in their shapes");
   require(!summary.loss->is_for_counts() || !summary.fit_intercept || summary.targets.sum() > 0,
           "y must hold a positive count of positive weight, but holds only 0");
-  const MatrixOf<bool> lost = lost_classes(summary.class_sizes);
+  const MatrixOf<bool> lost = lost_classes(summary.fold_shares);
   Outline outline(summary, summary.targets, lost, Vector::Ones(p));
   const Index chunk_rows = summary.rows / std::max<Index>(1, summary.chunks) + 1;
   outline.most_width =
@@ -150,6 +159,25 @@ Outline outline_of(const RowSummary& summary, Index max_iterations) {
 
 }  // namespace
 }  // namespace iterative
+
+// Equation (C1).
+Matrix fold_shifts(const Loss& loss, const Matrix& fold_shares) {
+  iterative::require_classes(fold_shares, loss);
+  const Index k = fold_shares.cols(), d = k ? iterative::outputs_of(loss, k) : 0;
+  const MatrixOf<bool> lost = iterative::lost_classes(fold_shares);
+  const Vector gone = fold_shares.rowwise().sum();
+  Matrix shifts = Matrix::Zero(kChunkFolds, d);
+  for (Index c = k - d; c < k; ++c) {
+    const double share = fold_shares.col(c).sum(), whole = convex::constant_score(loss, share);
+    for (Index fold = 0; fold < kChunkFolds; ++fold) {
+      if (lost(fold, c) || k - lost.row(fold).count() < 2) continue;
+      const double left = (share - fold_shares(fold, c)) / (1 - gone[fold]);
+      const double moved = convex::constant_score(loss, left) - whole;
+      if (std::isfinite(moved)) shifts(fold, c - (k - d)) = moved;
+    }
+  }
+  return shifts;
+}
 
 struct RowChunk::State : iterative::Chunk {
   using Chunk::Chunk;
@@ -163,9 +191,10 @@ struct RowChunk::State : iterative::Chunk {
 };
 
 RowChunk::RowChunk(Data X, VectorRef y, Vector shares, const IndexVector& folds, LossPtr loss,
-                   Vector mean, const MatrixOf<Index>& class_sizes) {
-  const Index n = X.rows(), k = class_sizes.cols();
-  iterative::require_sizes(class_sizes, loss);
+                   Vector mean, const Matrix& fold_shares, bool fit_intercept) {
+  const Index n = X.rows(), k = fold_shares.cols();
+  fit::require_fittable(loss);
+  iterative::require_classes(fold_shares, *loss);
   require_samples("X", X);
   require(y.size() == n && shares.size() == n && folds.size() == n && mean.size() == X.cols(),
           "y, shares and folds must have one value for each row of X, and mean for each column");
@@ -175,7 +204,7 @@ RowChunk::RowChunk(Data X, VectorRef y, Vector shares, const IndexVector& folds,
   require(!loss->is_for_counts() || y.minCoeff() >= 0,
           "y must hold counts, which are not negative, but holds ", y.minCoeff());
   iterative::ChunkRows rows;
-  rows.outputs = k ? k - (k == 2 && !loss->is_softmax()) : 1;
+  rows.outputs = iterative::outputs_of(*loss, k);
   rows.loss = std::move(loss);
   rows.Y = y;
   rows.shares = rows.loss_shares = shares;
@@ -184,7 +213,8 @@ RowChunk::RowChunk(Data X, VectorRef y, Vector shares, const IndexVector& folds,
   if (k) {
     require(y.minCoeff() >= 0 && y.maxCoeff() < k, "y must number the classes from 0 to ", k - 1);
     rows.classes = {y.cast<Index>(), k};
-    const MatrixOf<bool> lost = iterative::lost_classes(class_sizes);
+    if (fit_intercept) rows.shifts = fold_shifts(*rows.loss, fold_shares).transpose();
+    const MatrixOf<bool> lost = iterative::lost_classes(fold_shares);
     const bool spares_lone_rows = iterative::has_choice(lost);
     for (Index i = 0; spares_lone_rows && i < n; ++i)
       if (lost(folds[i], rows.classes.labels[i])) rows.loss_shares[i] = 0;
@@ -228,7 +258,7 @@ struct ChunkedRobust::State {
       : subject{outline.rows, outline.outputs, true, outline.can_choose_z, {}},
         columns(outline.columns()),
         solver(outline, std::make_unique<iterative::SuppliedPasses>(passes, outline.centre)) {
-    const Index lone = (summary.class_sizes.colwise().sum().array() == 1).count();
+    const Index lone = iterative::lost_classes(summary.fold_shares).count();
     if (lone)
       warnings.push_back(fit::lone_rows_warning(lone, outline.rows, true, outline.can_choose_z));
   }

@@ -81,6 +81,13 @@ IndexVector ConvexSolver::surveyed_folds() const {
   return chosen;
 }
 
+// At a large z, a classifier's slopes can be smaller than what a rough fit leaves in its intercept,
+// which would then decide the classes. Steps are cheap there.
+Accuracy ConvexSolver::accuracy_at(double z, Accuracy usual) const {
+  if (outline_.cheap) return kCheapFit;
+  return outline_.classifies && z > 3 * outline_.typical_z() ? kFloatFit : usual;
+}
+
 // In float as far as that goes. Once floats have failed, they are not tried again.
 Solved ConvexSolver::solve_batch(View<double> fits, const IndexVector& folds, double z,
                                  Accuracy accuracy) {
@@ -170,7 +177,7 @@ RobustFit ConvexSolver::figures(double z, MatrixRef fit, const Solved& fitted,
 fit::Fits ConvexSolver::survey(VectorRef z, bool may_stop, Progress* progress) {
   fit::Fits fits;
   for (const double value : z) {
-    const Solved solved = follow(surveyed_, value, outline_.cheap ? kCheapFit : kSurvey);
+    const Solved solved = follow(surveyed_, value, accuracy_at(value, kSurvey));
     const Matrix whole = surveyed_mean(surveyed_.fits.at(value));
     fits.push_back(figures(value, whole, solved, solved.totals));
     if (outline_.outputs == 1 && !outline_.classifies) {
@@ -203,9 +210,7 @@ RobustFit ConvexSolver::leave_one_out(double z) {
     const Index count = std::min(batch_size(), folds - first);
     fits = fit.replicate(count, 1);
     Solved refits = solve_batch(fits, IndexVector::LinSpaced(count, first, first + count - 1), z,
-                                outline_.cheap     ? kCheapFit
-                                : outline_.grouped ? kGroupRefit
-                                                   : kRefit);
+                                accuracy_at(z, outline_.grouped ? kGroupRefit : kRefit));
     refits.report.residual = 0;
     merge(whole.report, refits.report);
     held_out.middleRows(first * d, count * d) = refits.totals;

@@ -37,6 +37,7 @@ class ConvexSolver : public fit::Solver {
 
   Index batch_size() const;
   IndexVector surveyed_folds() const;
+  Accuracy accuracy_at(double z, Accuracy usual) const;
   Solved solve_batch(View<double> fits, const IndexVector& folds, double z, Accuracy accuracy);
   Solved solve(Matrix& fits, const IndexVector& folds, double z, Accuracy accuracy);
   Solved follow(Trail& trail, double z, Accuracy accuracy);

@@ -72,11 +72,8 @@ class OwnPasses : public PassesOf<OwnPasses> {
     fit.loo_scores = std::exchange(scores_, {});
     if (!held_out_.classifies()) return;
     const Loss& loss = *chunk_.rows().loss;
-    const auto score_of = [&](double share) {
-      return loss.is_softmax() ? std::log(share) : convex::constant_score(loss, share);
-    };
     const auto shift = [&](const fit::Departure& d) {
-      return score_of(d.share_left()) - score_of(d.share);
+      return convex::constant_score(loss, d.share_left()) - convex::constant_score(loss, d.share);
     };
     fit.loo_decisions = held_out_.decisions(fit.loo_scores, shift, stretch(fit.loo_scores, whole));
     fit.loo_error_rate = held_out_.error_rate(fit.loo_decisions);
