@@ -117,6 +117,9 @@ def trial(cell, seed):
 
 
 def outcome(cell, trials=None):
-    """A few groups in a few classes give the noisiest claims, so those cells get more trials."""
-    trials = trials or (60 if cell.rows == "groups" and 0 < cell.classes < 30 else 20)
+    """Groups give the noisiest claims, most of all in few classes, so they get more trials."""
+    if trials is None:
+        trials = (
+            20 if cell.rows != "groups" or not cell.classes else 60 if cell.classes > 3 else 240
+        )
     return Outcome(*np.mean([trial(cell, seed) for seed in range(trials)], axis=0))

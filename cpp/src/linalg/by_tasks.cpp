@@ -17,6 +17,8 @@ constexpr Index kMostRounds = 3;
 constexpr Index kLeastLines = 128, kLeastLinesIfThin = 16;
 // Multiplications that repay a new thread. OpenBLAS wakes its own for far fewer.
 constexpr Index kLeastProducts = Index{1} << 21, kProductsThatWakeBlas = Index{1} << 17;
+// Once woken, they spin for a tenth of a second beside our own threads, which only these repay.
+constexpr Index kProductsWorthWakingBlas = Index{1} << 27;
 
 // The columns from `from` to `to`, as shares of a lower triangle's area.
 Strip strip_between(Index order, double from, double to) {
@@ -33,13 +35,15 @@ class Split {
  public:
   Split(Index extent, Index length, Index terms) : extent_(extent) {
     const Index products = extent * length * terms;
-    if (kProductsThatWakeBlas <= products && products < kLeastProducts) one_thread_.emplace();
-    if (products < kLeastProducts || !blas_threads_controllable()) return;
     const Index least = std::clamp(length, kLeastLinesIfThin, kLeastLines);
-    const Index threads = thread_count();
-    if (threads == 1 || extent < least * threads) return;
-    threads_ = threads;
-    rounds_ = std::min(kMostRounds, extent / (kLeastLines * threads) / 4 + 1);
+    const Index threads =
+        products >= kLeastProducts && blas_threads_controllable() ? thread_count() : 1;
+    if (threads > 1 && extent >= least * threads) {
+      threads_ = threads;
+      rounds_ = std::min(kMostRounds, extent / (kLeastLines * threads) / 4 + 1);
+    } else if (kProductsThatWakeBlas <= products && products < kProductsWorthWakingBlas) {
+      one_thread_.emplace();
+    }
   }
 
   Index count() const { return threads_ * rounds_; }

@@ -17,7 +17,9 @@ namespace {
 
 using namespace linalg;
 
-constexpr Index kZBlock = 16;
+constexpr Index kZBlock = 40;
+// A panel's fits are read again for each block of z, so it holds about as many as stay in a cache.
+constexpr Index kFitsInPanel = Index{1} << 19;
 
 // Some of the z, by their places in the caller's grid.
 struct Part {
@@ -320,7 +322,8 @@ TrainingSums sweep_rows(const TrainingSet& rows, const RidgeSystem& system, cons
     const std::unique_ptr<RowMap> map = row_map(rows, system, nodes, accurate);
     const double width = r.order() + nodes.solutions.cols();
     const double products = width * r.order() + 8.0 * z.size() * system.rhs.outputs();
-    const Stripes stripes(rows.rows(), {products, width}, visitors.size());
+    const Index height = std::clamp<Index>(kFitsInPanel / nodes.solutions.cols(), 256, 4096);
+    const Stripes stripes(rows.rows(), {products, width, 0, height}, visitors.size());
     std::vector<RowStripe> states(stripes.count(), RowStripe(rows, system, part, *map));
     const auto sweep = [&](Index stripe, Index first, Index count) {
       states[stripe].sweep(first, count, visitors[stripe], sums[stripe]);
