@@ -22,7 +22,7 @@ from oracles.claims import every_cell, outcome, spread_cells
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true", help="every combination, 17 times as many")
-    parser.add_argument("--trials", type=int, help="default: 20, or 60 for the noisiest cells")
+    parser.add_argument("--trials", type=int, help="default: 20, or more for classes in groups")
     arguments = parser.parse_args()
     cells, failures = every_cell() if arguments.all else spread_cells(), 0
     print("| Classes | Head | Signal | Shape | Rows | Claim | Truth | Covered |")

@@ -79,6 +79,14 @@ def test_margins_that_hardly_grow_with_a_class_are_hardly_stretched(rng, method)
     assert abs(np.mean(gaps)) < 0.04
 
 
+@pytest.mark.filterwarnings("error::rmtfast.AccuracyWarning")
+def test_a_z_that_refits_settle_inside_the_grid_is_not_called_its_end():
+    rng = np.random.default_rng(0)
+    sample, _ = [few_shots(rng, [4] * 40, 30, 0.8) for _ in range(2)][-1]
+    path = robust_path(*sample, loss="softmax")
+    assert path.z[0] < path.best_z < path.z[-1] and "widen" not in repr(path)
+
+
 def test_more_rows_of_noise_gain_nothing(rng):
     labels = np.arange(100) % 2
     curves = [forecast(rng.standard_normal((100, 20)), labels, [100, 1600]) for _ in range(30)]

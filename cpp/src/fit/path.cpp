@@ -128,8 +128,10 @@ class Walk {
     return solver_.leave_one_out(z);
   }
 
+  // Refits can move the loss at the chosen z above that of an end which was not chosen.
   GridEdge edge_at(double z) const {
-    return fits_.count(z) ? search::falling_edge(curve(), negligible_) : GridEdge::none;
+    const bool is_end = z == fits_.begin()->first || z == fits_.rbegin()->first;
+    return is_end ? search::falling_edge(curve(), negligible_) : GridEdge::none;
   }
 
  private:
