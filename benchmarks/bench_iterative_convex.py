@@ -87,9 +87,13 @@ def test_newsgroups_against_liblinear(side_by_side, size, tuned):
 def one_pass(data):
     """The gradient of the loss at zero, by the solver's pass in floats; and by SciPy."""
     (n, p), k, folds = data.X.shape, data.y.max() + 1, np.arange(len(data.y)) % _core.CHUNK_FOLDS
-    sizes, loss = np.ones((_core.CHUNK_FOLDS, k), np.intp), _core.Loss.softmax()
+    shares, loss = (
+        np.full((_core.CHUNK_FOLDS, k), 1 / (_core.CHUNK_FOLDS * k)),
+        _core.Loss.softmax(),
+    )
     rows = as_samples(data.X).core(), data.y.astype(float), np.full(n, 1 / n), folds
-    chunk, fit = _core.RowChunk(*rows, loss, np.zeros(p), sizes), np.zeros((k, p + 1), order="F")
+    chunk = _core.RowChunk(*rows, loss, np.zeros(p), shares, fit_intercept=True)
+    fit = np.zeros((k, p + 1), order="F")
     request, expected = ([-1], np.zeros(k), 0, True), data.X.T @ (1 / k - np.eye(k)[data.y]) / n
     return lambda: chunk.slopes(request, fit)[0][:, :p].T, expected
 
