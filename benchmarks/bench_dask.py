@@ -40,7 +40,7 @@ def thousand_classes(size, sized):
         np.arange(10, p + 10)
     )
     X = (X / np.linalg.norm(X, axis=1, keepdims=True)).astype(np.float32)
-    return real_data.Split(f"{k:,} synthetic classes", X[:n], y[:n], X[n:], y[n:]), (1e-1, 1e4)
+    return real_data.Split(f"{k:,} synthetic classes", X[:n], y[:n], X[n:], y[n:]), (1e1, 1e7)
 
 
 def held_by_workers(client, parts):

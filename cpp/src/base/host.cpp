@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <fstream>
 #include <thread>
 
@@ -11,6 +12,7 @@
 #endif
 #ifdef __linux__
 #include <sched.h>
+#include <sys/mman.h>
 #endif
 
 namespace rmtfast {
@@ -79,6 +81,17 @@ int usable_cores() {
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
 #endif
   return std::min(cores, quota);
+}
+
+void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t kHugePage = std::size_t{1} << 21;
+  if (bytes < 2 * kHugePage) return;
+  const std::size_t skipped = kHugePage - reinterpret_cast<std::uintptr_t>(start) % kHugePage;
+  // It is only advice, so a refusal changes nothing.
+  madvise(static_cast<char*>(start) + skipped, (bytes - skipped) / kHugePage * kHugePage,
+          MADV_HUGEPAGE);
+#endif
 }
 
 }  // namespace rmtfast

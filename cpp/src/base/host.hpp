@@ -20,4 +20,7 @@ CgroupLimits cgroup_limits(const std::string& root = "");
 // In bytes: the least of physical memory, the control groups' limits and the process's own.
 double memory_limit();
 
+// Asks Linux for huge pages under a large new buffer, as NumPy does. They take fewer page faults.
+void prefer_huge_pages(void* start, std::size_t bytes);
+
 }  // namespace rmtfast

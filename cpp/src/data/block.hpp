@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/large_matrix.hpp"
 #include "linalg/blas.hpp"
 
 namespace rmtfast {
@@ -40,7 +41,7 @@ class Block {
     rows_ = rows, cols_ = cols, stride_ = stride_for(cols);
     if (storage_.size() >= size() + kLine) return;
     storage_.resize(0, 0);
-    storage_.resize(size() + kLine, 1);
+    storage_ = large_matrix<T>(size() + kLine, 1);
   }
   void reset(Index rows, Index cols) {
     resize(rows, cols);

@@ -37,11 +37,14 @@ class DenseBlockOperator : public BlockOperator<T> {
   // In place, AᵀU = XᵀDU − c·1ᵀDU.
   void multiply_transposed(const Block<T>& U, Block<T>& out) const override {
     if (!in_place_.data()) return sum_tiles(true, false, U, out);
-    Block<T> scaled = U;
-    shift_and_scale(scaled.view(), nullptr, row_scales(), A_.scale);
-    sum_tiles(true, false, scaled, out);
-    if (A_.centre.size())
-      subtract(A_.centre, weighted_row_sum(scaled, Vector::Ones(A_.rows())), out);
+    Block<T> scaled;
+    if (row_scales() || A_.scale != 1) {
+      scaled = U;
+      shift_and_scale(scaled.view(), nullptr, row_scales(), A_.scale);
+    }
+    const Block<T>& DU = scaled.size() ? scaled : U;
+    sum_tiles(true, false, DU, out);
+    if (A_.centre.size()) subtract(A_.centre, weighted_row_sum(DU, Vector::Ones(A_.rows())), out);
   }
 
   void multiply_squares_transposed(const Block<T>& U, Block<T>& out) const override {

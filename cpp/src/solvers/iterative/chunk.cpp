@@ -245,12 +245,18 @@ Matrix Chunk::sampled_grams(View<const T> curvature, const Vector& thresholds) c
   const Index d = rows_.outputs, p = X_.cols();
   std::vector<std::vector<Index>> taken(d);
   std::vector<std::vector<double>> roots(d);
-  Vector chances = Vector::Constant(d, 0.5);
+  Vector chances = Vector::Constant(d, 0.5), sums(d);
   for (Index i = 0; i < rows_.count(); ++i) {
+    // The sums of `own_curvature` over the fits.
+    const double inverse = softmax_ && rows_.shares[i] > 0 ? 1 / rows_.shares[i] : 0;
+    sums.setZero();
+    for (Index first = 0; first < curvature.cols(); first += d) {
+      const auto kept =
+          Eigen::Map<const VectorOf<T>>(&curvature(i, first), d).template cast<double>();
+      sums.array() += kept.array() * (1 - inverse * kept.array()).max(0.0);
+    }
     for (Index c = 0; c < d; ++c) {
-      double h = 0;
-      for (Index column = c; column < curvature.cols(); column += d)
-        h += own_curvature(i, curvature(i, column));
+      const double h = sums[c];
       if (!(h > 0) || (chances[c] += std::min(1.0, h / thresholds[c])) < 1) continue;
       chances[c] -= 1;
       taken[c].push_back(i);

@@ -56,7 +56,8 @@ Matrix answer_slopes(const Chunk& chunk, const Pass& pass, MatrixRef fits, Matri
   gradient.store(answer);
   if (moments.size())
     answer.rightCols(p) = moments.view().eigen().transpose().template cast<double>();
-  kept = Eigen::Map<const MatrixOf<T>>(curvature.data(), curvature.stride(), curvature.rows());
+  kept = large_matrix<T>(curvature.stride(), curvature.rows());
+  std::copy_n(curvature.data(), curvature.size(), kept.data());
   return answer;
 }
 
