@@ -98,7 +98,7 @@ def one_pass(data):
     return lambda: chunk.slopes(request, fit)[0][:, :p].T, expected
 
 
-def test_wordnet_pass_against_a_tenth(side_by_side, size):
+def test_wordnet_softmax_pass_against_a_tenth(side_by_side, size):
     """The ratio is 1 if a pass is linear in the entries."""
     data, tenth = text.wordnet(size), text.wordnet(size, 10_000)
     (whole, of_whole), (part, of_part) = one_pass(data), one_pass(tenth)
@@ -113,7 +113,7 @@ def test_wordnet_pass_against_a_tenth(side_by_side, size):
     )
 
 
-def test_wordnet_job_against_a_tenth(side_by_side, size, tuned):
+def test_wordnet_softmax_job_against_a_tenth(side_by_side, size, tuned):
     """The ratio is 1 if the whole job, and not only a pass, is linear in the entries."""
     data, tenth = text.wordnet(size), text.wordnet(size, 10_000)
     scale = data.X.nnz / tenth.X.nnz

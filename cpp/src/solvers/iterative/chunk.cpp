@@ -247,10 +247,10 @@ Matrix Chunk::sampled_grams(View<const T> curvature, const Vector& thresholds) c
   std::vector<std::vector<double>> roots(d);
   Vector chances = Vector::Constant(d, 0.5), sums(d);
   for (Index i = 0; i < rows_.count(); ++i) {
-    // The sums of `own_curvature` over the fits.
+    // The sums of `own_curvature` over the fits. Any further columns are padding.
     const double inverse = softmax_ && rows_.shares[i] > 0 ? 1 / rows_.shares[i] : 0;
     sums.setZero();
-    for (Index first = 0; first < curvature.cols(); first += d) {
+    for (Index first = 0; first + d <= curvature.cols(); first += d) {
       const auto kept =
           Eigen::Map<const VectorOf<T>>(&curvature(i, first), d).template cast<double>();
       sums.array() += kept.array() * (1 - inverse * kept.array()).max(0.0);
