@@ -4,9 +4,9 @@ python benchmarks/validation/iterative_accuracy.py [--size tiny] [NAME ...]
 
 Each line has the iterative solver's excess, at its own z, over the direct solver's held-out loss
 and error rate there; over the least test loss within a factor of 8 in z; and the relative error
-of its coefficients in float64. On words, the direct solver's one step can miss real refits under the
-softmax or the logistic loss. So there the excesses over 60 converged refits follow, and are judged.
-The exit status is 1 if any figure is past its limit.
+of its coefficients in float64. On words, the direct solver's one step can miss real refits under
+the softmax or the logistic loss. So there the excesses over 60 converged refits follow, and they
+are what is judged. The exit status is 1 if any figure is past its limit.
 """
 
 import argparse
