@@ -127,6 +127,10 @@ std::unique_ptr<ConvexSolver> convex_solver(const fit::Problem& problem) {
   const double n = problem.rows(), p = problem.set.X.cols(), d = problem.outputs;
   require_memory((24 * n + 100 * p) * d, join("the scores and coefficients of ", d, " columns"));
   fit::HeldOut held_out = problem.refitted_folds();
+  // Blocks of one score a fold are padded to this width anyway, and smaller folds lack fewer rows.
+  constexpr Index kFoldsOfOneScore = 2 * Block<float>::kLine;
+  if (d == 1 && held_out.folds.count() < kFoldsOfOneScore)
+    held_out = problem.held_out.in_fewer_folds(kFoldsOfOneScore);
   MatrixOf<bool> lost(held_out.folds.count(), held_out.classes.count);
   for (Index k = 0; held_out.classifies() && k < lost.rows(); ++k)
     lost.row(k) = held_out.classes_lost(held_out.folds[k].left_out);
