@@ -87,6 +87,7 @@ void InverseHessian::solve_iteratively(Matrix& B) const {
     const Vector last = std::exchange(fit, dots(residual, scaled));
     direction = scaled + direction * ratios(fit, last).asDiagonal();
   }
+  B.setConstant(std::nan(""));  // It has not converged, so the block is refitted.
 }
 
 bool whiten(View<double> U, Matrix& corner) {

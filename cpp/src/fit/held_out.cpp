@@ -243,6 +243,7 @@ double HeldOut::margin(Index c, VectorRef scores) const {
 }
 
 double HeldOut::flattened_stretch(MatrixRef held_out_scores, double trained_margin) const {
+  if (!(trained_margin > 0)) return 1;
   double kept = 0;
   for (Index c = 0; c < held_out_scores.cols(); ++c)
     kept += margin(c, held_out_scores.eigen().col(c)) / trained_margin;

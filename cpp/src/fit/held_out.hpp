@@ -22,6 +22,8 @@ struct Classes {
 // So that no wild row decides z, a classifier's row counts for at most this many times the loss of
 // scores that are all zero.
 constexpr double kLargestRowLoss = 20;
+// The score of a class that a fit has no row of. Its probability is then below 1e-13.
+constexpr double kAbsentClassScore = -30;
 
 // What leaving out a fold adds to the score of class c in a fit with an intercept alone. That class
 // has `share` of the weight. The fold has `gone` of it, of which `own` is in that class.

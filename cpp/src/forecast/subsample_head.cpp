@@ -92,7 +92,15 @@ Matrix SubsampleHead::scores(const Matrix& coefficients) const {
   return rmtfast::predict(pilot_.X, coefficients.topRows(p), coefficients.row(p).transpose());
 }
 
+// As in the pilot's own path, no wild row decides a classifier's z.
 Vector SubsampleHead::row_losses(const Matrix& scores) const {
+  const Vector losses = whole_losses(scores);
+  if (pilot_.labels.size() == 0) return losses;
+  const Vector at_zero = whole_losses(Matrix::Zero(scores.rows(), scores.cols()));
+  return losses.cwiseMin(fit::kLargestRowLoss * at_zero.maxCoeff());
+}
+
+Vector SubsampleHead::whole_losses(const Matrix& scores) const {
   if (!pilot_.loss) return (scores - Y_).rowwise().squaredNorm();
   if (pilot_.loss->is_softmax())
     return judge_classes(Metric::log_loss, log_probabilities(scores, Link::softmax), pilot_.labels)

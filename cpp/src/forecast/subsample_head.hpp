@@ -29,6 +29,7 @@ class SubsampleHead {
   Matrix own_errors(const Vector& weights, const IndexVector& fitted) const;
 
  private:
+  Vector whole_losses(const Matrix& scores) const;
   struct Known {
     IndexVector rows;
     double z;

@@ -126,10 +126,17 @@ double huber_threshold(const Data& X, VectorRef y, const RobustOptions& options,
     const auto huber = std::make_shared<MovingHuber>(huber_loss(kHuberThreshold * scale));
     problem.loss = huber;
     const auto solver = iterative::convex_solver(problem);
-    return search_threshold(problem, solver->range(), report, [&](double z, double threshold) {
-      huber->now = huber_loss(threshold);
-      return solver->survey(Vector::Constant(1, z), false, nullptr)[0];
-    });
+    Report outcome;
+    const double found =
+        search_threshold(problem, solver->range(), &outcome, [&](double z, double threshold) {
+          huber->now = huber_loss(threshold);
+          return solver->survey(Vector::Constant(1, z), false, nullptr)[0];
+        });
+    if (outcome.converged || !fit::fallback_solver(problem)) {
+      if (report) *report = std::move(outcome);
+      return found;
+    }
+    problem.loss = loss;
   }
   convex::require_room(problem.set);
   convex::require_room_to_scout(problem.set);

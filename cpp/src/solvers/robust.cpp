@@ -12,9 +12,6 @@
 namespace rmtfast {
 namespace {
 
-// The score of a class that has no weight.
-constexpr double kAbsentClassScore = -30;
-
 // The caller keeps it alive.
 LossPtr borrowed(const Loss& loss) { return {LossPtr(), &loss}; }
 
@@ -145,7 +142,7 @@ RobustFits class_fits(const Data& X, const IndexVector& labels, Index classes, L
   if (present == classes) return Robust::classifier(X, labels, loss, options).fits(z, start);
 
   RobustFits fits{std::vector<Matrix>(z.size(), Matrix::Zero(p + 1, 1)), {}};
-  for (Matrix& alone : fits.coefficients) alone(p, 0) = -kAbsentClassScore;
+  for (Matrix& alone : fits.coefficients) alone(p, 0) = -fit::kAbsentClassScore;
   if (present > 1) {
     const IndexVector renumbered =
         labels.unaryExpr([&](Index c) { return places.count(c) ? places.at(c) : 0; });
@@ -153,7 +150,7 @@ RobustFits class_fits(const Data& X, const IndexVector& labels, Index classes, L
   }
   for (Matrix& fitted : fits.coefficients) {
     Matrix all = Matrix::Zero(p + 1, classes);
-    all.row(p).setConstant(kAbsentClassScore);
+    all.row(p).setConstant(fit::kAbsentClassScore);
     // Of two classes under a loss of one score, the first has minus that of the second.
     const bool one_score = present == 2 && fitted.cols() == 1;
     for (const auto& [label, place] : places)

@@ -65,7 +65,7 @@ void Solver::count_errors(RobustFit& fit, const fit::HeldOut& held_out, double m
     if (!all_refitted && !is_refitted(held_out, d.fold)) return constants[d.c].step(d);
     return ConstantFit(loss, d.share_left()).score - constants[d.c].score;
   };
-  const double stretch = margin > 0 ? held_out.flattened_stretch(fit.loo_scores, margin) : 1;
+  const double stretch = held_out.flattened_stretch(fit.loo_scores, margin);
   fit.loo_decisions = held_out.decisions(fit.loo_scores, shift, stretch);
   fit.loo_error_rate = held_out.error_rate(fit.loo_decisions);
 }

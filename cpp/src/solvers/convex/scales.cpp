@@ -12,16 +12,6 @@ constexpr double kPerDecade = 3, kMostPoints = 40;
 // How far the grid may widen at either end.
 constexpr double kWidest = 1e10;
 
-double lower_quartile(const Vector& variances) {
-  std::vector<double> varying;
-  for (const double variance : variances)
-    if (variance > kLeastSquare) varying.push_back(variance);
-  if (varying.empty()) return 1;
-  const auto quartile = varying.begin() + varying.size() / 4;
-  std::nth_element(varying.begin(), quartile, varying.end());
-  return *quartile;
-}
-
 // The loss can rise, or lie flat, for decades before a small scale of X comes into play. The first
 // Newton step is a ridge fit to the slopes, so ridge's GCV can scout for that scale.
 double least_useful_scale(sample::TrainingSet slopes) {
@@ -39,6 +29,16 @@ double least_useful_scale(sample::TrainingSet slopes) {
 
 }  // namespace
 
+double variance_quantile(const Vector& variances, double share) {
+  std::vector<double> varying;
+  for (const double variance : variances)
+    if (variance > kLeastSquare) varying.push_back(variance);
+  if (varying.empty()) return 1;
+  const auto place = varying.begin() + Index(share * varying.size());
+  std::nth_element(varying.begin(), place, varying.end());
+  return *place;
+}
+
 void require_room(const sample::TrainingSet& set) {
   const Index order = set.order();
   require_memory((set.is_wide() ? 16.0 : 8.0) * order * order,
@@ -53,7 +53,8 @@ void require_room_to_scout(const sample::TrainingSet& set) {
 // thousandth of that along a column of small variance, and by whole decades beyond.
 search::Range default_range(sample::TrainingSet slopes, const Vector& variances, double total,
                             double curvature) {
-  const double quartile = lower_quartile(variances), high = curvature * std::max(total, quartile);
+  const double quartile = variance_quantile(variances, 0.25),
+               high = curvature * std::max(total, quartile);
   const double beyond = std::log10(quartile / least_useful_scale(std::move(slopes))) - 1;
   const double low = curvature * quartile * std::pow(10.0, -3 - std::ceil(std::max(0.0, beyond)));
   const double decades = std::log10(high) - std::log10(low);

@@ -2,26 +2,14 @@
 
 #include "base/checks.hpp"
 #include "data/squares.hpp"
+#include "fit/held_out.hpp"
 #include "linalg/lapack.hpp"
 #include "loss/consistency.hpp"
 #include "solvers/convex/newton.hpp"
+#include "solvers/convex/scales.hpp"
 
 namespace rmtfast::iterative {
 namespace {
-
-// Its probability is below 1e-13.
-constexpr double kLostClassScore = -30;
-
-// Of the variances that are not zero.
-double variance_quantile(const Vector& variances, double share) {
-  std::vector<double> varying;
-  for (const double variance : variances)
-    if (variance > kLeastSquare) varying.push_back(variance);
-  if (varying.empty()) return 1;
-  const auto place = varying.begin() + Index(share * varying.size());
-  std::nth_element(varying.begin(), place, varying.end());
-  return *place;
-}
 
 bool suits_floats(double size) { return 1e-6 < size && size < 1e6; }
 
@@ -66,7 +54,9 @@ Outline::Outline(const RowSummary& summary, const Matrix& targets, const MatrixO
     const bool one_left = lost.row(fold).count() + 1 == lost.cols();
     for (Index j = 0; j < outputs; ++j) {
       const bool gone = lost(fold, lost.cols() - outputs + j);
-      fixed_scores(j, fold) = gone ? kLostClassScore : one_left ? -kLostClassScore : 0;
+      fixed_scores(j, fold) = gone       ? fit::kAbsentClassScore
+                              : one_left ? -fit::kAbsentClassScore
+                                         : 0;
     }
   }
 }
@@ -108,7 +98,7 @@ void Outline::fit_constants(const RowSummary& summary, const Matrix& targets) {
 // down, which overstates a penalty that it hardly feels; and a free column is scaled to match.
 void Outline::find_spectrum(const Matrix& plain) {
   const Vector diagonal = plain.diagonal();
-  const double most = 1e4 * variance_quantile(diagonal, 0.5);
+  const double most = 1e4 * convex::variance_quantile(diagonal, 0.5);
   Vector factors = Vector::Ones(columns());
   for (Index j = 0; j < columns(); ++j)
     if (diagonal[j] > (penalised[j] ? most : 0)) factors[j] = std::sqrt(most / diagonal[j]);
@@ -143,7 +133,7 @@ search::Range Outline::default_range() const {
   constexpr double kPerDecade = 2, kMostPoints = 24, kWidest = 1e8, kNegligibleGain = 1e-4;
   const double high = 30 * typical_z();
   const double low = std::min(typical_z(), (rows > variances.size() ? 1 : 100) * null_curvature *
-                                               variance_quantile(variances, 0.25));
+                                               convex::variance_quantile(variances, 0.25));
   const double per_decade = std::min(kPerDecade, kMostPoints / std::log10(high / low));
   return {low, high, per_decade, low / kWidest, high * kWidest, 1, classifies * kNegligibleGain};
 }

@@ -3,12 +3,6 @@
 #include "base/report.hpp"
 
 namespace rmtfast::softmax {
-namespace {
-
-// The score of a class that a refit lacks. Its probability is then below 1e-13.
-constexpr double kAbsentScore = -30;
-
-}  // namespace
 
 // The other rows keep their weights, so n·z stays as it was. The intercept of a class that is lost
 // has no minimum, and starts where it no longer matters.
@@ -20,7 +14,7 @@ Report refit(const Problem& problem, Newton& newton, const IndexVector& left_out
   for (Index c = 0; problem.set.intercept && c < problem.classes; ++c) {
     if (!lost[c]) continue;
     B.col(c).setZero();
-    B(B.rows() - 1, c) = kAbsentScore;
+    B(B.rows() - 1, c) = fit::kAbsentClassScore;
   }
   return newton.solve(B, z, weights,
                       {newton.is_dense() ? kDoubleAccuracy : kFloatAccuracy, reduction});

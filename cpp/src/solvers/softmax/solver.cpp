@@ -102,8 +102,10 @@ void Solver::check(RobustFit& fit) {
 
 void Solver::refit(RobustFit& fit, const fit::HeldOut& held_out) {
   const auto between_tasks = newton_.hold_blas();
-  Report refits =
-      refit_folds(problem_, newton_, held_out.folds, fits_.at(fit.z), fit.z, fit.loo_scores);
+  Matrix scores = fit.loo_scores;
+  Report refits = refit_folds(problem_, newton_, held_out.folds, fits_.at(fit.z), fit.z, scores);
+  if (!refits.converged && !folds_) return;  // The fit keeps its one step, and stays in doubt.
+  fit.loo_scores = std::move(scores);
   refits.residual = 0;
   merge(fit.report, refits);
   const bool coupled = problem_.is_softmax();
