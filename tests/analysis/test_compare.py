@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from rmtfast import AccuracyWarning, analyze, compare
+from rmtfast import AccuracyWarning, analyze, compare, load_dataset
 
 
 def test_the_ranking_has_paired_errors_by_group(rng):
@@ -85,3 +85,23 @@ def test_three_groups_seldom_crown_one_of_two_equals(rng):
         y = latent + 0.5 * rng.standard_normal(90)
         crowned += "is clearly" in repr(compare(views, y, groups=groups, loss="squared"))
     assert crowned <= 4
+
+
+def test_datasets_must_have_the_same_targets(rng, tmp_path):
+    X, order = rng.standard_normal((80, 3)), rng.permutation(80)
+    y = (X[:, 0] > 0).astype(int)
+    for name, rows in ("plain", slice(None)), ("shuffled", order):
+        np.savez(tmp_path / name, X=X[rows], y=y[rows])
+    plain, shuffled = (load_dataset(tmp_path / f"{name}.npz") for name in ("plain", "shuffled"))
+    with pytest.raises(ValueError, match="b: its targets differ"):
+        compare({"a": plain, "b": shuffled}, loss="squared")
+    same = compare({"a": plain, "b": plain}, loss="squared").analyses
+    assert same["a"].error == same["b"].error < 0.15
+
+
+def test_one_column_may_be_named_without_a_list(rng):
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame({"zip": np.arange(90) % 3, "x": rng.standard_normal(90)})
+    y = (table["zip"] == 1) + 0.1 * rng.standard_normal(90)
+    views = {"both": table, "x": table[["x"]]}
+    assert compare(views, y, categories="zip", loss="squared").analyses["both"].error < 0.02

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from .._datasets import Dataset
 from .._errors import warn_accuracy, without_accuracy_warnings
 from .._metrics import gain_sign
 from .._result import Result
@@ -139,6 +141,7 @@ def compare(
             f"names {list(representations)}"
         )
     declared = [options.pop(kind, ()) for kind in ("categories", "text")]
+    declared = [[names] if isinstance(names, str) else names for names in declared]
     inputs, progress = {}, options.pop("progress", None)
     for name, X in representations.items():
         with _named(name, progress), stage("Reading the columns"):
@@ -152,6 +155,8 @@ def compare(
         raise ValueError(f"representations must have the same rows, but have {counts}")
 
     first, notes = next(iter(representations.values())), list[str]()
+    if y is None and isinstance(first, Dataset):
+        _require_targets(first, representations)
     given = {"task": "auto", "loss": "auto", "metric": "auto", "exposure": None}
     y, task = targets_and_task(first, y, *(options.get(*item) for item in given.items()))
     task = settle_task(y, task, (own.samples for own in inputs.values()), notes)
@@ -163,6 +168,17 @@ def compare(
         warn_accuracy(doubt.of(name) for doubt in [*found.path.report.doubts, *found.cautions])
         analyses[str(name)] = found
     return _ranked(analyses)
+
+
+def _require_targets(first: Dataset, representations: Mapping[str, Any]) -> None:
+    for name, X in representations.items():
+        if isinstance(X, Dataset) and X.y is not None and first.y is not None:
+            has_gaps = X.y.dtype.kind == first.y.dtype.kind == "f"
+            if not np.array_equal(X.y, first.y, equal_nan=has_gaps):
+                raise ValueError(
+                    f"{name}: its targets differ from those of the first, but representations "
+                    "must hold the same rows in the same order"
+                )
 
 
 def _columns(X: Any) -> list[Any]:
